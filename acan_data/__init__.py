@@ -1,0 +1,25 @@
+"""Build, shard and read video datasets for domain adaptation."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from acan_data.dataset import open_dataset
+    from acan_data.errors import AcanError
+    from acan_data.loading.paired import PairedBatch, paired_loader
+
+__all__ = ["AcanError", "PairedBatch", "open_dataset", "paired_loader"]
+
+# Resolved on first use, so that building a dataset does not wait for torch to load.
+_MODULES = {
+    "AcanError": "errors",
+    "PairedBatch": "loading.paired",
+    "open_dataset": "dataset",
+    "paired_loader": "loading.paired",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

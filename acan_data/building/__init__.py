@@ -1,0 +1,1 @@
+"""Turning records into shards, an index, a manifest and a card."""

@@ -1,0 +1,94 @@
+"""Reading a built dataset: any clip, by its position in a split."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from acan_data.errors import AcanError, unknown
+from acan_data.files import checksum
+from acan_data.manifest import (
+    INDEX,
+    MANIFEST,
+    UNLABELLED,
+    Domain,
+    Entry,
+    Manifest,
+    index_name,
+    read_manifest,
+    shard_name,
+)
+
+
+@dataclass(frozen=True)
+class Split:
+    root: Path
+    domain: str
+    name: str
+    classes: list[str]
+    entries: list[Entry]
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def shard_of(self, index: int) -> Path:
+        return self.root / shard_name(self.domain, self.name, self.entries[index].shard)
+
+    def read(self, index: int) -> bytes:
+        """The clip's MP4, checked against the index."""
+        entry, shard = self.entries[index], self.shard_of(index)
+        try:
+            with shard.open("rb") as file:
+                file.seek(entry.offset)
+                mp4 = file.read(entry.size)
+        except OSError as error:
+            raise AcanError(f"Cannot read the clip {entry.name} from {shard}: {error.strerror}.") from None
+        if zlib.crc32(mp4) != entry.crc32:
+            raise AcanError(f"The shard {shard} is damaged at the clip {entry.name}. Build or download it again.")
+        return mp4
+
+    def unlabelled(self) -> "Split":
+        return replace(self, entries=[entry.model_copy(update={"label": UNLABELLED}) for entry in self.entries])
+
+    def labelled(self, classes: Sequence[str] | None = None) -> "Split":
+        """The clips that have a label, with labels renumbered as positions in `classes`."""
+        classes = list(classes or self.classes)
+        label_of = {old: classes.index(name) for old, name in enumerate(self.classes) if name in classes}
+        entries = [entry for entry in self.entries if entry.label != UNLABELLED]
+        if not entries:
+            raise AcanError(f"The {self.name} split of {self.domain!r} has no labels.")
+        if strangers := sorted({self.classes[entry.label] for entry in entries if entry.label not in label_of}):
+            raise AcanError(f"{self.domain!r} has classes that the model does not know: {', '.join(strangers)}.")
+        entries = [entry.model_copy(update={"label": label_of[entry.label]}) for entry in entries]
+        return replace(self, classes=classes, entries=entries)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    root: Path
+    manifest: Manifest
+
+    def domain(self, name: str) -> Domain:
+        if name not in self.manifest.domains:
+            raise unknown("domain", name, self.manifest.domains)
+        return self.manifest.domains[name]
+
+    def classes_in(self, domain: str, *splits: str) -> list[str]:
+        """The classes that have a clip in any of these splits."""
+        counts = [summary.class_clips for name, summary in self.domain(domain).splits.items() if name in splits]
+        return [name for label, name in enumerate(self.manifest.classes) if any(count[label] for count in counts)]
+
+    def split(self, domain: str, name: str) -> Split:
+        if name not in self.domain(domain).splits:
+            raise AcanError(f"The domain {domain!r} has no {name} split, only {', '.join(self.domain(domain).splits)}.")
+        index = self.root / index_name(domain, name)
+        if not index.is_file() or checksum(index) != self.manifest.files[index_name(domain, name)].sha256:
+            raise AcanError(f"The index {index} is missing or damaged. Build or download it again.")
+        return Split(self.root, domain, name, self.manifest.classes, INDEX.validate_json(index.read_bytes()))
+
+
+def open_dataset(data: str | Path) -> Dataset:
+    root = Path(data)
+    if not (root / MANIFEST).is_file():
+        raise AcanError(f"{root} is not a built dataset: it has no {MANIFEST}. Make one with `acan build`.")
+    return Dataset(root, read_manifest(root / MANIFEST))

@@ -1,0 +1,1 @@
+"""From shards to batches: choosing a video, choosing its frames, decoding, cropping."""

@@ -1,0 +1,77 @@
+"""Choosing frames and crops: random ones for training, evenly spaced ones for scoring."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import interpolate
+
+from acan_data.errors import AcanError
+from acan_data.video.decode import decode_frames
+
+FrameReader = Callable[[Sequence[int]], Tensor]
+"""Frame positions to (T, H, W, 3) uint8 frames, already at the clip's short side."""
+
+
+@dataclass(frozen=True)
+class ClipShape:
+    frames: int = 16
+    size: int = 224
+    stride: int = 2
+
+    def __post_init__(self) -> None:
+        if min(self.frames, self.size, self.stride) < 1:
+            raise AcanError(f"Frames, size and stride must be at least 1, not {self}.")
+
+    @property
+    def short_side(self) -> int:
+        """The paper crops 224 from 240; other sizes keep that ratio."""
+        return round(self.size * 240 / 224)
+
+    def positions(self, length: int, where: float) -> list[int]:
+        """Frames from a start that `where` in [0, 1) picks. A short video lowers the stride, then repeats its end."""
+        gaps = self.frames - 1
+        stride = max(1, min(self.stride, (length - 1) // max(gaps, 1)))
+        start = int(where * max(1, length - gaps * stride))
+        return [min(start + step * stride, length - 1) for step in range(self.frames)]
+
+
+def resized_shape(height: int, width: int, short_side: int) -> tuple[int, int]:
+    scale = short_side / min(height, width)
+    return round(height * scale), round(width * scale)
+
+
+def read_resized(mp4: bytes, short_side: int, positions: Sequence[int]) -> Tensor:
+    """torch resizes uint8 faster than decord's scaler does."""
+    frames = torch.from_numpy(decode_frames(mp4, positions))
+    shape = resized_shape(frames.shape[1], frames.shape[2], short_side)
+    if shape == frames.shape[1:3]:
+        return frames
+    return interpolate(frames.permute(0, 3, 1, 2), shape, mode="bilinear", antialias=True).permute(0, 2, 3, 1)
+
+
+def training_view(read: FrameReader, length: int, shape: ClipShape, rng: np.random.Generator, flip: bool) -> Tensor:
+    """(T, H, W, 3) from a random start, with one random crop and flip for the whole clip."""
+    start, down, across, mirror = rng.random(4)
+    clip = _crop(read(shape.positions(length, start)), shape.size, down, across)
+    return clip.flip(2) if flip and mirror < 0.5 else clip
+
+
+def scoring_views(read: FrameReader, length: int, shape: ClipShape, count: int) -> Tensor:
+    """(count, 3, T, H, W): evenly spaced centre crops, from one pass over the video."""
+    positions = [shape.positions(length, (view + 0.5) / count) for view in range(count)]
+    needed, lookup = np.unique(positions, return_inverse=True)
+    frames = _crop(read(needed.tolist()), shape.size, 0.5, 0.5)
+    return channels_first(frames[torch.from_numpy(lookup).reshape(count, -1)])
+
+
+def channels_first(clips: Tensor) -> Tensor:
+    """(B, T, H, W, 3) seen as (B, 3, T, H, W). In memory it stays channels-last, which the encoders prefer."""
+    return clips.permute(0, 4, 1, 2, 3)
+
+
+def _crop(frames: Tensor, size: int, down: float, across: float) -> Tensor:
+    top, left = int(down * (frames.shape[1] - size + 1)), int(across * (frames.shape[2] - size + 1))
+    return frames[:, top : top + size, left : left + size]

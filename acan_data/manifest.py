@@ -1,0 +1,103 @@
+"""The stored dataset format: see docs/formats.md."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BaseModel, StringConstraints, TypeAdapter
+
+from acan_data.errors import AcanError
+from acan_data.records import DOMAIN_PATTERN, SPLITS
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+CARD = "README.md"
+UNLABELLED = -1
+
+Rgb = tuple[float, float, float]
+
+
+class Colour(BaseModel, frozen=True):
+    """Mean and standard deviation of RGB values in [0, 1]."""
+
+    mean: Rgb
+    std: Rgb
+
+
+class Entry(BaseModel, frozen=True):
+    """One clip in a split's index: where its MP4 lies, and what it holds."""
+
+    name: str
+    label: int
+    shard: int
+    offset: int
+    size: int
+    crc32: int
+    frames: int
+    height: int
+    width: int
+    reencoded: bool
+    content: str
+    """A digest of the decoded pictures, the same whatever the container."""
+
+
+INDEX = TypeAdapter(list[Entry])
+
+
+class SplitSummary(BaseModel, frozen=True):
+    shard_clips: list[int]
+    class_clips: list[int]
+    reencoded: int
+
+    @property
+    def clips(self) -> int:
+        return sum(self.shard_clips)
+
+    @property
+    def labelled(self) -> int:
+        return sum(self.class_clips)
+
+
+class Domain(BaseModel, frozen=True):
+    colour: Colour
+    splits: dict[Annotated[str, StringConstraints(pattern=f"^({'|'.join(SPLITS)})$")], SplitSummary]
+
+
+class StoredFile(BaseModel, frozen=True):
+    size: int
+    sha256: str
+
+
+class Manifest(BaseModel, frozen=True):
+    format_version: int = FORMAT_VERSION
+    kind: str
+    classes: list[str]
+    domains: dict[Annotated[str, StringConstraints(pattern=f"^{DOMAIN_PATTERN}$")], Domain]
+    files: dict[Annotated[str, StringConstraints(pattern=rf"^{DOMAIN_PATTERN}/\w+/[\w-]+\.\w+$")], StoredFile]
+    partial: list[str] = []
+    """Why this is not the whole benchmark. Empty when it is."""
+
+    @property
+    def checksum(self) -> str:
+        """Changes whenever any stored clip, label or class name does."""
+        digests = {name: file.sha256 for name, file in self.files.items()}
+        return hashlib.sha256(json.dumps([self.classes, digests], sort_keys=True).encode()).hexdigest()
+
+
+def shard_name(domain: str, split: str, shard: int) -> str:
+    return f"{domain}/{split}/shard-{shard:05d}.tar"
+
+
+def index_name(domain: str, split: str) -> str:
+    return f"{domain}/{split}/index.json"
+
+
+def read_manifest(path: Path) -> Manifest:
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored["format_version"] > FORMAT_VERSION:
+            raise AcanError(f"{path} has format version {stored['format_version']}. Upgrade acan to read it.")
+        return Manifest.model_validate(stored)
+    except (ValueError, KeyError, TypeError) as error:
+        raise AcanError(f"{path} is damaged, or is not the manifest of an ACAN dataset: {error}") from None

@@ -1,0 +1,1 @@
+"""Each source turns raw files into records."""

@@ -1,0 +1,65 @@
+"""Copy a video's packets into MP4 with true timestamps, leaving its pixels alone.
+
+decord seeks by timestamp. In AVI files with B-frames, HMDB51's among them, the timestamps do not follow the order
+of display, so it silently returns other frames than those asked for.
+"""
+
+from collections.abc import Iterator
+from fractions import Fraction
+from io import BytesIO
+from itertools import chain
+from pathlib import Path
+
+import av
+from av.bitstream import BitStreamFilterContext
+from av.container import InputContainer
+from av.video.stream import VideoStream
+
+from acan_data.video.encode import open_mp4
+from acan_data.video.scan import open_video, video_stream
+
+_MP4_TAGS = {"h264": "avc1", "mpeg4": "mp4v"}
+COPYABLE_CODECS = frozenset(_MP4_TAGS)
+
+
+def remux(path: Path, rate: Fraction) -> bytes:
+    position_of = _display_positions(path)
+    delay = max((order - position for order, (_, position) in enumerate(sorted(position_of.items()))), default=0)
+    mp4 = BytesIO()
+    with open_video(path) as container, open_mp4(mp4) as output:
+        stream = video_stream(container)
+        copy = output.add_stream_from_template(stream, opaque=True)
+        packets = _packets(container, stream, copy)
+        copy.codec_context.codec_tag = _MP4_TAGS[stream.codec_context.name]
+        copy.time_base = 1 / rate
+        copy.metadata.clear()
+        shown = (item for item in enumerate(packets) if item[0] in position_of)
+        for order, (number, packet) in enumerate(shown):
+            packet.stream, packet.time_base = copy, 1 / rate
+            packet.pts, packet.dts, packet.duration = position_of[number], order - delay, 1
+            output.mux(packet)
+    return mp4.getvalue()
+
+
+def _display_positions(path: Path) -> dict[int, int]:
+    """Packet number to frame number, by following numbered packets through the decoder.
+
+    Placeholder packets yield no frame, and so are absent.
+    """
+    numbers: list[int | None] = []
+    with open_video(path) as container:
+        stream = video_stream(container)
+        for number, packet in enumerate(_packets(container, stream)):
+            packet.pts = packet.dts = number
+            numbers += [frame.pts for frame in stream.decode(packet)]
+        numbers += [frame.pts for frame in stream.decode(None)]
+    return {number: position for position, number in enumerate(numbers) if number is not None}
+
+
+def _packets(container: InputContainer, stream: VideoStream, copy: VideoStream | None = None) -> Iterator[av.Packet]:
+    """One picture a packet: DivX packs a B-frame into the packet before it."""
+    unpack = BitStreamFilterContext(
+        "mpeg4_unpack_bframes" if stream.codec_context.name == "mpeg4" else "null", stream, copy
+    )
+    packets = (packet for packet in container.demux(stream) if packet.size)
+    return (picture for packet in chain(packets, [None]) for picture in unpack.filter(packet))
