@@ -1,0 +1,41 @@
+"""The `acan` command. Each command imports what it needs when it runs, so that `--help` stays quick."""
+
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from acan_data.errors import AcanError
+from acan_train.cli import build, demo, models, train
+
+app = typer.Typer(
+    help="Video domain adaptation: build a dataset, train, score and share.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(demo.demo)
+app.add_typer(build.app, name="build")
+app.command()(train.train)
+app.command("eval")(models.evaluate)
+app.command()(models.predict)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    _show_log()
+    try:
+        app(arguments, prog_name="acan")
+    except (AcanError, OSError) as error:
+        rank = f" on rank {os.environ['RANK']}" if "RANK" in os.environ else ""
+        print(f"Error{rank}: {error}", file=sys.stderr)
+        sys.exit(1)
+
+
+def _show_log() -> None:
+    for package in ("acan_data", "acan_train"):
+        logger = logging.getLogger(package)
+        logger.handlers = [logging.StreamHandler()]
+        logger.propagate = False
+        logger.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)

@@ -1,0 +1,70 @@
+"""Commands that use a trained model."""
+
+import json
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from acan_data.errors import AcanError
+from acan_train.cli.arguments import DataOption, ModelArgument, Workers
+
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+
+
+def evaluate(
+    model: ModelArgument,
+    data: DataOption,
+    domain: Annotated[str, Option(help="The domain to score on.")],
+    split: Annotated[str, Option(help="The split to score on.")] = "test",
+    as_json: AsJson = False,
+    workers: Workers = None,
+) -> None:
+    """Score a model, as it is, on a labelled split."""
+    from accelerate import PartialState
+
+    from acan_data.dataset import open_dataset
+    from acan_data.loading.clips import Clips
+    from acan_train.evaluation.metrics import score
+    from acan_train.evaluation.predictions import predict_split
+    from acan_train.evaluation.summary import describe_score
+    from acan_train.model import load_model
+    from acan_train.training.hardware import default_workers
+
+    device = PartialState().device
+    loaded, dataset = load_model(model, device), open_dataset(data)
+    labelled = dataset.split(domain, split).labelled(loaded.config.classes)
+    if domain != loaded.config.domain:
+        print(f"Note: the model carries the statistics of {loaded.config.domain!r}, not {domain!r}.", file=sys.stderr)
+    workers = default_workers(device) if workers is None else workers
+    scores = score(predict_split(loaded, Clips(labelled, loaded.config.shape), workers), labelled)
+    print(json.dumps(scores, indent=2) if as_json else f"{domain}: {describe_score(scores)}.")
+
+
+def predict(
+    model: ModelArgument,
+    videos: Annotated[list[Path], Argument(help="Video files.")],
+    as_json: AsJson = False,
+) -> None:
+    """Classify videos. One that cannot be read is reported, and the others are still classified."""
+    from accelerate import PartialState
+
+    from acan_train.model import load_model
+
+    loaded = load_model(model, PartialState().device)
+    rows, failures = [], []
+    for video in videos:
+        try:
+            prediction = loaded.predict(video)
+        except AcanError as error:
+            failures.append(str(error))
+            continue
+        rows.append({"path": str(video), **asdict(prediction)})
+        if not as_json:
+            print(f"{video}\t{prediction.class_name}\t{prediction.confidence:.3f}")
+    if as_json:
+        print(json.dumps(rows, indent=2))
+    if failures:
+        raise AcanError("\n".join(failures))

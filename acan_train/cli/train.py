@@ -1,0 +1,52 @@
+"""`acan train`"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from acan_train.cli.arguments import Assignments, DataOption, Workers
+
+
+def train(
+    data: DataOption,
+    source: Annotated[str, Option(help="The labelled domain.")],
+    target: Annotated[str, Option(help="The domain that the model is for.")],
+    out: Annotated[Path, Option(help="The run's folder. The same command resumes it.")],
+    recipe: Annotated[str | None, Option(help="A shipped recipe's name, or a YAML file. Flags override it.")] = None,
+    method: Annotated[str | None, Option(help="Such as acan or source-only.")] = None,
+    encoder: Annotated[str | None, Option(help="Such as mfnet.")] = None,
+    weights: Annotated[str | None, Option(help="The encoder's weights: a file, pretrained, or none.")] = None,
+    frames: Annotated[int | None, Option(help="Frames in a clip.")] = None,
+    size: Annotated[int | None, Option(help="A clip's side in pixels.")] = None,
+    batch_size: Annotated[int | None, Option(help="Clips of each domain in a step, over all processes.")] = None,
+    max_steps: Annotated[int | None, Option(help="The run's length. The schedule is fitted to it.")] = None,
+    seed: Annotated[int | None, Option(help="Decides the initial weights and every batch.")] = None,
+    precision: Annotated[str | None, Option(help="auto, fp32, bf16 or fp16.")] = None,
+    assignments: Assignments = None,
+    checkpoint_every: Annotated[int, Option(min=1, help="Steps between checkpoints.")] = 200,
+    workers: Workers = None,
+) -> None:
+    """Adapt a model from a labelled domain to an unlabelled one."""
+    from acan_data.dataset import open_dataset
+    from acan_train import processes, recipes
+    from acan_train.evaluation.summary import describe_run
+    from acan_train.training.experiment import Runtime, run
+    from acan_train.training.task import Task
+
+    flags = {
+        "method": method,
+        "encoder": encoder,
+        "weights": weights,
+        "frames": frames,
+        "size": size,
+        "batch_size": batch_size,
+        "max_steps": max_steps,
+        "seed": seed,
+        "precision": precision,
+    }
+    given = {key: value for key, value in flags.items() if value is not None}
+    settings = recipes.load(recipe, given, recipes.parse_assignments(assignments or []))
+    metrics = run(settings, Task(open_dataset(data), source, target), out, Runtime(workers, checkpoint_every))
+    if processes.rank() == 0:
+        print(f"{describe_run(metrics)}\nThe model is in {out / 'model'}.")

@@ -1,0 +1,48 @@
+"""Everything that decides a run's result. The defaults are the paper's settings."""
+
+from typing import Any, Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from acan_train.options import Options
+
+
+class OptimizerConfig(Options):
+    name: Literal["sgd", "adamw"] = "sgd"
+    learning_rate: PositiveFloat = 0.005
+    encoder_rate: NonNegativeFloat = 0.1
+    """A pretrained encoder's rate, as a share of `learning_rate`. One with random weights gets the whole."""
+    momentum: float = Field(default=0.9, ge=0, lt=1)
+    weight_decay: NonNegativeFloat = 1e-4
+    schedule: Literal["steps", "cosine"] = "steps"
+    milestones: tuple[float, ...] = (0.4, 0.7)
+    """Shares of the run after which `steps` divides the rate by 10: epochs 20 and 35 of 50."""
+    warmup: float = Field(default=0.0, ge=0, lt=1)
+
+
+class Recipe(Options):
+    method: str = "acan"
+    method_options: dict[str, Any] = Field(default_factory=dict)
+    encoder: str = "mfnet"
+    encoder_options: dict[str, Any] = Field(default_factory=dict)
+    weights: str = "pretrained"
+    """`pretrained`, `none`, or a file."""
+    freeze_batchnorm: bool = False
+
+    frames: PositiveInt = 16
+    size: PositiveInt = 224
+    stride: PositiveInt = 2
+    flip: bool = True
+
+    batch_size: PositiveInt = 8
+    """Clips of each domain in a step, over all processes."""
+    epochs: PositiveInt = 50
+    max_steps: PositiveInt | None = None
+    """The run's length, in place of `epochs`. The schedule is fitted to it."""
+    optimizer: OptimizerConfig = OptimizerConfig()
+    precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
+    seed: NonNegativeInt = 0
+
+    target_statistics: bool = True
+    """Estimate BatchNorm's statistics afresh on the unlabelled target after training."""
+    test_clips: PositiveInt = 5

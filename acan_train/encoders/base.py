@@ -1,0 +1,59 @@
+"""What every encoder offers."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from torch import Tensor, nn
+
+from acan_data.errors import AcanError
+from acan_train.encoders.weights import load_strictly, read_tensors
+from acan_train.options import Options
+
+
+class Features(NamedTuple):
+    pooled: Tensor
+    """(B, D)"""
+    tap: Tensor
+    """(B, C, T, H, W), a high-level map"""
+
+
+@dataclass(frozen=True)
+class Spec:
+    pooled_width: int
+    tap_width: int
+    mean: tuple[float, float, float] = (0.45, 0.45, 0.45)
+    std: tuple[float, float, float] = (0.225, 0.225, 0.225)
+    """The input that the weights expect is (RGB in [0, 1] - mean) / std."""
+    frames: int = 16
+    size: int = 224
+    """The clip shape that the weights were trained on."""
+    origin: str = "None are published."
+    """Where the pretrained weights come from, and under what licence."""
+
+
+class Encoder(nn.Module):
+    """Subclasses set `spec`, and map (B, 3, T, H, W) clips to `Features`."""
+
+    Config: type[Options] = Options
+    spec: Spec
+
+    def __init__(self, config: Any) -> None:
+        super().__init__()
+        self.config = config
+
+    def forward(self, clips: Tensor) -> Features:
+        raise NotImplementedError
+
+    def load_pretrained(self) -> None:
+        raise AcanError(
+            f"{type(self).__name__} has no weights that download themselves. {self.spec.origin} "
+            "Pass the file as --weights PATH, or start from random weights with --weights none."
+        )
+
+    def load_file(self, path: Path) -> None:
+        load_strictly(self, self.own_tensors(read_tensors(path)), str(path))
+
+    def own_tensors(self, published: dict[str, Tensor]) -> dict[str, Tensor]:
+        """A published checkpoint's tensors under this module's names, without the classifier it came with."""
+        return published

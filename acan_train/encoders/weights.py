@@ -1,0 +1,38 @@
+"""Reading weight files without running their code, and loading them with nothing missing or left over."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from acan_data.errors import AcanError, listing
+
+
+def read_tensors(path: Path) -> dict[str, Tensor]:
+    if not path.is_file():
+        raise AcanError(f"The weights file {path} does not exist.")
+    try:
+        stored: Any = load_file(path) if path.suffix == ".safetensors" else torch.load(path, "cpu", weights_only=True)
+        return {key.removeprefix("module."): value.data for key, value in stored.get("state_dict", stored).items()}
+    except Exception as error:  # Unpickling fails in a dozen ways, and all mean the same to the user.
+        raise AcanError(f"{path} is damaged, or holds more than tensors ({type(error).__name__}).") from None
+
+
+def load_strictly(module: nn.Module, tensors: Mapping[str, Tensor], origin: str) -> None:
+    expected = module.state_dict()
+    # Checkpoints from before PyTorch 0.4.1 lack BatchNorm's counter, which changes no output.
+    tensors = {key: value for key, value in expected.items() if key.endswith("num_batches_tracked")} | dict(tensors)
+    problems = [f"{key} is missing" for key in expected if key not in tensors]
+    for key, value in tensors.items():
+        if key not in expected:
+            problems.append(f"{key} is unexpected")
+        elif value.shape != expected[key].shape:
+            problems.append(f"{key} has shape {list(value.shape)}, not {list(expected[key].shape)}")
+    if problems:
+        raise AcanError(
+            listing(f"{origin} does not fit {type(module).__name__} ({len(problems)} tensors):", problems[:5])
+        )
+    module.load_state_dict(tensors)

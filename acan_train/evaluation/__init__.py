@@ -1,0 +1,1 @@
+"""What follows training: BatchNorm statistics, predictions and scores."""

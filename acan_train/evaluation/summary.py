@@ -1,0 +1,21 @@
+"""A run's result in words."""
+
+from collections.abc import Mapping
+from typing import Any
+
+
+def describe_score(scores: Mapping[str, Any], prefix: str = "") -> str:
+    top1, (low, high), by_class, videos, split = (
+        scores[prefix + name] for name in ("top1", "top1_interval", "mean_class_accuracy", "videos", "split")
+    )
+    return (
+        f"top-1 {top1:.1f}% (95% interval {low:.1f} to {high:.1f}), "
+        f"mean class accuracy {by_class:.1f}%, on {videos} {split} videos"
+    )
+
+
+def describe_run(metrics: Mapping[str, Any]) -> str:
+    heading = f"{metrics['method']}, {metrics['source']} to {metrics['target']}"
+    if metrics["target_top1"] is None:
+        return f"{heading}: no score, because the target has no labelled test split."
+    return f"{heading}: {describe_score(metrics, 'target_')}."

@@ -1,0 +1,22 @@
+"""Methods turn a paired batch into loss terms. Other packages add theirs under the entry point `acan.methods`."""
+
+from typing import Any
+
+from acan_train.encoders import Encoder
+from acan_train.methods.base import Batch, Context, Method, Phase
+from acan_train.registry import Registry
+
+__all__ = ["Batch", "Context", "Method", "Phase", "create", "registry"]
+
+registry: Registry[type[Method]] = Registry(
+    "method",
+    {
+        "acan": "acan_train.methods.acan:ACAN",
+        "source-only": "acan_train.methods.source_only:SourceOnly",
+    },
+)
+
+
+def create(name: str, encoder: Encoder, num_classes: int, /, **options: Any) -> Method:
+    kind = registry.load(name)
+    return kind(encoder, num_classes, kind.Config.parse(options, f"options for the method {name!r}"))

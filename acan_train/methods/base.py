@@ -1,0 +1,68 @@
+"""What a method gives the training loop, and what it gets from it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from torch import Tensor, nn
+
+from acan_train.encoders import Encoder
+from acan_train.options import Options
+
+
+class Batch(NamedTuple):
+    """This process's clips, normalised, on its device."""
+
+    source: Tensor
+    source_labels: Tensor
+    target: Tensor
+
+
+@dataclass(frozen=True)
+class Phase:
+    """One optimiser step, over the named child modules or, by default, all of them."""
+
+    name: str = "main"
+    parts: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Context:
+    progress: float
+    """The share of the run that is done, in [0, 1)."""
+    gather: Callable[[Tensor], Tensor]
+    """Joins a tensor's rows from all processes, with gradients. For losses that are not a mean over clips."""
+    phase: str = "main"
+
+    @property
+    def ramp(self) -> float:
+        """DANN's schedule, from 0 to 1."""
+        return 2 / (1 + math.exp(-10 * self.progress)) - 1
+
+
+class Method(nn.Module):
+    Config: type[Options] = Options
+    phases: tuple[Phase, ...] = (Phase(),)
+    training_only: tuple[str, ...] = ()
+    """Child modules that `predict` does not use. They are left out of the saved model."""
+    needs_target_clips = True
+
+    def __init__(self, encoder: Encoder, num_classes: int, config: Any) -> None:
+        super().__init__()
+        self.encoder, self.num_classes, self.config = encoder, num_classes, config
+
+    def loss(self, batch: Batch, context: Context) -> dict[str, Tensor]:
+        """Named terms, already weighted. The loop logs each and minimises their sum."""
+        raise NotImplementedError
+
+    def predict(self, clips: Tensor) -> Tensor:
+        """(B, classes) logits."""
+        raise NotImplementedError
+
+    def after_step(self, context: Context) -> None:
+        """Called without gradients after the last phase."""
+
+    def drop_training_parts(self) -> None:
+        for name in self.training_only:
+            delattr(self, name)

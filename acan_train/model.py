@@ -1,0 +1,122 @@
+"""A trained model, ready for its target domain."""
+
+import json
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+import safetensors.torch
+import torch
+from pydantic import PositiveInt
+from torch import Tensor, nn
+
+from acan_data.errors import AcanError, VideoError
+from acan_data.files import write_atomically
+from acan_data.loading.views import ClipShape, read_resized, scoring_views
+from acan_data.manifest import Colour
+from acan_train import encoders, methods
+from acan_train.encoders.weights import load_strictly, read_tensors
+from acan_train.methods import Method
+from acan_train.normalisation import Normaliser, use_channels_last
+from acan_train.options import Options
+
+FORMAT_VERSION = 1
+WEIGHTS, CONFIG, CARD = "model.safetensors", "config.json", "README.md"
+
+
+class ModelConfig(Options):
+    format_version: int = FORMAT_VERSION
+    classes: list[str]
+    method: str
+    method_options: dict[str, Any]
+    encoder: str
+    encoder_options: dict[str, Any]
+    frames: PositiveInt
+    size: PositiveInt
+    stride: PositiveInt
+    test_clips: PositiveInt
+    domain: str
+    colour: Colour
+    batchnorm_statistics: Literal["target", "training", "none"]
+
+    @property
+    def shape(self) -> ClipShape:
+        return ClipShape(self.frames, self.size, self.stride)
+
+
+@dataclass(frozen=True)
+class Prediction:
+    label: int
+    class_name: str
+    confidence: float
+    probabilities: dict[str, float]
+
+
+class Model(nn.Module):
+    def __init__(self, config: ModelConfig, method: Method) -> None:
+        super().__init__()
+        self.config, self.method = config, method
+        self.normalise = Normaliser(config.colour, method.encoder.spec)
+        self.eval()
+
+    def forward(self, clips: Tensor) -> Tensor:
+        """(B, 3, T, H, W) uint8 clips to (B, classes) logits."""
+        return self.method.predict(self.normalise(clips))
+
+    @torch.no_grad()
+    def probabilities(self, views: Tensor) -> Tensor:
+        """The mean softmax over one video's clips."""
+        probabilities = self(views).float().softmax(1).mean(0).cpu()
+        if not probabilities.isfinite().all():
+            raise AcanError("The model's predictions are NaN: its training diverged. Try a lower learning rate.")
+        return probabilities
+
+    def predict(self, video: str | Path) -> Prediction:
+        """The file goes the same way as a dataset's videos, so it gets the prediction that scoring would give it."""
+        from acan_data.video.ingest import ingest  # Training and scoring do without PyAV.
+
+        try:
+            stored = ingest(Path(video))
+            read = partial(read_resized, stored.mp4, self.config.shape.short_side)
+            views = scoring_views(read, stored.frames, self.config.shape, self.config.test_clips)
+        except VideoError as error:
+            raise AcanError(f"{video} {error}.") from None
+        classes, values = self.config.classes, self.probabilities(views).tolist()
+        label = values.index(max(values))
+        return Prediction(label, classes[label], values[label], dict(zip(classes, values, strict=True)))
+
+    def save(self, folder: Path, card: str) -> None:
+        tensors = {key: value.cpu().contiguous() for key, value in self.method.state_dict().items()}
+        write_atomically(folder / WEIGHTS, safetensors.torch.save(tensors))
+        write_atomically(folder / CARD, card)
+        write_atomically(folder / CONFIG, self.config.model_dump_json(indent=2))
+
+
+def load_model(model: str | Path, device: str | torch.device = "cpu") -> Model:
+    """From a run's folder, or the `model` folder in it."""
+    folder = _locate(model)
+    config = _read_config(folder / CONFIG)
+    encoder = encoders.create(config.encoder, "none", **config.encoder_options)
+    method = methods.create(config.method, encoder, len(config.classes), **config.method_options)
+    method.drop_training_parts()
+    load_strictly(method, read_tensors(folder / WEIGHTS), str(folder / WEIGHTS))
+    use_channels_last(method)
+    return Model(config, method).to(device)
+
+
+def _locate(model: str | Path) -> Path:
+    for folder in (Path(model) / "model", Path(model)):
+        if (folder / CONFIG).is_file():
+            return folder
+    raise AcanError(f"{model} is not a finished run or a model: it has no {CONFIG}.")
+
+
+def _read_config(path: Path) -> ModelConfig:
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored["format_version"] > FORMAT_VERSION:
+            raise AcanError(f"{path} has format version {stored['format_version']}. Upgrade acan to read it.")
+    except (ValueError, KeyError, TypeError):
+        raise AcanError(f"{path} is damaged, or is not the config of an ACAN model.") from None
+    return ModelConfig.parse(stored, str(path))

@@ -1,0 +1,24 @@
+"""The README that travels with a model."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from acan_data import markdown
+from acan_train.config import Recipe
+from acan_train.evaluation.summary import describe_run
+from acan_train.model import Model
+
+
+def model_card(model: Model, recipe: Recipe, metrics: Mapping[str, Any]) -> str:
+    settings = recipe.model_dump(mode="json") | {"weights": Path(recipe.weights).name}  # The folder is private.
+    template = markdown.templates(Path(__file__).parent / "templates").get_template("model_card.md")
+    return template.render(
+        config=model.config,
+        metrics=metrics,
+        result=describe_run(metrics),
+        origin=None if recipe.weights == "none" else model.method.encoder.spec.origin,
+        recipe=yaml.safe_dump(settings, sort_keys=False),
+    )

@@ -1,0 +1,164 @@
+"""A whole run: train, make the model ready for the target, score it, save it."""
+
+import logging
+import math
+from collections.abc import Generator
+from contextlib import closing, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import torch
+
+from acan_data.dataset import Split
+from acan_data.files import checksum
+from acan_data.loading.clips import Clips
+from acan_data.loading.paired import PairedBatches, Share
+from acan_data.loading.views import ClipShape
+from acan_data.loading.workers import prefetch
+from acan_train import encoders, methods, processes
+from acan_train.config import Recipe
+from acan_train.evaluation.batchnorm import batchnorm_layers, estimate_statistics
+from acan_train.evaluation.metrics import score
+from acan_train.evaluation.predictions import predict_split
+from acan_train.methods import Batch, Method
+from acan_train.model import Model, ModelConfig
+from acan_train.model_card import model_card
+from acan_train.normalisation import Normaliser, use_channels_last
+from acan_train.training.folder import RunFolder
+from acan_train.training.hardware import default_workers, start_accelerator
+from acan_train.training.loop import fit
+from acan_train.training.stepper import Stepper
+from acan_train.training.task import Task
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """Settings that leave the result alone, and so may change when a run resumes."""
+
+    workers: int | None = None
+    checkpoint_every: int = 200
+
+
+def run(recipe: Recipe, task: Task, out: Path, runtime: Runtime) -> dict[str, Any]:
+    """Returns the metrics. The same call resumes an unfinished run, and leaves a finished one as it is."""
+    experiment = Experiment(recipe, task, RunFolder(out), runtime)
+    folder, is_main = experiment.folder, processes.rank() == 0
+    with folder.claim(settings_of(recipe, task), experiment.notes()) if is_main else nullcontext():
+        if processes.from_main(lambda: folder.finished):
+            log.info("%s is already finished.", out)
+            return processes.from_main(folder.read_metrics)
+        experiment.train()
+        model = experiment.model_for_target()
+        metrics = experiment.metrics(model)
+        if is_main:
+            model.save(folder.model, model_card(model, recipe, metrics))
+            folder.finish(metrics)
+        return metrics
+
+
+def settings_of(recipe: Recipe, task: Task) -> dict[str, Any]:
+    """What makes two runs the same run."""
+    weights = Path(recipe.weights)
+    return {
+        "source": task.source,
+        "target": task.target,
+        "dataset_checksum": task.dataset.manifest.checksum,
+        "weights_sha256": checksum(weights) if weights.is_file() else None,
+        "recipe": recipe.model_dump(mode="json"),
+    }
+
+
+class Experiment:
+    def __init__(self, recipe: Recipe, task: Task, folder: RunFolder, runtime: Runtime) -> None:
+        self.recipe, self.task, self.folder, self.runtime = recipe, task, folder, runtime
+        self.accelerator = start_accelerator(recipe.precision)
+        self.workers = default_workers(self.accelerator.device) if runtime.workers is None else runtime.workers
+        self.share = Share(recipe.batch_size, processes.rank(), processes.world_size())
+        self.method = self._new_method()
+        self.labelled = self._clips(task.labelled(task.source, "train"))
+        self.unlabelled = self._clips(task.unlabelled_target)
+        steps_an_epoch = math.ceil(max(len(self.labelled), len(self.unlabelled)) / recipe.batch_size)
+        self.total_steps = recipe.max_steps or recipe.epochs * steps_an_epoch
+
+    def notes(self) -> dict[str, Any]:
+        return {
+            "data": str(self.task.dataset.root.resolve()),
+            "device": self.accelerator.device.type,
+            "processes": processes.world_size(),
+            "mixed_precision": self.accelerator.mixed_precision,
+        }
+
+    def train(self) -> None:
+        log.info(
+            "%s on %s: %d labelled clips of %s, %d unlabelled clips of %s, %d process(es) on %s.",
+            *(self.recipe.method, self.recipe.encoder),
+            *(len(self.labelled), self.labelled.split.domain, len(self.unlabelled), self.task.target),
+            *(processes.world_size(), self.accelerator.device.type),
+        )
+        stepper = Stepper(self.method, self.recipe, self.total_steps, self.accelerator)
+        fit(stepper, self._batches, self.folder, self.runtime.checkpoint_every)
+
+    def model_for_target(self) -> Model:
+        self.method.drop_training_parts()
+        statistics: Literal["target", "training"] = "target" if self.recipe.target_statistics else "training"
+        config = ModelConfig(
+            **self.recipe.model_dump(include={"method", "encoder", "frames", "size", "stride", "test_clips"}),
+            method_options=self.method.config.model_dump(mode="json"),
+            encoder_options=self.method.encoder.config.model_dump(mode="json"),
+            classes=self.task.classes,
+            domain=self.task.target,
+            colour=self.task.dataset.domain(self.task.target).colour,
+            batchnorm_statistics=statistics if batchnorm_layers(self.method) else "none",
+        )
+        model = Model(config, self.method).to(self.accelerator.device)
+        if config.batchnorm_statistics == "target":
+            with self.accelerator.autocast():
+                estimate_statistics(model, self.unlabelled, self.recipe.seed, self.workers)
+        return model
+
+    def metrics(self, model: Model) -> dict[str, Any]:
+        metrics: dict[str, Any] = {"target_top1": None}
+        if self.task.has_labels("test"):
+            test = self.task.labelled(self.task.target, "test")
+            scores = score(predict_split(model, self._clips(test), self.workers), test)
+            metrics = {f"target_{name}": value for name, value in scores.items()}
+        manifest = self.task.dataset.manifest
+        return metrics | {
+            "method": self.recipe.method,
+            "encoder": self.recipe.encoder,
+            "source": self.task.source,
+            "target": self.task.target,
+            "seed": self.recipe.seed,
+            "steps": self.total_steps,
+            "selection": "last",
+            "normalisation": {"domain": model.config.domain, **model.config.colour.model_dump(mode="json")},
+            "batchnorm_statistics": model.config.batchnorm_statistics,
+            "dataset": {"kind": manifest.kind, "checksum": manifest.checksum},
+        }
+
+    def _new_method(self) -> Method:
+        recipe = self.recipe
+        methods.registry.load(recipe.method)  # Fail on a wrong name before any weights are fetched.
+        torch.manual_seed(recipe.seed)
+        encoder = encoders.create(recipe.encoder, recipe.weights, **recipe.encoder_options)
+        method = methods.create(recipe.method, encoder, len(self.task.classes), **recipe.method_options)
+        use_channels_last(method)
+        return method.to(self.accelerator.device)
+
+    def _clips(self, split: Split) -> Clips:
+        return Clips(split, ClipShape(self.recipe.frames, self.recipe.size, self.recipe.stride), self.recipe.flip)
+
+    def _batches(self, steps: range) -> Generator[Batch, None, None]:
+        device = self.accelerator.device
+        source, target = (
+            Normaliser(self.task.dataset.domain(clips.split.domain).colour, self.method.encoder.spec).to(device)
+            for clips in (self.labelled, self.unlabelled)
+        )
+        unlabelled = self.unlabelled if self.method.needs_target_clips else None
+        pairs = PairedBatches(self.labelled, unlabelled, self.share, self.recipe.seed)
+        with closing(prefetch(pairs, steps, self.workers)) as batches:
+            for batch in batches:
+                yield Batch(source(batch.source), batch.source_labels.to(device), target(batch.target))

@@ -1,0 +1,33 @@
+"""Choosing precision and worker count for the machine at hand."""
+
+import os
+
+import torch
+from accelerate import Accelerator, PartialState
+
+from acan_data.errors import AcanError
+from acan_data.parallel import usable_cores
+
+
+def start_accelerator(precision: str) -> Accelerator:
+    device = PartialState().device
+    if precision == "auto":
+        precision = _best_precision(device)
+    if precision == "fp16" and device.type == "cpu":
+        raise AcanError("fp16 needs a GPU. Use --precision bf16 or fp32.")
+    return Accelerator(mixed_precision="no" if precision == "fp32" else precision)
+
+
+def default_workers(device: torch.device) -> int:
+    """On a CPU the workers compete with the model; beside a GPU they have the cores to themselves."""
+    cores = usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    return min(16, cores // 4 if device.type == "cpu" else max(cores - 1, 1))
+
+
+def _best_precision(device: torch.device) -> str:
+    if (launched_with := os.environ.get("ACCELERATE_MIXED_PRECISION")) in ("bf16", "fp16"):
+        return launched_with
+    if device.type == "cuda":
+        return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
+    features = torch.cpu.get_capabilities()
+    return "bf16" if device.type == "cpu" and (features.get("avx512_bf16") or features.get("amx_bf16")) else "fp32"

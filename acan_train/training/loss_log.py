@@ -1,0 +1,46 @@
+"""Each step's loss terms, written to `log.jsonl`."""
+
+import json
+import math
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from acan_data.errors import AcanError
+from acan_data.files import write_atomically
+from acan_train import processes
+
+
+class LossLog:
+    """Terms wait on the device until `flush`, because reading one makes the host wait for the GPU."""
+
+    def __init__(self, path: Path, steps_done: int) -> None:
+        self.path = path
+        self.waiting: list[tuple[dict[str, float], dict[str, Tensor]]] = []
+        if processes.rank() == 0:
+            # Steps after the checkpoint will run again.
+            lines = path.read_bytes().splitlines(keepends=True)[:steps_done] if path.exists() else []
+            write_atomically(path, b"".join(line for line in lines if line.endswith(b"\n")))
+
+    def add(self, step: int, learning_rate: float, terms: dict[str, Tensor]) -> None:
+        self.waiting.append(({"step": step, "learning_rate": learning_rate}, terms))
+
+    def flush(self) -> list[dict[str, float]]:
+        values = torch.stack([value for _, terms in self.waiting for value in terms.values()])
+        processes.average([values])
+        numbers = iter(values.tolist())
+        rows = []
+        for start, names in self.waiting:
+            terms = {name: next(numbers) for name in names}
+            if broken := [f"{name} is {value}" for name, value in terms.items() if not math.isfinite(value)]:
+                raise AcanError(
+                    f"The loss is not finite at step {start['step']}: {', '.join(broken)}. "
+                    "Try a lower optimizer.learning_rate, or --precision fp32."
+                )
+            rows.append({**start, "loss": sum(terms.values()), **terms})
+        self.waiting.clear()
+        if processes.rank() == 0:
+            with self.path.open("a") as file:
+                file.writelines(json.dumps(row) + "\n" for row in rows)
+        return rows

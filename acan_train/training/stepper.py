@@ -1,0 +1,88 @@
+"""One training step, for any method."""
+
+import math
+from typing import Any
+
+import torch
+from accelerate import Accelerator
+from torch import Tensor, nn
+
+from acan_train import processes
+from acan_train.config import OptimizerConfig, Recipe
+from acan_train.evaluation.batchnorm import batchnorm_layers
+from acan_train.methods import Batch, Context, Method, Phase
+
+
+class Stepper:
+    """Holds no counter and no random state: the weights, the optimiser and the step's number decide the step."""
+
+    def __init__(self, method: Method, recipe: Recipe, total_steps: int, accelerator: Accelerator) -> None:
+        self.method, self.recipe, self.total_steps, self.accelerator = method, recipe, total_steps, accelerator
+        self.optimizer = accelerator.prepare(_optimizer(method, recipe))
+        self.trained_in = {phase: _parameters(method, phase) for phase in method.phases}
+        method.train()
+        if recipe.freeze_batchnorm:
+            for layer in batchnorm_layers(method):
+                layer.eval()
+
+    def __call__(self, batch: Batch, step: int) -> dict[str, Tensor]:
+        """Returns the loss terms, still on the device."""
+        torch.manual_seed(hash((self.recipe.seed, step, processes.rank())))
+        for group in self.optimizer.param_groups:
+            group["lr"] = group["share"] * learning_rate(self.recipe.optimizer, step, self.total_steps)
+        logged: dict[str, Tensor] = {}
+        for phase, parameters in self.trained_in.items():
+            context = Context(step / self.total_steps, processes.gather, phase.name)
+            with self.accelerator.autocast():
+                terms = self.method.loss(batch, context)
+            self.accelerator.backward(sum(terms.values()), inputs=parameters)
+            # Not DistributedDataParallel, which expects every phase and ablation to use every parameter.
+            processes.average([parameter.grad for parameter in parameters if parameter.grad is not None])
+            self.optimizer.step()
+            self.optimizer.zero_grad()
+            logged |= {name: value.detach().float() for name, value in terms.items()}
+        with torch.no_grad():
+            self.method.after_step(context)
+        return logged
+
+    def state_dict(self) -> dict[str, Any]:
+        return {name: part.state_dict() for name, part in self._parts().items()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        for name, part in self._parts().items():
+            if name in state:
+                part.load_state_dict(state[name])
+
+    def _parts(self) -> dict[str, Any]:
+        scaler = {"scaler": self.accelerator.scaler} if self.accelerator.scaler else {}
+        return {"method": self.method, "optimizer": self.optimizer, **scaler}
+
+
+def learning_rate(config: OptimizerConfig, step: int, total_steps: int) -> float:
+    progress = step / total_steps
+    if config.schedule == "steps":
+        decay = 0.1 ** sum(progress >= milestone for milestone in config.milestones)
+    else:
+        decay = (1 + math.cos(math.pi * progress)) / 2
+    return config.learning_rate * decay * min(1, (step + 1) / max(config.warmup * total_steps, 1))
+
+
+def _optimizer(method: Method, recipe: Recipe) -> torch.optim.Optimizer:
+    config = recipe.optimizer
+    encoder = _parameters(method, Phase(parts=("encoder",)))
+    in_encoder = set(encoder)
+    groups: list[dict[str, Any]] = [
+        {
+            "params": [parameter for parameter in _parameters(method, Phase()) if parameter not in in_encoder],
+            "share": 1,
+        },
+        {"params": encoder, "share": 1 if recipe.weights == "none" else config.encoder_rate},
+    ]
+    if config.name == "sgd":
+        return torch.optim.SGD(groups, momentum=config.momentum, weight_decay=config.weight_decay)
+    return torch.optim.AdamW(groups, betas=(config.momentum, 0.999), weight_decay=config.weight_decay)
+
+
+def _parameters(method: Method, phase: Phase) -> list[nn.Parameter]:
+    parts = [method.get_submodule(name) for name in phase.parts] or [method]
+    return [parameter for part in parts for parameter in part.parameters() if parameter.requires_grad]

@@ -1,0 +1,43 @@
+"""Which clips a run learns from, and which it is scored on."""
+
+from dataclasses import dataclass
+
+from acan_data.dataset import Dataset, Split
+from acan_data.errors import AcanError
+from acan_data.records import SPLITS
+
+
+@dataclass(frozen=True)
+class Task:
+    dataset: Dataset
+    source: str
+    target: str
+
+    def __post_init__(self) -> None:
+        if self.source == self.target:
+            raise AcanError(f"The source and the target are both {self.source!r}. Adaptation needs two domains.")
+        in_target = self.dataset.classes_in(self.target, *SPLITS)
+        if not self.classes:
+            raise AcanError(f"The source {self.source!r} has no labelled clips in a train split.")
+        if extra := [name for name in in_target if name not in self.classes]:
+            raise AcanError(self._one_sided(extra, self.target, f"the train split of {self.source!r}"))
+        if self.has_labels("test") and (absent := [name for name in self.classes if name not in in_target]):
+            raise AcanError(self._one_sided(absent, self.source, repr(self.target)))
+
+    @property
+    def classes(self) -> list[str]:
+        return self.dataset.classes_in(self.source, "train")
+
+    def has_labels(self, target_split: str) -> bool:
+        return bool(self.dataset.classes_in(self.target, target_split))
+
+    def labelled(self, domain: str, split: str) -> Split:
+        return self.dataset.split(domain, split).labelled(self.classes)
+
+    @property
+    def unlabelled_target(self) -> Split:
+        return self.dataset.split(self.target, "train").unlabelled()
+
+    @staticmethod
+    def _one_sided(classes: list[str], present: str, absent: str) -> str:
+        return f"Both domains need the same classes. In {present!r} but not in {absent}: {', '.join(classes)}."
