@@ -16,9 +16,10 @@ from acan_data.files import write_atomically
 from acan_data.loading.views import ClipShape, read_resized, scoring_views
 from acan_data.manifest import Colour
 from acan_train import encoders, methods
+from acan_train.convolutions import prepare_convolutions
 from acan_train.encoders.weights import load_strictly, read_tensors
 from acan_train.methods import Method
-from acan_train.normalisation import Normaliser, use_channels_last
+from acan_train.normalisation import Normaliser
 from acan_train.options import Options
 
 FORMAT_VERSION = 1
@@ -101,7 +102,7 @@ def load_model(model: str | Path, device: str | torch.device = "cpu") -> Model:
     method = methods.create(config.method, encoder, len(config.classes), **config.method_options)
     method.drop_training_parts()
     load_strictly(method, read_tensors(folder / WEIGHTS), str(folder / WEIGHTS))
-    use_channels_last(method)
+    prepare_convolutions(method)
     return Model(config, method).to(device)
 
 

@@ -27,11 +27,3 @@ class Normaliser(nn.Module):
     def forward(self, clips: Tensor) -> Tensor:
         clips = clips.to(self.scale.device, non_blocking=True)
         return clips.to(self.scale.dtype, memory_format=torch.channels_last_3d).mul_(self.scale).add_(self.shift)
-
-
-def use_channels_last(module: nn.Module) -> None:
-    """The layout of decoded video, in which convolutions also run fastest."""
-    layouts = {4: torch.channels_last, 5: torch.channels_last_3d}
-    for parameter in module.parameters():
-        if parameter.dim() in layouts:
-            parameter.data = parameter.data.to(memory_format=layouts[parameter.dim()])

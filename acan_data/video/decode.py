@@ -21,6 +21,14 @@ def decode_frames(mp4: bytes, positions: Sequence[int]) -> np.ndarray:
     from decord._ffi.base import DECORDError
 
     try:
-        return open_reader(mp4).get_batch(list(positions)).asnumpy()
+        reader = open_reader(mp4)
+        frames = {position: as_rgb(reader[position]) for position in sorted(set(positions))}
+        return np.stack([frames[position] for position in positions])
     except (DECORDError, RuntimeError, IndexError) as error:
         raise VideoError(f"cannot be decoded ({str(error).strip()})") from None
+
+
+def as_rgb(frame: Any) -> np.ndarray:
+    """At some small widths, 48 for one, decord takes each row's padding for extra channels."""
+    height, width, _ = frame.shape
+    return frame.asnumpy().reshape(height, -1)[:, : 3 * width].reshape(height, width, 3)

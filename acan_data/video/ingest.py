@@ -9,7 +9,7 @@ import av
 import numpy as np
 
 from acan_data.errors import VideoError
-from acan_data.video.decode import open_reader
+from acan_data.video.decode import as_rgb, open_reader
 from acan_data.video.encode import reencode
 from acan_data.video.remux import COPYABLE_CODECS, remux
 from acan_data.video.scan import UPRIGHT, Scan, scan
@@ -63,10 +63,10 @@ def _checked(mp4: bytes, source: Scan, reencoded: bool) -> Video:
         reader = open_reader(mp4)
         if len(reader) != source.frames:
             raise VideoError(f"has {source.frames} frames, but decord finds {len(reader)}")
-        in_order = [zlib.crc32(reader.next().asnumpy()) for _ in range(source.frames)]
+        in_order = [zlib.crc32(as_rgb(reader.next()).tobytes()) for _ in range(source.frames)]
         for position in _probes(source.frames, reader.get_key_indices()):
-            frame = reader[position].asnumpy()
-            if zlib.crc32(frame) != in_order[position]:
+            frame = as_rgb(reader[position])
+            if zlib.crc32(frame.tobytes()) != in_order[position]:
                 raise VideoError(f"gives the wrong frame after a seek to frame {position}")
     except (DECORDError, RuntimeError, StopIteration) as error:
         raise VideoError(f"cannot be read by decord ({error})") from None

@@ -18,13 +18,14 @@ from acan_data.loading.views import ClipShape
 from acan_data.loading.workers import prefetch
 from acan_train import encoders, methods, processes
 from acan_train.config import Recipe
+from acan_train.convolutions import prepare_convolutions
 from acan_train.evaluation.batchnorm import batchnorm_layers, estimate_statistics
 from acan_train.evaluation.metrics import score
 from acan_train.evaluation.predictions import predict_split
 from acan_train.methods import Batch, Method
 from acan_train.model import Model, ModelConfig
 from acan_train.model_card import model_card
-from acan_train.normalisation import Normaliser, use_channels_last
+from acan_train.normalisation import Normaliser
 from acan_train.training.folder import RunFolder
 from acan_train.training.hardware import default_workers, start_accelerator
 from acan_train.training.loop import fit
@@ -145,7 +146,7 @@ class Experiment:
         torch.manual_seed(recipe.seed)
         encoder = encoders.create(recipe.encoder, recipe.weights, **recipe.encoder_options)
         method = methods.create(recipe.method, encoder, len(self.task.classes), **recipe.method_options)
-        use_channels_last(method)
+        prepare_convolutions(method)
         return method.to(self.accelerator.device)
 
     def _clips(self, split: Split) -> Clips:

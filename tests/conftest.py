@@ -1,0 +1,38 @@
+"""Fixtures import what they need when they run, so that the loss tests work without any video library."""
+
+import os
+
+import pytest
+from hypothesis import settings
+
+# Set before any library reads them. Tests run side by side, and none may reach a real server.
+os.environ |= {"OMP_NUM_THREADS": "1", "HF_HUB_OFFLINE": "1", "ACCELERATE_USE_CPU": "true"}
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def toy_videos(tmp_path_factory):
+    """Rendered MP4 files as <domain>/<split>/<class>/<video>: day and night, 4 classes, 16 + 8 clips a domain."""
+    from acan_data.sources.synthetic import synthetic_collection
+
+    folder = tmp_path_factory.mktemp("videos")
+    synthetic_collection(folder, train_clips=4, test_clips=2)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def toy_data(toy_videos, tmp_path_factory):
+    from support.commands import acan
+
+    data = tmp_path_factory.mktemp("toy") / "data"
+    acan("build", "custom", toy_videos, "--out", data)
+    return data
+
+
+@pytest.fixture(scope="session")
+def toy_run(toy_data, tmp_path_factory):
+    from support.commands import train
+
+    return train(toy_data, tmp_path_factory.mktemp("toy") / "run", "--max-steps", 100)

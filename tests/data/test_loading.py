@@ -1,0 +1,76 @@
+from itertools import islice, pairwise
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from support.commands import acan
+from support.videos import copy_tree, write_video
+
+from acan_data import AcanError, PairedBatch, paired_loader
+from acan_data.loading.order import Shuffled
+from acan_data.loading.views import ClipShape
+
+
+def batches(data, count, **options):
+    return list(islice(paired_loader(data, "day", "night", **{"frames": 4, "size": 32, **options}), count))
+
+
+def same(first, second):
+    return all(torch.equal(a, b) for x, y in zip(first, second, strict=True) for a, b in zip(x, y, strict=True))
+
+
+def test_a_batch_holds_uint8_clips_and_no_target_labels(toy_data):
+    (batch,) = batches(toy_data, 1, batch_size=6)
+    assert batch.source.shape == batch.target.shape == (6, 3, 4, 32, 32)
+    assert batch.source.dtype == batch.target.dtype == torch.uint8
+    assert batch.target.float().mean() < batch.source.float().mean() / 4
+    assert [field for field in PairedBatch._fields if "label" in field] == ["source_labels"]
+
+
+def test_a_batch_depends_only_on_the_seed_and_the_step(toy_data):
+    plain = batches(toy_data, 5)
+    assert same(plain, batches(toy_data, 5, workers=2))
+    assert same(plain[3:], batches(toy_data, 9, start=3, steps=2))
+    assert not same(plain, batches(toy_data, 5, seed=1))
+    halves = [batches(toy_data, 5, rank=rank, world_size=2) for rank in (0, 1)]
+    assert same(plain, [[torch.cat(pair) for pair in zip(*step, strict=True)] for step in zip(*halves, strict=True)])
+
+
+def test_labels_and_frames_belong_to_their_clips(tmp_path):
+    for label, channel in enumerate("abc"):
+        frames = np.zeros((40, 32, 48, 3), np.uint8)
+        frames[..., label] = np.arange(40, 240, 5)[:, None, None]
+        write_video(tmp_path / f"videos/day/train/{channel}/clip.mp4", frames, options={"qp": "1"})
+    write_video(tmp_path / "videos/night/train/only.mp4")
+    acan("build", "custom", tmp_path / "videos", "--out", tmp_path / "data")
+    for batch in batches(tmp_path / "data", 3):
+        brightness = batch.source.float().mean((3, 4))
+        assert torch.equal(brightness.sum(2).argmax(1), batch.source_labels)
+        assert (brightness.amax(1).diff() - 10).abs().max() < 3.5  # Stride 2, at 5 levels a frame.
+
+
+def test_an_unlabelled_domain_cannot_be_the_source(toy_videos, tmp_path):
+    videos = copy_tree(toy_videos, tmp_path / "videos", lambda p: (*p[:2], p[3]) if p[0] == "day" else p)
+    acan("build", "custom", videos, "--out", tmp_path / "data")
+    with pytest.raises(AcanError, match="no labels"):
+        batches(tmp_path / "data", 1)
+
+
+@given(st.integers(1, 50), st.integers(0, 2**32), st.integers(0, 5))
+def test_every_pass_visits_every_video_once(count, seed, epoch):
+    order = Shuffled(count, (seed,))
+    assert sorted(order[epoch * count + place] for place in range(count)) == list(range(count))
+
+
+@given(st.integers(1, 100), st.integers(1, 20), st.integers(1, 5), st.floats(0, 1, exclude_max=True))
+def test_a_short_video_lowers_the_stride_then_repeats_its_end(length, frames, stride, where):
+    positions = ClipShape(frames, 8, stride).positions(length, where)
+    assert len(positions) == frames
+    assert 0 <= positions[0] <= positions[-1] < length
+    if length < frames:
+        assert positions == [*range(length), *[length - 1] * (frames - length)]
+    else:
+        widest = max(step for step in range(1, stride + 1) if (frames - 1) * step < length)
+        assert all(later - earlier == widest for earlier, later in pairwise(positions))

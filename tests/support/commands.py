@@ -1,0 +1,69 @@
+"""Running the `acan` command, in this process or in its own."""
+
+import subprocess
+import sys
+from contextlib import redirect_stderr, redirect_stdout
+from io import StringIO
+from pathlib import Path
+
+import torch
+from accelerate.state import AcceleratorState
+from safetensors.torch import load_file
+
+from acan_train.cli import main
+
+BIN = Path(sys.executable).parent
+
+
+def _call(arguments):
+    AcceleratorState._reset_state(reset_partial_state=True)
+    out, err = StringIO(), StringIO()
+    with redirect_stdout(out), redirect_stderr(err):
+        try:
+            main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            return stop.code, out.getvalue(), err.getvalue()
+    raise AssertionError("the command did not exit")
+
+
+def acan(*arguments):
+    """The output of a command that must succeed."""
+    code, out, err = _call(arguments)
+    assert code == 0, err
+    return out
+
+
+def refusal(*arguments):
+    """The message of a command that must fail cleanly."""
+    code, out, err = _call(arguments)
+    assert code == 1, out + err
+    assert "Traceback" not in err
+    return err[err.index("Error") :]
+
+
+def spawn(*command, **options):
+    """The output of a process that must succeed."""
+    done = subprocess.run([str(part) for part in command], capture_output=True, text=True, timeout=400, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def training_flags(data, out, *more):
+    """A run of a few seconds. Later flags win."""
+    flags = ["--data", data, "--source", "day", "--target", "night", "--out", out, "--recipe", "demo"]
+    flags += ["--max-steps", 4, "--batch-size", 4, "--size", 32, "--workers", 0, "--set", "test_clips=2", *more]
+    return [str(flag) for flag in flags]
+
+
+def train(data, out, *more):
+    acan("train", *training_flags(data, out, *more))
+    return out
+
+
+def weights_of(run):
+    return load_file(run / "model" / "model.safetensors")
+
+
+def same_weights(first, second):
+    first, second = weights_of(first), weights_of(second)
+    return first.keys() == second.keys() and all(torch.equal(first[key], second[key]) for key in first)

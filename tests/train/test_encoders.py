@@ -1,0 +1,70 @@
+import json
+import runpy
+from fractions import Fraction
+
+import pytest
+import torch
+from support.reference import SHARED, needs_shared
+
+from acan_data import AcanError
+from acan_train import encoders
+from acan_train.convolutions import prepare_convolutions
+
+
+@needs_shared
+@pytest.mark.parametrize("name", ["mfnet"])
+def test_an_encoder_computes_the_published_function(name, tmp_path):
+    standin = runpy.run_path(str(SHARED / "encoders/standin.py"))
+    facts = json.loads((SHARED / f"encoders/{name}.json").read_text())
+    torch.save(standin["checkpoint"](facts), tmp_path / "weights.pth")
+    with torch.no_grad():
+        features = encoders.create(name, weights=tmp_path / "weights.pth").eval()(standin["probe_clip"]())
+    assert list(features.tap.shape[1:]) == facts["expected"]["tap_shape"]
+    for ours, key in ((features.pooled, "pooled"), (features.tap.mean(1), "tap_mean_over_channels")):
+        torch.testing.assert_close(ours.flatten(), torch.tensor(facts["expected"][key]), rtol=1e-4, atol=1e-4)
+
+
+@pytest.fixture(scope="module")
+def tensors():
+    return encoders.create("mfnet", weights="none").state_dict()
+
+
+@pytest.mark.parametrize("prefix", ["", "module."])
+@pytest.mark.parametrize("counters", [True, False])
+def test_mfnet_accepts_each_form_of_its_checkpoint(tensors, tmp_path, prefix, counters):
+    stored = {prefix + key: value for key, value in tensors.items() if counters or "num_batches" not in key}
+    torch.save({"epoch": 3, "state_dict": stored}, tmp_path / "weights.pth")
+    torch.testing.assert_close(encoders.create("mfnet", weights=tmp_path / "weights.pth").state_dict(), tensors)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"tail.bn.bias": None}, "tail.bn.bias is missing"),
+        ({"extra": torch.ones(1)}, "extra is unexpected"),
+        ({"tail.bn.bias": torch.ones(2)}, "has shape"),
+        ({"code": Fraction(1, 3)}, "more than tensors"),
+    ],
+)
+def test_loading_is_strict(tensors, tmp_path, change, cause):
+    torch.save({key: value for key, value in {**tensors, **change}.items() if value is not None}, tmp_path / "w.pth")
+    with pytest.raises(AcanError, match=cause):
+        encoders.create("mfnet", weights=tmp_path / "w.pth")
+
+
+def test_missing_pretrained_weights_stop_and_say_where_to_get_them():
+    with pytest.raises(AcanError, match=r"cypw/PyTorch-MFNet.*--weights none"):
+        encoders.create("mfnet")
+
+
+@pytest.mark.parametrize("frames", [1, 2, 3])
+def test_bf16_gradients_are_right_on_clips_shorter_than_the_kernel(frames):
+    torch.manual_seed(0)
+    layer, clips = torch.nn.Conv3d(96, 96, 3, padding=1, groups=16), torch.randn(2, 96, frames, 12, 12)
+    (truth,) = torch.autograd.grad(layer(clips).square().sum(), layer.weight)
+    prepare_convolutions(layer)
+    for _ in range(5):
+        torch.full((3_000_000,), 1e30)  # Fills freed memory, so that a read out of bounds shows.
+        with torch.autocast("cpu", torch.bfloat16):
+            (gradient,) = torch.autograd.grad(layer(clips).float().square().sum(), layer.weight)
+        assert (gradient - truth).norm() < 0.05 * truth.norm()

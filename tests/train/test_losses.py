@@ -1,0 +1,103 @@
+import json
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from support.reference import SHARED, needs_shared
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from acan_train import losses
+
+DEVICES = ["cpu", *(["cuda"] if torch.cuda.is_available() else [])]
+
+
+def kernel_by_definition(rows):
+    distances = ((rows[:, None] - rows[None]) ** 2).sum(-1)
+    bandwidth = distances.sum().detach() / (len(rows) ** 2 - len(rows))
+    return sum(torch.exp(-distances / (bandwidth * 2.0**k)) for k in (-2, -1, 0, 1, 2))
+
+
+def pcd_by_definition(source, target, labels, probs):
+    kernel, n = kernel_by_definition(torch.cat([source, target]).flatten(1).double()), len(source)
+    terms = []
+    for c in set(labels.tolist()) & set(probs.argmax(1).tolist()):
+        ws, wt = (labels == c).double() / (labels == c).sum(), probs[:, c].double() / probs[:, c].double().sum()
+        terms.append(ws @ kernel[:n, :n] @ ws + wt @ kernel[n:, n:] @ wt - 2 * ws @ kernel[:n, n:] @ wt)
+    return sum(terms) / len(terms) if terms else kernel.sum() * 0
+
+
+def pcd_inputs(seed, sharpness=1.0, sources=6, targets=6, positions=64, classes=3):
+    torch.manual_seed(seed)
+    source, target = ((torch.randn(n, positions, positions) * sharpness).softmax(-1) for n in (sources, targets))
+    return source, target, torch.randint(classes, (sources,)), torch.randn(targets, classes).softmax(1)
+
+
+@needs_shared
+def test_pcd_matches_the_reference_cases():
+    for case in json.loads((SHARED / "pcd_cases.json").read_text()):
+        inputs = [torch.tensor(case[key]) for key in ("source", "target", "source_labels", "target_probs")]
+        assert losses.pixel_correlation_discrepancy(*inputs).item() == pytest.approx(case["pcd"], abs=1e-5)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("autocast", [False, True])
+@pytest.mark.parametrize("sharpness", [30, 1, 1e-2, 1e-4])
+def test_pcd_and_its_gradient_match_float64_from_sharp_to_uniform_attention(sharpness, autocast, device):
+    inputs = [tensor.to(device) for tensor in pcd_inputs(0, sharpness, positions=196)]
+    source = inputs[0].requires_grad_()
+    with torch.autocast(device, torch.bfloat16, enabled=autocast):
+        ours = losses.pixel_correlation_discrepancy(*inputs)
+    truth = pcd_by_definition(*inputs)
+    assert truth > 0
+    assert ours.item() == pytest.approx(truth.item(), rel=1e-3)
+    (gradient,), (true_gradient,) = torch.autograd.grad(ours, source), torch.autograd.grad(truth, source)
+    assert (gradient - true_gradient).norm() < 1e-3 * true_gradient.norm()
+
+
+@given(st.integers(0, 10**6), st.integers(1, 7), st.integers(1, 7), st.integers(1, 9))
+def test_pcd_matches_its_definition_for_any_batch(seed, sources, targets, classes):
+    inputs = pcd_inputs(seed, 2.0, sources, targets, 5, classes)
+    before = [tensor.clone() for tensor in inputs]
+    assert losses.pixel_correlation_discrepancy(*inputs).item() == pytest.approx(
+        pcd_by_definition(*inputs).item(), abs=1e-4
+    )
+    assert all(map(torch.equal, inputs, before))
+
+
+def test_pcd_of_identical_matrices_is_zero_with_a_finite_gradient():
+    pcm, probs = torch.full((2, 4, 4), 0.25, requires_grad=True), torch.eye(2, requires_grad=True)
+    loss = losses.pixel_correlation_discrepancy(pcm, pcm, torch.arange(2), probs)
+    loss.backward()
+    assert loss == 0
+    assert pcm.grad.isfinite().all()
+    assert probs.grad is None
+
+
+def test_pcd_makes_no_tensor_larger_than_its_inputs():
+    sizes = []
+
+    class Measure(TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+            result = function(*args, **(kwargs or {}))
+            sizes.append(result.numel() if isinstance(result, torch.Tensor) else 0)
+            return result
+
+    source, target, labels, probs = pcd_inputs(0)
+    with Measure():
+        losses.pixel_correlation_discrepancy(source.requires_grad_(), target, labels, probs).backward()
+    assert max(sizes) == source.numel() + target.numel()
+
+
+def test_reversal_keeps_the_value_and_turns_the_gradient():
+    features = torch.tensor([1.0, -2.0], requires_grad=True)
+    reversed_features = losses.reverse_gradient(features, 0.5)
+    (reversed_features * torch.tensor([3.0, 4.0])).sum().backward()
+    assert torch.equal(reversed_features, features)
+    assert features.grad.tolist() == [-1.5, -2.0]
+
+
+def test_domain_cross_entropy_is_one_mean_over_both_domains():
+    source, target = torch.tensor([0.3, -1.0, 2.0]), torch.tensor([0.7])
+    expected = -torch.cat([(1 - source.sigmoid()).log(), target.sigmoid().log()]).mean()
+    assert losses.domain_cross_entropy(source, target).item() == pytest.approx(expected.item())

@@ -1,0 +1,43 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from acan_data import AcanError
+from acan_train import recipes
+
+
+def test_flags_override_a_file_which_overrides_what_it_extends(tmp_path):
+    (tmp_path / "mine.yaml").write_bytes(
+        b"\xef\xbb\xbfextends: demo\r\nframes: 3\r\noptimizer: {learning_rate: 1e-3}\r\n"
+    )
+    recipe = recipes.load(str(tmp_path / "mine.yaml"), {"size": 20})
+    assert (recipe.frames, recipe.size, recipe.encoder) == (3, 20, "small")
+    assert (recipe.optimizer.name, recipe.optimizer.learning_rate) == ("adamw", 0.001)
+
+
+def test_another_method_encoder_or_length_drops_what_belonged_to_the_old_one():
+    base = {"method_options": {"pcd_weight": 2}}
+    assert recipes.load("demo", base, {"method": "acan"}).method_options == {"pcd_weight": 2}
+    changed = recipes.load("demo", base, {"method": "source-only", "encoder": "mfnet", "epochs": 2})
+    assert (changed.method_options, changed.weights, changed.max_steps) == ({}, "pretrained", None)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("size: 1\nsize: 2", "twice"),
+        ("- size", "key: value"),
+        ("size: [", "not valid YAML"),
+        ("extends: r.yaml", "itself"),
+    ],
+)
+def test_a_bad_file_is_explained(tmp_path, text, cause):
+    (tmp_path / "r.yaml").write_text(text)
+    with pytest.raises(AcanError, match=cause):
+        recipes.load(str(tmp_path / "r.yaml"))
+
+
+@given(st.floats(1e-12, 1e3), st.integers(0, 2**40))
+def test_assigned_numbers_arrive_unchanged(rate, seed):
+    recipe = recipes.load("demo", recipes.parse_assignments([f"optimizer.learning_rate={rate}", f"seed={seed}"]))
+    assert (recipe.optimizer.learning_rate, recipe.seed, recipe.optimizer.name) == (rate, seed, "adamw")

@@ -1,0 +1,149 @@
+import json
+import shutil
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import binomtest
+from support.commands import BIN, acan, refusal, same_weights, spawn, train, training_flags, weights_of
+from support.reference import ROOT, SHARED, needs_shared
+from support.videos import copy_tree
+
+from acan_data import AcanError, open_dataset, paired_loader
+from acan_train import load_model
+from acan_train.evaluation.metrics import wilson_interval
+from acan_train.training.folder import RunFolder
+
+
+def rebuilt(videos, folder, move):
+    acan("build", "custom", copy_tree(videos, folder / "videos", move), "--out", folder / "data")
+    return folder / "data"
+
+
+def test_every_term_is_logged_and_the_loss_falls(toy_run):
+    log = RunFolder(toy_run).read_log()
+    assert [row["step"] for row in log] == list(range(1, 101))
+    assert {"loss", "classification", "video_domain", "correlation_domain", "pcd"} <= set(log[0])
+    assert sum(row["classification"] for row in log[-15:]) < 0.9 * sum(row["classification"] for row in log[:15])
+
+
+def test_the_run_eval_and_predict_agree(toy_run, toy_data, toy_videos):
+    metrics = RunFolder(toy_run).read_metrics()
+    scores = json.loads(acan("eval", toy_run, "--data", toy_data, "--domain", "night", "--json"))
+    assert {f"target_{name}": value for name, value in scores.items()}.items() <= metrics.items()
+    videos = sorted(toy_videos.glob("night/test/*/*"))
+    rows = json.loads(acan("predict", toy_run, *videos, "--json"))
+    right = sum(row["class_name"] == video.parent.name for row, video in zip(rows, videos, strict=True))
+    assert metrics["target_top1"] == 100 * right / len(videos)
+    assert load_model(toy_run).predict(videos[0]).probabilities == rows[0]["probabilities"]
+
+
+def test_the_model_carries_the_targets_statistics(toy_run, toy_data):
+    model, metrics = load_model(toy_run), RunFolder(toy_run).read_metrics()
+    assert model.config.colour == open_dataset(toy_data).domain("night").colour
+    assert (metrics["normalisation"]["domain"], metrics["batchnorm_statistics"]) == ("night", "target")
+    batch = next(paired_loader(toy_data, "day", "night", batch_size=64, frames=8, size=32))
+    convolution, batchnorm, _ = model.method.encoder.lower[0]
+    variance = convolution(model.normalise(batch.target)).var((0, 2, 3, 4))
+    torch.testing.assert_close(batchnorm.running_var, variance, rtol=0.1, atol=0)
+
+
+def test_target_statistics_change_batchnorm_and_nothing_else(toy_data, tmp_path):
+    on = weights_of(train(toy_data, tmp_path / "on", "--method", "source-only"))
+    off = weights_of(train(toy_data, tmp_path / "off", "--method", "source-only", "--set", "target_statistics=false"))
+    changed = {key.rpartition(".")[2] for key in on if not torch.equal(on[key], off[key])}
+    assert changed - {"num_batches_tracked"} == {"running_mean", "running_var"}
+    assert RunFolder(tmp_path / "off").read_metrics()["batchnorm_statistics"] == "training"
+
+
+@pytest.mark.parametrize("relabel", [lambda label: (), lambda label: ({"rise": "grow"}.get(label, "rise"),)])
+def test_the_targets_training_labels_cannot_change_the_weights(toy_videos, toy_data, tmp_path, relabel):
+    def move(parts):
+        return (*parts[:2], *relabel(parts[2]), parts[3]) if parts[:2] == ("night", "train") else parts
+
+    data = rebuilt(toy_videos, tmp_path, move)
+    assert open_dataset(data).manifest.checksum != open_dataset(toy_data).manifest.checksum
+    assert same_weights(train(toy_data, tmp_path / "before"), train(data, tmp_path / "after"))
+
+
+def test_a_target_without_labels_gives_a_model_and_no_score(toy_videos, tmp_path):
+    data = rebuilt(toy_videos, tmp_path, lambda parts: ("night", "train", parts[3]) if parts[0] == "night" else parts)
+    assert "no score" in acan("train", *training_flags(data, tmp_path / "run"))
+    assert RunFolder(tmp_path / "run").read_metrics()["target_top1"] is None
+    assert load_model(tmp_path / "run").config.classes == ["fall", "grow", "rise", "shrink"]
+
+
+def test_the_saved_recipe_repeats_the_run(toy_data, tmp_path):
+    first = train(toy_data, tmp_path / "first", "--seed", 3)
+    task = ["--data", toy_data, "--source", "day", "--target", "night"]
+    acan("train", *task, "--recipe", first / "recipe.yaml", "--out", tmp_path / "second")
+    assert same_weights(first, tmp_path / "second")
+    assert not same_weights(first, train(toy_data, tmp_path / "other seed"))
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["--target", "dusk"], "Unknown domain 'dusk'. Choose from: day, night"),
+        (["--target", "day"], "two domains"),
+        (["--method", "magic"], "Unknown method 'magic'"),
+        (["--encoder", "os:system"], "Unknown encoder"),
+        (["--recipe", "nothing"], "Unknown recipe"),
+        (["--set", "optimizer.rate=1"], "optimizer.rate: unknown key"),
+        (["--set", "method_options.pcd=1"], "pcd: unknown key"),
+        (["--frames", 0], "frames"),
+        (["--weights", "absent.pth"], "absent.pth does not exist"),
+        (["--encoder", "mfnet"], "--weights none"),
+        (["--set", "optimizer.learning_rate=1e30"], "not finite at step"),
+    ],
+)
+def test_bad_input_is_named(toy_data, tmp_path, flags, cause):
+    assert cause in refusal("train", *training_flags(toy_data, tmp_path / "run", *flags))
+    assert not RunFolder(tmp_path / "run").finished
+
+
+@pytest.mark.parametrize("domain", ["day", "night"])
+def test_a_class_in_one_domain_only_is_named(toy_videos, tmp_path, domain):
+    data = rebuilt(toy_videos, tmp_path, lambda parts: None if (parts[0], parts[2]) == (domain, "grow") else parts)
+    assert refusal("train", *training_flags(data, tmp_path / "run")).endswith(": grow.\n")
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_a_damaged_clip_stops_the_run_and_is_named(toy_data, tmp_path, workers):
+    split = open_dataset(shutil.copytree(toy_data, tmp_path / "data")).split("night", "train")
+    with split.shard_of(3).open("r+b") as shard:
+        shard.seek(split.entries[3].offset + 900)
+        shard.write(b"damage")
+    message = refusal("train", *training_flags(tmp_path / "data", tmp_path / "run", "--workers", workers))
+    assert split.entries[3].name in message
+    assert "night/train/shard-00000.tar" in message
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"), [({"format_version": 2}, "Upgrade"), ({"method": "os:system"}, "Unknown")]
+)
+def test_a_model_from_the_future_or_naming_an_import_is_refused(toy_run, tmp_path, change, cause):
+    config = shutil.copytree(toy_run / "model", tmp_path / "model") / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | change))
+    with pytest.raises(AcanError, match=cause):
+        load_model(tmp_path)
+
+
+@given(st.integers(1, 2000), st.floats(0, 1))
+def test_the_interval_is_wilsons(total, share):
+    expected = binomtest(round(share * total), total).proportion_ci(method="wilson")
+    assert wilson_interval(round(share * total), total) == pytest.approx([100 * edge for edge in expected], abs=1e-9)
+
+
+@needs_shared
+def test_accelerate_launch_trains_mfnet_on_real_clips(tmp_path):
+    for folder in SHARED.glob("clips/*/*/*"):
+        (tmp_path / folder.relative_to(SHARED)).mkdir(parents=True)
+        shutil.copy(min(folder.iterdir()), tmp_path / folder.relative_to(SHARED))
+    acan("build", "custom", tmp_path / "clips", "--out", tmp_path / "data")
+    flags = "--source hmdb --target arid --method acan --encoder mfnet --weights none --frames 4 --size 48"
+    flags += " --batch-size 2 --max-steps 2 --data data --out run"
+    assert "on 3 test videos" in spawn(
+        BIN / "accelerate", "launch", ROOT / "acan_train/run.py", *flags.split(), cwd=tmp_path
+    )
