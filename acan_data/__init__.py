@@ -7,8 +7,9 @@ if TYPE_CHECKING:
     from acan_data.dataset import open_dataset
     from acan_data.errors import AcanError
     from acan_data.loading.paired import PairedBatch, paired_loader
+    from acan_data.loading.streaming import streaming_paired_loader
 
-__all__ = ["AcanError", "PairedBatch", "open_dataset", "paired_loader"]
+__all__ = ["AcanError", "PairedBatch", "open_dataset", "paired_loader", "streaming_paired_loader"]
 
 # Resolved on first use, so that building a dataset does not wait for torch to load.
 _MODULES = {
@@ -16,6 +17,7 @@ _MODULES = {
     "PairedBatch": "loading.paired",
     "open_dataset": "dataset",
     "paired_loader": "loading.paired",
+    "streaming_paired_loader": "loading.streaming",
 }
 
 

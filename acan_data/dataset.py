@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from acan_data import hub
 from acan_data.errors import AcanError, unknown
 from acan_data.files import checksum
 from acan_data.manifest import (
+    CARD,
     INDEX,
     MANIFEST,
     UNLABELLED,
@@ -43,6 +45,10 @@ class Split:
                 mp4 = file.read(entry.size)
         except OSError as error:
             raise AcanError(f"Cannot read the clip {entry.name} from {shard}: {error.strerror}.") from None
+        return self.checked(index, mp4)
+
+    def checked(self, index: int, mp4: bytes) -> bytes:
+        entry, shard = self.entries[index], self.shard_of(index)
         if zlib.crc32(mp4) != entry.crc32:
             raise AcanError(f"The shard {shard} is damaged at the clip {entry.name}. Build or download it again.")
         return mp4
@@ -67,6 +73,14 @@ class Split:
 class Dataset:
     root: Path
     manifest: Manifest
+    repo_id: str | None = None
+    revision: str | None = None
+    """Where it came from, if from the Hub."""
+
+    @property
+    def provenance(self) -> dict[str, str | None]:
+        manifest = self.manifest
+        return {"kind": manifest.kind, "checksum": manifest.checksum, "id": self.repo_id, "revision": self.revision}
 
     def domain(self, name: str) -> Domain:
         if name not in self.manifest.domains:
@@ -87,8 +101,12 @@ class Dataset:
         return Split(self.root, domain, name, self.manifest.classes, INDEX.validate_json(index.read_bytes()))
 
 
-def open_dataset(data: str | Path) -> Dataset:
-    root = Path(data)
+def open_dataset(data: str | Path, *, shards: bool = True) -> Dataset:
+    """A folder, or a Hub id (`owner/name[@revision]`), which is downloaded, with or without its `shards`."""
+    root, repo_id, revision = Path(data), None, None
+    if hub.is_reference(data):
+        patterns = [MANIFEST, CARD, "*/index.json", *(["*/shard-*.tar"] if shards else [])]
+        root, repo_id, revision = hub.download(str(data), "dataset", patterns)
     if not (root / MANIFEST).is_file():
-        raise AcanError(f"{root} is not a built dataset: it has no {MANIFEST}. Make one with `acan build`.")
-    return Dataset(root, read_manifest(root / MANIFEST))
+        raise AcanError(f"{data} is not a built dataset: it has no {MANIFEST}. Make one with `acan build`.")
+    return Dataset(root, read_manifest(root / MANIFEST), repo_id, revision)

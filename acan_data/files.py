@@ -33,11 +33,11 @@ def write_atomically(path: Path, content: bytes | str) -> None:
 
 
 @contextmanager
-def exclusive(lock_file: Path, busy_message: str) -> Iterator[None]:
+def exclusive(lock_file: Path, busy_message: str, patience: float = 1) -> Iterator[None]:
     """Hold a lock that the system releases when the process dies."""
     lock = FileLock(lock_file)
     try:
-        lock.acquire(timeout=1)
+        lock.acquire(timeout=patience)
     except Timeout:
         raise AcanError(busy_message) from None
     try:

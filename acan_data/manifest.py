@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -77,6 +78,16 @@ class Manifest(BaseModel, frozen=True):
     files: dict[Annotated[str, StringConstraints(pattern=rf"^{DOMAIN_PATTERN}/\w+/[\w-]+\.\w+$")], StoredFile]
     partial: list[str] = []
     """Why this is not the whole benchmark. Empty when it is."""
+    official_splits: bool = False
+    card_sha256: str = ""
+    """Of the card as built, so that a rebuild never replaces one that was edited."""
+
+    @property
+    def all_files(self) -> list[str]:
+        return [*self.files, CARD, MANIFEST]
+
+    def splits(self) -> Iterator[tuple[str, str, SplitSummary]]:
+        return ((name, *split) for name, domain in self.domains.items() for split in domain.splits.items())
 
     @property
     def checksum(self) -> str:

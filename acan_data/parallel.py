@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from multiprocessing import parent_process
+from multiprocessing import get_context, parent_process
 from typing import TypeVar
 
 from tqdm import tqdm
@@ -23,7 +23,10 @@ def usable_cores() -> int:
 
 def parallel_map(work: Callable[[Item], Result], items: Sequence[Item], description: str) -> list[Result]:
     """Results in the order of `items`, with a progress bar."""
-    pool = ProcessPoolExecutor(min(usable_cores(), max(len(items), 1)), initializer=_follow_parent)
+    # Spawned, because FFmpeg's threads do not survive a fork: a child that inherits them hangs.
+    pool = ProcessPoolExecutor(
+        min(usable_cores(), max(len(items), 1)), get_context("spawn"), initializer=_follow_parent
+    )
     try:
         results = pool.map(work, items, chunksize=1 + len(items) // 1000)
         return list(tqdm(results, description, total=len(items), unit="clip"))

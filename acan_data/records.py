@@ -7,6 +7,8 @@ from typing import Any
 
 SPLITS = ("train", "validation", "test")
 DOMAIN_PATTERN = r"[^\W_](?:[\w -]*\w)?"  # Safe as a folder, in a glob, and as a `datasets` config name.
+MAX_SHORT_SIDE = 576
+"""Standard-definition video is stored as it is. Larger video costs disk and decoding time that no encoder repays."""
 
 
 @dataclass(frozen=True)
@@ -25,3 +27,7 @@ class Collection:
     kind: str = "custom"
     """Names the card in `dataset_cards/`."""
     card_facts: Mapping[str, Any] = field(default_factory=dict)
+    official_splits: bool = False
+    """Published splits are kept as they are, even where they hold one video twice."""
+    original_heights: Mapping[str, int] = field(default_factory=dict)
+    """For a domain that has altered releases, the frame height of its original one."""

@@ -36,6 +36,8 @@ class Recipe(Options):
 
     batch_size: PositiveInt = 8
     """Clips of each domain in a step, over all processes."""
+    balanced: bool = False
+    """Draw the source's classes equally often."""
     epochs: PositiveInt = 50
     max_steps: PositiveInt | None = None
     """The run's length, in place of `epochs`. The schedule is fitted to it."""

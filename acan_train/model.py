@@ -11,6 +11,7 @@ import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
+from acan_data import hub
 from acan_data.errors import AcanError, VideoError
 from acan_data.files import write_atomically
 from acan_data.loading.views import ClipShape, read_resized, scoring_views
@@ -23,7 +24,7 @@ from acan_train.normalisation import Normaliser
 from acan_train.options import Options
 
 FORMAT_VERSION = 1
-WEIGHTS, CONFIG, CARD = "model.safetensors", "config.json", "README.md"
+FILES = WEIGHTS, CONFIG, CARD = "model.safetensors", "config.json", "README.md"
 
 
 class ModelConfig(Options):
@@ -95,9 +96,9 @@ class Model(nn.Module):
 
 
 def load_model(model: str | Path, device: str | torch.device = "cpu") -> Model:
-    """From a run's folder, or the `model` folder in it."""
-    folder = _locate(model)
-    config = _read_config(folder / CONFIG)
+    """From a run's folder, the `model` folder in it, or a Hub id (`owner/name[@revision]`)."""
+    folder = locate_model(model)
+    config = read_config(folder / CONFIG)
     encoder = encoders.create(config.encoder, "none", **config.encoder_options)
     method = methods.create(config.method, encoder, len(config.classes), **config.method_options)
     method.drop_training_parts()
@@ -106,14 +107,15 @@ def load_model(model: str | Path, device: str | torch.device = "cpu") -> Model:
     return Model(config, method).to(device)
 
 
-def _locate(model: str | Path) -> Path:
-    for folder in (Path(model) / "model", Path(model)):
+def locate_model(model: str | Path) -> Path:
+    root = hub.download(str(model), "model", list(FILES)).folder if hub.is_reference(model) else Path(model)
+    for folder in (root / "model", root):
         if (folder / CONFIG).is_file():
             return folder
     raise AcanError(f"{model} is not a finished run or a model: it has no {CONFIG}.")
 
 
-def _read_config(path: Path) -> ModelConfig:
+def read_config(path: Path) -> ModelConfig:
     try:
         stored = json.loads(path.read_bytes())
         if stored["format_version"] > FORMAT_VERSION:

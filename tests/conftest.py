@@ -1,15 +1,42 @@
 """Fixtures import what they need when they run, so that the loss tests work without any video library."""
 
 import os
+from tempfile import TemporaryDirectory
 
 import pytest
 from hypothesis import settings
+from support.servers import WRITE_TOKEN, FileServer, Hub
 
 # Set before any library reads them. Tests run side by side, and none may reach a real server.
-os.environ |= {"OMP_NUM_THREADS": "1", "HF_HUB_OFFLINE": "1", "ACCELERATE_USE_CPU": "true"}
+HUB, HOME = Hub(), TemporaryDirectory()
+os.environ |= {
+    "OMP_NUM_THREADS": "1",
+    "ACCELERATE_USE_CPU": "true",
+    "ACAN_MIRROR": f"{HUB.url}/nothing",
+    "HF_ENDPOINT": HUB.url,
+    "HF_HOME": HOME.name,
+    "HF_TOKEN": WRITE_TOKEN,
+    "HF_HUB_DISABLE_XET": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_UPDATE_DOWNLOAD_COUNTS": "0",
+}
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
+
+
+@pytest.fixture
+def hub():
+    return HUB
+
+
+@pytest.fixture
+def mirror(monkeypatch):
+    """A file server that stands in for every pinned address."""
+    with FileServer() as server:
+        monkeypatch.setenv("ACAN_MIRROR", server.url)
+        yield server
+        server.shutdown()
 
 
 @pytest.fixture(scope="session")

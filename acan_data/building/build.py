@@ -1,6 +1,8 @@
 """Any collection of records in, a dataset out."""
 
-from collections import defaultdict
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from acan_data.building.card import dataset_card
@@ -10,22 +12,56 @@ from acan_data.building.shards import write_split
 from acan_data.errors import AcanError, listing
 from acan_data.files import checksum, write_atomically
 from acan_data.manifest import CARD, MANIFEST, Domain, Manifest, StoredFile
-from acan_data.records import SPLITS, Collection
-from acan_data.video.ingest import MAX_SHORT_SIDE
+from acan_data.records import MAX_SHORT_SIDE, SPLITS, Collection
+from acan_data.verify import overlaps
 
 
-def build(collection: Collection, out: Path, *, short_side: int | None = MAX_SHORT_SIDE) -> Manifest:
+def build(
+    collect: Callable[[Path], Collection],
+    out: Path,
+    *,
+    short_side: int | None = MAX_SHORT_SIDE,
+    allow_missing: bool = False,
+) -> Manifest:
+    """`collect` gets a scratch folder to unpack or render into, which lasts until a build succeeds."""
     with workspace(out) as work:
+        collection = collect(work / "scratch")
         results = prepare_all(collection.records, work / "clips", short_side)
-        if failures := [result for result in results if isinstance(result, Failure)]:
-            raise AcanError(listing(f"{len(failures)} of {len(results)} videos cannot be used:", failures))
+        failures = [result for result in results if isinstance(result, Failure)]
         clips = [result for result in results if isinstance(result, Prepared)]
-        manifest = _write(work / "staged", clips, collection)
+        if failures and not (allow_missing and clips):
+            advice = "Mend them and run again, which skips the finished ones, or pass --allow-missing."
+            raise AcanError(listing(f"{len(failures)} of {len(results)} videos cannot be used. {advice}", failures))
+        repeats = overlaps((clip.facts.content, clip.record.split, str(clip.record.path)) for clip in clips)
+        if repeats and not collection.official_splits:
+            raise AcanError(listing("A video in two splits would make scores too high. Keep each in one:", repeats))
+        partial = [*_missing(collection, failures), *_altered(collection, clips)]
+        manifest = _write(work / "staged", clips, collection, partial)
         install(work / "staged", out)
     return manifest
 
 
-def _write(root: Path, clips: list[Prepared], collection: Collection) -> Manifest:
+def _missing(collection: Collection, failures: list[Failure]) -> Iterator[str]:
+    listed = Counter(f"{record.domain}/{record.split}" for record in collection.records)
+    lost = Counter(f"{failure.record.domain}/{failure.record.split}" for failure in failures)
+    return (
+        f"{count} of the {listed[split]} clips of {split} are missing or broken"
+        for split, count in sorted(lost.items())
+    )
+
+
+def _altered(collection: Collection, clips: list[Prepared]) -> Iterator[str]:
+    """HMDB51's stabilised release has the original's names. Its padded frames, mostly taller, give it away."""
+    for domain, height in collection.original_heights.items():
+        taller = [clip.facts.height > height for clip in clips if clip.record.domain == domain]
+        if sum(taller) > 0.1 * len(taller):
+            yield (
+                f"{domain} is the stabilised release, or a resized copy: {sum(taller)} of {len(taller)} clips are "
+                f"taller than the original's {height} pixels"
+            )
+
+
+def _write(root: Path, clips: list[Prepared], collection: Collection, partial: list[str]) -> Manifest:
     grouped: dict[str, dict[str, list[Prepared]]] = defaultdict(lambda: defaultdict(list))
     # Ordered by content: a shuffle that owes nothing to labels, nor to how the input was listed.
     for clip in sorted(clips, key=lambda clip: (clip.facts.content, clip.record.name, clip.record.class_name or "")):
@@ -41,7 +77,16 @@ def _write(root: Path, clips: list[Prepared], collection: Collection) -> Manifes
         path.relative_to(root).as_posix(): StoredFile(size=path.stat().st_size, sha256=checksum(path))
         for path in sorted(root.glob("*/*/*"))
     }
-    manifest = Manifest(kind=collection.kind, classes=collection.classes, domains=domains, files=files)
-    write_atomically(root / CARD, dataset_card(manifest, collection.card_facts))
+    manifest = Manifest(
+        kind=collection.kind,
+        classes=collection.classes,
+        domains=domains,
+        files=files,
+        partial=partial,
+        official_splits=collection.official_splits,
+    )
+    card = dataset_card(manifest, collection.card_facts).encode()
+    manifest = manifest.model_copy(update={"card_sha256": hashlib.sha256(card).hexdigest()})
+    write_atomically(root / CARD, card)
     write_atomically(root / MANIFEST, manifest.model_dump_json(indent=2))
     return manifest

@@ -13,7 +13,7 @@ from torch import Tensor
 from acan_data.dataset import open_dataset
 from acan_data.errors import AcanError
 from acan_data.loading.clips import Clips
-from acan_data.loading.order import Shuffled
+from acan_data.loading.order import ClassBalanced, Shuffled
 from acan_data.loading.views import ClipShape, channels_first
 from acan_data.loading.workers import prefetch
 
@@ -55,9 +55,10 @@ class Share:
 class PairedBatches:
     """Maps a step to its batch. Without a target, `batch.target` holds no clips and none are decoded."""
 
-    def __init__(self, source: Clips, target: Clips | None, share: Share, seed: int) -> None:
+    def __init__(self, source: Clips, target: Clips | None, share: Share, seed: int, balanced: bool = False) -> None:
         self.source, self.target, self.share, self.seed = source, target, share, seed
-        self.source_order = Shuffled(len(source), (seed, _SOURCE, _ORDER))
+        labels, order_seed = [entry.label for entry in source.split.entries], (seed, _SOURCE, _ORDER)
+        self.source_order = ClassBalanced(labels, order_seed) if balanced else Shuffled(len(labels), order_seed)
         self.target_order = Shuffled(len(target or ()), (seed, _TARGET, _ORDER))
 
     def __call__(self, step: int) -> PairedBatch:
@@ -88,6 +89,7 @@ def paired_loader(
     size: int = 224,
     stride: int = 2,
     flip: bool = True,
+    balanced: bool = False,
     seed: int = 0,
     workers: int = 0,
     start: int = 0,
@@ -97,7 +99,8 @@ def paired_loader(
 ) -> Iterator[PairedBatch]:
     """Batches from the two domains' training splits: `steps` of them from step `start`, or without end.
 
-    `batch_size` counts the clips of one domain over all `world_size` processes.
+    `batch_size` counts the clips of one domain over all `world_size` processes. `balanced` draws the source's
+    classes equally often.
     """
     dataset, shape = open_dataset(data), ClipShape(frames, size, stride)
     batches = PairedBatches(
@@ -105,5 +108,6 @@ def paired_loader(
         Clips(dataset.split(target, "train"), shape, flip),
         Share(batch_size, rank, world_size),
         seed,
+        balanced,
     )
     return prefetch(batches, count(start) if steps is None else range(start, start + steps), workers)

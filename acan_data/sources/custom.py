@@ -52,11 +52,14 @@ def _from_folder(root: Path) -> Iterator[Record]:
 
 
 def _from_csv(table: Path) -> Iterator[Record]:
+    first_line: dict[tuple[Path, str], int] = {}
     for line, row in read_rows(table, ("path", "domain", "split", "label")):
         where = f"{table}, line {line}"
         if empty := [column for column in ("path", "domain", "split") if not row[column]]:
             raise AcanError(f"{where}: the {empty[0]} is empty.")
         path = table.parent / row["path"].replace("\\", "/")
+        if (earlier := first_line.setdefault((path, row["domain"].casefold()), line)) != line:
+            raise AcanError(f"{where}: {row['path']} is the same video as on line {earlier}. List it once.")
         yield _record(where, path, row["domain"], row["split"], row["label"])
 
 
@@ -67,6 +70,8 @@ def _record(where: str, path: Path, domain: str, split: str, label: str = "") ->
         raise AcanError(f"{where}: {split!r} is not a split ({', '.join(SPLITS)}). The layout is {_LAYOUT}.")
     if not re.fullmatch(DOMAIN_PATTERN, domain):
         raise AcanError(f"{where}: the domain {domain!r} may hold only letters, digits, spaces, '-' and '_'.")
+    if any(unicodedata.category(character) == "Cc" for character in _tidy(label)):
+        raise AcanError(f"{where}: the label {label!r} holds a control character.")
     return Record(path, _printable(path.name), domain, split, _tidy(label) or None)
 
 

@@ -9,13 +9,11 @@ import av
 import numpy as np
 
 from acan_data.errors import VideoError
+from acan_data.records import MAX_SHORT_SIDE
 from acan_data.video.decode import as_rgb, open_reader
 from acan_data.video.encode import reencode
 from acan_data.video.remux import COPYABLE_CODECS, remux
 from acan_data.video.scan import UPRIGHT, Scan, scan
-
-MAX_SHORT_SIDE = 576
-"""Standard-definition video stays as it is. Larger video costs disk and decoding time that no encoder repays."""
 
 _SEEK_PROBES = 6
 

@@ -47,7 +47,7 @@ def open_video(video: Path | bytes) -> InputContainer:
 def video_stream(container: InputContainer) -> VideoStream:
     stream = container.streams.best("video")
     if not isinstance(stream, VideoStream) or stream.codec_context is None:
-        raise VideoError("has no video stream")
+        raise VideoError("has no video stream, or is cut off")
     stream.codec_context.thread_count = 1  # Videos are decoded side by side, one a core.
     return stream
 

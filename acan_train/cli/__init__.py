@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import typer
 
 from acan_data.errors import AcanError
-from acan_train.cli import build, demo, models, train
+from acan_train.cli import build, datasets, demo, models, train
 
 app = typer.Typer(
     help="Video domain adaptation: build a dataset, train, score and share.",
@@ -17,10 +17,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(demo.demo)
+app.command()(datasets.download)
 app.add_typer(build.app, name="build")
+app.command()(datasets.verify)
+app.command()(datasets.inspect)
+app.command()(datasets.publish)
 app.command()(train.train)
 app.command("eval")(models.evaluate)
 app.command()(models.predict)
+app.command()(models.push)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -4,7 +4,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-DataOption = Annotated[str, Option(help="A built dataset.")]
-ModelArgument = Annotated[str, Argument(help="A finished run's folder.")]
+DataOption = Annotated[str, Option(help="A built dataset's folder, or its Hub id.")]
+ModelArgument = Annotated[str, Argument(help="A finished run's folder, or a model's Hub id.")]
 Workers = Annotated[int | None, Option(min=0, help="Decoding processes. By default, as suits the machine.")]
 Assignments = Annotated[list[str] | None, Option("--set", help="KEY=VALUE for any key of the recipe. Repeatable.")]
+RepoId = Annotated[str, Argument(help="owner/name on the Hub.")]
+Public = Annotated[bool, Option("--public", help="Let everyone see the upload. It is private otherwise.")]

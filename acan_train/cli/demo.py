@@ -26,7 +26,7 @@ def demo(
     compared = [recipes.load("demo", {"method": method}, overrides) for method in ("source-only", "acan")]
     with TemporaryDirectory() as scratch:
         folder = out or Path(scratch)
-        build(synthetic_collection(folder / "videos"), folder / "data")
+        build(lambda _: synthetic_collection(folder / "videos"), folder / "data")
         task = Task(open_dataset(folder / "data"), "day", "night")
         results = [run(recipe, task, folder / recipe.method, Runtime()) for recipe in compared]
     print(f"\nThe data is synthetic: shapes that {', '.join(MOTIONS)}. Chance is {100 / len(MOTIONS):.0f}%.")

@@ -9,7 +9,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from acan_data.errors import AcanError
-from acan_train.cli.arguments import DataOption, ModelArgument, Workers
+from acan_train.cli.arguments import DataOption, ModelArgument, Public, RepoId, Workers
 
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
@@ -40,6 +40,7 @@ def evaluate(
         print(f"Note: the model carries the statistics of {loaded.config.domain!r}, not {domain!r}.", file=sys.stderr)
     workers = default_workers(device) if workers is None else workers
     scores = score(predict_split(loaded, Clips(labelled, loaded.config.shape), workers), labelled)
+    scores["partial"] = dataset.manifest.partial
     print(json.dumps(scores, indent=2) if as_json else f"{domain}: {describe_score(scores)}.")
 
 
@@ -68,3 +69,12 @@ def predict(
         print(json.dumps(rows, indent=2))
     if failures:
         raise AcanError("\n".join(failures))
+
+
+def push(
+    run: Annotated[Path, Argument(help="A finished run's folder.")], repo_id: RepoId, public: Public = False
+) -> None:
+    """Upload a model, with its config and card, to the Hub."""
+    from acan_train import sharing
+
+    print(f"Pushed {repo_id} at revision {sharing.push(run, repo_id, public=public)}.")

@@ -5,7 +5,8 @@ from typing import Annotated
 
 from typer import Option
 
-from acan_train.cli.arguments import Assignments, DataOption, Workers
+from acan_train.cli.arguments import Assignments, DataOption, Public, Workers
+from acan_train.cli.models import push
 
 
 def train(
@@ -26,11 +27,14 @@ def train(
     assignments: Assignments = None,
     checkpoint_every: Annotated[int, Option(min=1, help="Steps between checkpoints.")] = 200,
     workers: Workers = None,
+    push_to_hub: Annotated[str | None, Option(help="Upload the finished model to this owner/name.")] = None,
+    public: Public = False,
 ) -> None:
     """Adapt a model from a labelled domain to an unlabelled one."""
     from acan_data.dataset import open_dataset
-    from acan_train import processes, recipes
+    from acan_train import processes, recipes, sharing
     from acan_train.evaluation.summary import describe_run
+    from acan_train.model import FILES
     from acan_train.training.experiment import Runtime, run
     from acan_train.training.task import Task
 
@@ -47,6 +51,11 @@ def train(
     }
     given = {key: value for key, value in flags.items() if value is not None}
     settings = recipes.load(recipe, given, recipes.parse_assignments(assignments or []))
-    metrics = run(settings, Task(open_dataset(data), source, target), out, Runtime(workers, checkpoint_every))
+    task = Task(open_dataset(data), source, target)
+    if push_to_hub:
+        sharing.destination(push_to_hub, public).check(FILES)
+    metrics = run(settings, task, out, Runtime(workers, checkpoint_every))
     if processes.rank() == 0:
         print(f"{describe_run(metrics)}\nThe model is in {out / 'model'}.")
+        if push_to_hub:
+            push(out, push_to_hub, public)

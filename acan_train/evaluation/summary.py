@@ -8,9 +8,10 @@ def describe_score(scores: Mapping[str, Any], prefix: str = "") -> str:
     top1, (low, high), by_class, videos, split = (
         scores[prefix + name] for name in ("top1", "top1_interval", "mean_class_accuracy", "videos", "split")
     )
+    partial = f" of a partial dataset ({'; '.join(scores['partial'])})" if scores["partial"] else ""
     return (
         f"top-1 {top1:.1f}% (95% interval {low:.1f} to {high:.1f}), "
-        f"mean class accuracy {by_class:.1f}%, on {videos} {split} videos"
+        f"mean class accuracy {by_class:.1f}%, on {videos} {split} videos{partial}"
     )
 
 

@@ -86,7 +86,8 @@ class Experiment:
 
     def notes(self) -> dict[str, Any]:
         return {
-            "data": str(self.task.dataset.root.resolve()),
+            "data": self.task.dataset.repo_id or str(self.task.dataset.root.resolve()),
+            "revision": self.task.dataset.revision,
             "device": self.accelerator.device.type,
             "processes": processes.world_size(),
             "mixed_precision": self.accelerator.mixed_precision,
@@ -126,7 +127,6 @@ class Experiment:
             test = self.task.labelled(self.task.target, "test")
             scores = score(predict_split(model, self._clips(test), self.workers), test)
             metrics = {f"target_{name}": value for name, value in scores.items()}
-        manifest = self.task.dataset.manifest
         return metrics | {
             "method": self.recipe.method,
             "encoder": self.recipe.encoder,
@@ -137,7 +137,8 @@ class Experiment:
             "selection": "last",
             "normalisation": {"domain": model.config.domain, **model.config.colour.model_dump(mode="json")},
             "batchnorm_statistics": model.config.batchnorm_statistics,
-            "dataset": {"kind": manifest.kind, "checksum": manifest.checksum},
+            "dataset": self.task.dataset.provenance,
+            "partial": self.task.dataset.manifest.partial,
         }
 
     def _new_method(self) -> Method:
@@ -159,7 +160,7 @@ class Experiment:
             for clips in (self.labelled, self.unlabelled)
         )
         unlabelled = self.unlabelled if self.method.needs_target_clips else None
-        pairs = PairedBatches(self.labelled, unlabelled, self.share, self.recipe.seed)
+        pairs = PairedBatches(self.labelled, unlabelled, self.share, self.recipe.seed, self.recipe.balanced)
         with closing(prefetch(pairs, steps, self.workers)) as batches:
             for batch in batches:
                 yield Batch(source(batch.source), batch.source_labels.to(device), target(batch.target))

@@ -9,7 +9,7 @@ from support.commands import acan
 from support.videos import copy_tree, write_video
 
 from acan_data import AcanError, PairedBatch, paired_loader
-from acan_data.loading.order import Shuffled
+from acan_data.loading.order import ClassBalanced, Shuffled
 from acan_data.loading.views import ClipShape
 
 
@@ -74,3 +74,20 @@ def test_a_short_video_lowers_the_stride_then_repeats_its_end(length, frames, st
     else:
         widest = max(step for step in range(1, stride + 1) if (frames - 1) * step < length)
         assert all(later - earlier == widest for earlier, later in pairwise(positions))
+
+
+@given(st.lists(st.integers(0, 4), min_size=1, max_size=30), st.integers(0, 1000))
+def test_balanced_sampling_draws_classes_equally_and_each_of_their_videos_in_turn(labels, seed):
+    order, classes = ClassBalanced(labels, (seed,)), set(labels)
+    drawn = [order[position] for position in range(len(classes) * len(labels))]
+    for label in classes:
+        members = [index for index, other in enumerate(labels) if other == label]
+        of_class = [index for index in drawn if labels[index] == label]
+        assert len(of_class) == len(labels)
+        assert sorted(of_class[: len(members)]) == members
+
+
+def test_a_balanced_batch_holds_every_class(toy_data):
+    assert all(
+        sorted(b.source_labels.tolist()) == [0, 1, 2, 3] for b in batches(toy_data, 6, batch_size=4, balanced=True)
+    )

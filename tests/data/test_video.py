@@ -1,10 +1,13 @@
+import av
 import numpy as np
 import pytest
 from support.reference import SHARED, needs_shared
 from support.videos import decode_all, pictures, write_video
 
 from acan_data.errors import VideoError
+from acan_data.video import scan as limits
 from acan_data.video.decode import decode_frames, open_reader
+from acan_data.video.encode import reencode
 from acan_data.video.ingest import ingest
 
 
@@ -47,3 +50,93 @@ def test_a_file_that_is_no_video_is_refused(tmp_path, content):
 def test_every_width_decodes_to_the_right_pixels(tmp_path, width):
     path = write_video(tmp_path / "clip.mp4", pictures(6, 16, width))
     assert_seeks_are_exact(ingest(path), decode_all(path))
+
+
+def tagged(colorspace, color_range):
+    def configure(stream):
+        stream.codec_context.colorspace, stream.codec_context.color_range = colorspace, color_range
+
+    return {"configure": configure, "conversion": {"dst_colorspace": colorspace, "dst_color_range": color_range}}
+
+
+QUIET_X265 = {"x265-params": "log-level=none:keyint=12"}
+CAMERA_FILES = {
+    "IMG_0001.MOV": {},
+    "take 2 [final].v1.mkv": {},
+    "camcorder.MTS": {},
+    "夜のクリップ.webm": {"codec": "libvpx-vp9"},
+    "hevc.mp4": {"codec": "libx265", "options": QUIET_X265},
+    "av1.mp4": {"codec": "libsvtav1", "frames": pictures(30, 64, 80)},
+    "open gop.mp4": {"options": {"x264-params": "open-gop=1:keyint=10:min-keyint=10:bframes=3:b-adapt=0"}},
+    "edit list.mp4": {"times": range(-7, 33), "options": {"g": "15"}},
+    "variable rate.mp4": {"times": [n * n // 8 + n for n in range(40)]},
+    "variable rate.mkv": {"times": [n * n // 8 + n for n in range(40)]},
+    "odd.webm": {"codec": "libvpx-vp9", "frames": pictures(20, 47, 65)},
+    "ten bit.mov": {"codec": "libx265", "pixel_format": "yuv420p10le", "options": QUIET_X265},
+    "prores.mov": {"codec": "prores", "pixel_format": "yuv422p10le"},
+    "mjpeg.avi": {"codec": "mjpeg", "pixel_format": "yuvj420p"},
+    "rgb.mov": {"codec": "png", "pixel_format": "rgb24"},
+    "bt709.webm": {"codec": "libvpx-vp9", **tagged(1, 1)},
+    "full range.webm": {"codec": "libvpx-vp9", **tagged(1, 2)},
+    "one frame.mp4": {"frames": pictures(1)},
+}
+
+
+@pytest.mark.parametrize("name", CAMERA_FILES)
+def test_camera_files_are_stored_whole_and_seek_exactly(tmp_path, name):
+    path = write_video(tmp_path / name, **{"frames": pictures(40), **CAMERA_FILES[name]})
+    video, truth = ingest(path), decode_all(path)
+    assert (video.frames, video.height, video.width) == truth.shape[:3]
+    assert video.reencoded or np.array_equal(decode_all(video.mp4), truth)
+    for position in np.random.default_rng(0).permutation(len(truth)).tolist():
+        errors = np.abs(decode_frames(video.mp4, [position]).astype(int) - truth).mean((1, 2, 3))
+        assert errors.argmin() == position
+        assert errors.min() < 3
+    assert ingest(path).mp4 == video.mp4
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize("degrees", [0, 90, 180, 270])
+def test_rotated_video_is_stored_upright(tmp_path, degrees, mirrored):
+    path = write_video(tmp_path / "phone.mov", configure=lambda stream: stream.set_display_rotation(degrees, mirrored))
+    upright = np.rot90(decode_all(path), degrees // 90, axes=(1, 2))[:, :, :: -1 if mirrored else 1]
+    assert np.abs(decode_frames(ingest(path).mp4, range(24)).astype(int) - upright).mean() < 2
+
+
+def test_large_video_is_scaled_down(tmp_path):
+    video = ingest(write_video(tmp_path / "large.mp4", pictures(3, 96, 170)), short_side=48)
+    assert (video.height, video.width, video.reencoded) == (48, 84, True)
+
+
+@needs_shared
+@pytest.mark.parametrize("short_side", [None, 180])
+def test_reencoding_keeps_the_detail_of_dark_clips(short_side):
+    margins = []
+    for path in sorted(SHARED.glob("clips/arid/*/*/*"))[::14]:
+        stored = decode_all(reencode(path, limits.scan(path), short_side)).astype(np.float32)
+        with av.open(path) as container:
+            size = {"height": stored.shape[1], "width": stored.shape[2], "interpolation": "BICUBIC"}
+            frames = (frame.reformat(**size) if short_side else frame for frame in container.decode(video=0))
+            truth = np.stack([frame.to_ndarray(format="rgb24") for frame in frames])
+        margins.append(10 * np.log10(truth.var() / np.square(stored - truth).mean()))
+    assert np.median(margins) > 20
+
+
+@pytest.mark.parametrize("kept", [0.5, 0.8])
+@pytest.mark.parametrize("name", ["clip.avi", "clip.mp4", "clip.mov", "clip.mkv"])
+def test_a_cut_off_video_is_broken(tmp_path, name, kept):
+    faststart = {"movflags": "faststart"} if name == "clip.mp4" else None
+    path = write_video(tmp_path / name, pictures(90), "mpeg4", container_options=faststart)
+    path.write_bytes(path.read_bytes()[: int(path.stat().st_size * kept)])
+    with pytest.raises(VideoError, match=r"cut off|cannot be decoded"):
+        ingest(path)
+
+
+def test_videos_past_the_limits_are_refused(tmp_path):
+    with (tmp_path / "huge.mp4").open("wb") as sparse:
+        sparse.truncate(limits.MAX_BYTES + 1)
+    write_video(tmp_path / "long.mkv", pictures(2), times=[0, 30 * 60 * (limits.MAX_MINUTES + 1)])
+    write_video(tmp_path / "wide.mp4", pictures(1, 16, limits.MAX_SIDE + 16))
+    for name, limit in (("huge.mp4", "16 GiB"), ("long.mkv", "30 minutes"), ("wide.mp4", "8192 pixels")):
+        with pytest.raises(VideoError, match=limit):
+            ingest(tmp_path / name)

@@ -31,6 +31,7 @@ def test_every_term_is_logged_and_the_loss_falls(toy_run):
 def test_the_run_eval_and_predict_agree(toy_run, toy_data, toy_videos):
     metrics = RunFolder(toy_run).read_metrics()
     scores = json.loads(acan("eval", toy_run, "--data", toy_data, "--domain", "night", "--json"))
+    assert scores.pop("partial") == []
     assert {f"target_{name}": value for name, value in scores.items()}.items() <= metrics.items()
     videos = sorted(toy_videos.glob("night/test/*/*"))
     rows = json.loads(acan("predict", toy_run, *videos, "--json"))

@@ -1,0 +1,1 @@
+"""The published benchmarks: from the files that people download to records."""

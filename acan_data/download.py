@@ -1,0 +1,81 @@
+"""Fetching a pinned file: resumed where it was cut, and checked before it gets its name."""
+
+import hashlib
+import os
+import shutil
+from dataclasses import dataclass
+from http import HTTPStatus
+from http.client import HTTPException
+from pathlib import Path
+from urllib.error import HTTPError
+from urllib.request import Request, urlopen
+
+from tqdm import tqdm
+
+from acan_data.errors import AcanError, listing
+from acan_data.files import checksum, exclusive
+
+MIRROR_VARIABLE = "ACAN_MIRROR"
+
+
+@dataclass(frozen=True)
+class Download:
+    urls: tuple[str, ...]
+    algorithm: str
+    """A name that hashlib knows, or "git" for a git blob id."""
+    digest: str
+
+    @property
+    def name(self) -> str:
+        return self.urls[0].rpartition("/")[2]
+
+    def matches(self, path: Path) -> bool:
+        if self.algorithm == "git":
+            return hashlib.sha1(b"blob %d\0" % path.stat().st_size + path.read_bytes()).hexdigest() == self.digest
+        return checksum(path, self.algorithm) == self.digest
+
+    def fetch(self, folder: Path) -> Path:
+        path = folder / self.name
+        with exclusive(folder / f".{self.name}.lock", f"Another process is downloading {path}.", patience=600):
+            if not path.exists():
+                self._fetch_from_any(path)
+            elif not self.matches(path):
+                raise AcanError(f"{path} exists, but has the wrong checksum. Move it away to download it again.")
+        return path
+
+    def _fetch_from_any(self, path: Path) -> None:
+        mirror, problems = os.environ.get(MIRROR_VARIABLE), []
+        for url in [f"{mirror.rstrip('/')}/{self.name}"] if mirror else self.urls:
+            # One for each address, so that an error page from one cannot spoil what another has sent.
+            partial = path.with_name(f".{path.name}.{hashlib.sha256(url.encode()).hexdigest()[:8]}.partial")
+            try:
+                _continue_download(url, partial)
+            except (OSError, HTTPException) as error:
+                problems.append(f"{url}: {error}")
+                continue
+            if self.matches(partial):
+                partial.replace(path)
+                return
+            partial.unlink()
+            problems.append(f"{url}: what arrived has the wrong checksum")
+        raise AcanError(listing(f"Could not download {self.name}. Running again resumes it.", problems))
+
+
+def _continue_download(url: str, partial: Path) -> None:
+    have = partial.stat().st_size if partial.exists() else 0
+    try:
+        response = urlopen(Request(url, headers={"Range": f"bytes={have}-"} if have else {}), timeout=60)
+    except HTTPError as error:
+        if error.code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
+            return  # It is all here already.
+        raise
+    have = have if response.status == HTTPStatus.PARTIAL_CONTENT else 0
+    total = None if response.length is None else have + response.length
+    with (
+        response,
+        partial.open("ab" if have else "wb") as file,
+        tqdm.wrapattr(file, "write", total, initial=have, desc=url.rpartition("/")[2]) as counted,
+    ):
+        shutil.copyfileobj(response, counted)
+    if total is not None and partial.stat().st_size < total:
+        raise ConnectionError("the connection was cut")

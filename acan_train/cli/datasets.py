@@ -1,0 +1,73 @@
+"""Commands that fetch, check, show and share datasets."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from acan_data.errors import unknown
+from acan_train.cli.arguments import Public, RepoId
+
+Data = Annotated[str, Argument(help="A built dataset's folder, or its Hub id.")]
+
+
+def download(
+    dataset: Annotated[str, Argument(help="ucf101, hmdb51, arid, or a benchmark's name for all that it needs.")],
+    out: Annotated[Path, Option(help="The folder for the archives and split files.")],
+) -> None:
+    """Fetch the public raw files, resuming a cut download and checking checksums."""
+    from acan_data.benchmarks.catalogue import ARID_REQUEST, PUBLIC_FILES
+    from acan_data.benchmarks.definitions import BENCHMARKS
+
+    if dataset not in PUBLIC_FILES | BENCHMARKS:
+        raise unknown("dataset", dataset, PUBLIC_FILES | BENCHMARKS)
+    raws = [side.raw for side in BENCHMARKS[dataset].sides.values()] if dataset in BENCHMARKS else [dataset]
+    if "arid" in raws:
+        print(ARID_REQUEST)
+    for raw in raws:
+        for file in PUBLIC_FILES[raw]:
+            print(f"{file.fetch(out)} is here and has the right checksum.")
+
+
+def verify(data: Data) -> None:
+    """Check checksums, counts and overlap between splits."""
+    from acan_data import verify as checks
+    from acan_data.dataset import open_dataset
+
+    dataset = open_dataset(data)
+    for repeat in checks.verify(dataset):
+        print(f"In the official splits, {repeat}.")
+    clips = sum(summary.clips for *_, summary in dataset.manifest.splits())
+    print(f"{data} is intact: {clips} clips in {len(dataset.manifest.files)} files.")
+    print_partial(dataset.manifest.partial)
+
+
+def inspect(
+    data: Data,
+    sheet: Annotated[Path | None, Option(help="The PNG to write. By default NAME-contact-sheet.png, here.")] = None,
+) -> None:
+    """Print counts and colour statistics, and write a contact sheet of the domains side by side."""
+    from rich.console import Console
+
+    from acan_data.dataset import open_dataset
+    from acan_data.inspection import colour_table, count_table, write_contact_sheet
+
+    dataset = open_dataset(data)
+    Console().print(count_table(dataset.manifest), colour_table(dataset.manifest))
+    print_partial(dataset.manifest.partial)
+    sheet = sheet or Path(f"{Path(data).resolve().name}-contact-sheet.png")
+    write_contact_sheet(dataset, sheet)
+    print(f"The contact sheet is {sheet}.")
+
+
+def publish(data: Data, repo_id: RepoId, public: Public = False) -> None:
+    """Verify a dataset and upload it to the Hub."""
+    from acan_data import publish as uploads
+    from acan_data.dataset import open_dataset
+
+    print(f"Published {repo_id} at revision {uploads.publish(open_dataset(data), repo_id, public=public)}.")
+
+
+def print_partial(reasons: list[str]) -> None:
+    for reason in reasons:
+        print(f"Partial: {reason}.")

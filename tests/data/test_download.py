@@ -1,0 +1,62 @@
+import hashlib
+import random
+import subprocess
+
+import pytest
+from support.commands import acan, refusal
+from support.reference import SHARED, needs_shared
+
+from acan_data import AcanError
+from acan_data.download import Download
+
+CONTENT = random.Random(0).randbytes(300_000)
+
+
+@pytest.fixture
+def download(mirror, monkeypatch):
+    monkeypatch.delenv("ACAN_MIRROR")
+    mirror.files["videos.rar"] = CONTENT
+    return Download(
+        (f"{mirror.url}/dead/videos.rar", f"{mirror.url}/videos.rar"), "md5", hashlib.md5(CONTENT).hexdigest()
+    )
+
+
+@pytest.mark.parametrize("honours_ranges", [True, False])
+def test_a_cut_download_resumes(download, mirror, tmp_path, honours_ranges):
+    mirror.cut_at, mirror.honours_ranges = 100_000, honours_ranges
+    with pytest.raises(AcanError, match="cut"):
+        download.fetch(tmp_path)
+    assert not (tmp_path / "videos.rar").exists()
+    mirror.cut_at = None
+    assert download.fetch(tmp_path).read_bytes() == CONTENT
+    assert mirror.ranges[-1] == "bytes=100000-"
+    mirror.files.clear()
+    assert download.fetch(tmp_path).read_bytes() == CONTENT
+
+
+def test_a_wrong_file_is_never_kept_and_the_users_own_is_never_replaced(download, mirror, tmp_path):
+    mirror.files["videos.rar"] = b"<html>moved</html>"
+    with pytest.raises(AcanError, match="wrong checksum"):
+        download.fetch(tmp_path)
+    assert not [path for path in tmp_path.iterdir() if path.suffix != ".lock"]
+    (tmp_path / "videos.rar").write_text("mine")
+    with pytest.raises(AcanError, match="Move it away"):
+        download.fetch(tmp_path)
+
+
+def test_a_git_blob_id_is_gits(tmp_path):
+    (tmp_path / "file").write_bytes(CONTENT)
+    blob = subprocess.check_output(["git", "hash-object", tmp_path / "file"], text=True).strip()
+    assert Download(("file",), "git", blob).matches(tmp_path / "file")
+
+
+@needs_shared
+def test_arid_gets_its_lists_and_advice_on_its_videos(mirror, tmp_path):
+    mirror.files = {path.name: path.read_bytes() for path in SHARED.glob("lists/*/*") if "arid" in path.name.lower()}
+    assert "xuyu0010.github.io/arid.html" in acan("download", "arid", "--out", tmp_path)
+    assert len(list(tmp_path.glob("*.txt"))) == 4
+
+
+def test_an_unknown_or_unreachable_dataset_is_explained(mirror, tmp_path):
+    assert "hmdb51" in refusal("download", "hmdb", "--out", tmp_path)
+    assert "404" in refusal("download", "hmdb51", "--out", tmp_path)

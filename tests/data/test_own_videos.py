@@ -1,0 +1,130 @@
+import csv
+import shutil
+
+import datasets
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+from support.commands import acan, refusal
+from support.videos import copy_tree, pictures, write_video
+
+from acan_data import AcanError, open_dataset
+from acan_data.sources.custom import custom_collection
+from acan_data.sources.table import read_rows
+
+CLEAN = "path,domain,split,label\nclips/a.mp4,day,train,jump\nclips/b.mp4,night,test,jump\nclips/c.mp4,night,train,\n"
+
+
+def collection_of(folder, text, encoding="utf-8"):
+    (folder / "videos.csv").write_bytes(text.encode(encoding))
+    return custom_collection(folder / "videos.csv")
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace("path,domain,split,label", "Path,DOMAIN,Split,Label"),
+        "My videos,,,\n\n" + CLEAN.replace("\n", "\n,,,\n\n"),
+        CLEAN.replace("\n", ",,\n"),
+        CLEAN.replace("/", "\\"),
+        CLEAN.replace("train,jump", "Train,Jump"),
+        CLEAN.replace("train,\n", "train"),
+    ],
+)
+def test_a_csv_as_a_spreadsheet_saves_it_gives_the_same_records(tmp_path, saved):
+    assert collection_of(tmp_path, saved) == collection_of(tmp_path, CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("saved", "encoding", "cause"),
+    [
+        (CLEAN, "utf-16", "CSV UTF-8"),
+        (CLEAN.replace("jump", "sauté"), "cp1252", "CSV UTF-8"),
+        (CLEAN.replace("label", "class"), "utf-8", "needs a header"),
+        (CLEAN.replace("a.mp4", "a,1.mp4"), "utf-8", "line 2: more cells"),
+        (CLEAN.replace("train,jump", 'train,"jump'), "utf-8", "quote left open"),
+        (CLEAN.replace("jump", "jump\0", 1), "utf-8", "control character"),
+        (CLEAN.replace("day", ""), "utf-8", "line 2: the domain is empty"),
+        (CLEAN.replace("c.mp4", "b.mp4"), "utf-8", "line 4: clips/b.mp4 is the same video as on line 3"),
+    ],
+)
+def test_an_ambiguous_csv_names_the_cause(tmp_path, saved, encoding, cause):
+    with pytest.raises(AcanError, match=cause):
+        collection_of(tmp_path, saved, encoding)
+
+
+cells = st.text(st.characters(categories=["L", "N", "P", "S"]) | st.sampled_from(' ,;"'), min_size=1).map(str.strip)
+
+
+@given(st.lists(st.tuples(cells.filter(bool), cells), max_size=5), st.sampled_from(",;\t"), st.booleans())
+def test_any_cells_survive_a_csv(tmp_path_factory, rows, delimiter, quote_all):
+    path = tmp_path_factory.getbasetemp() / "any.csv"
+    with path.open("w", newline="", encoding="utf-8-sig") as file:
+        csv.writer(file, delimiter=delimiter, quoting=int(quote_all)).writerows([("Path", "Label"), *rows])
+    assert [tuple(row.values()) for _, row in read_rows(path, ("path", "label"))] == rows
+
+
+def test_odd_names_load_as_they_are_and_stay_text_in_the_card(tmp_path):
+    classes = ["no", "1.0", "<img src=x> | [a](b)", "跳ぶ"]
+    for seed, name in enumerate(classes):
+        write_video(tmp_path / "videos/Nacht Süd/val" / name / "__a.b [1].MOV", pictures(3, seed=seed), "mpeg4")
+    (tmp_path / "videos/Nacht Süd/val/no/._a.MOV").write_text("resource fork")
+    acan("build", "custom", tmp_path / "videos", "--out", tmp_path / "data")
+    rows = datasets.load_dataset(str(tmp_path / "data"), "Nacht Süd", split="validation")
+    assert sorted(rows.features["cls"].int2str(row["cls"]) for row in rows) == sorted(classes)
+    assert {(row["json"]["name"], row["json"]["reencoded"]) for row in rows} == {("__a.b [1].MOV", False)}
+    body = (tmp_path / "data/README.md").read_text().partition("\n---\n")[2]
+    assert "<img" not in body
+    assert "[a]" not in body
+
+
+@pytest.mark.parametrize("domain", ["day", "night"])
+def test_the_same_video_in_train_and_test_is_an_error(toy_videos, tmp_path, domain):
+    videos = copy_tree(toy_videos, tmp_path / "videos")
+    shutil.copy(min(videos.glob("day/train/rise/*")), videos / domain / "test/rise/renamed.mp4")
+    message = refusal("build", "custom", videos, "--out", tmp_path / "data")
+    assert "renamed.mp4" in message
+    assert "are the same video" in message
+
+
+def test_a_rebuild_spares_an_edited_card(toy_videos, toy_data, tmp_path):
+    with (shutil.copytree(toy_data, tmp_path / "data") / "README.md").open("a") as card:
+        card.write("Filmed in our lab.")
+    assert "was edited" in refusal("build", "custom", toy_videos, "--out", tmp_path / "data")
+
+
+def test_verify_names_everything_that_is_damaged(toy_data, tmp_path):
+    assert "intact: 48 clips" in acan("verify", toy_data)
+    data = shutil.copytree(toy_data, tmp_path / "data")
+    split = open_dataset(data).split("day", "train")
+    with split.shard_of(2).open("r+b") as shard:
+        shard.seek(split.entries[2].offset + 500)
+        shard.write(b"damage")
+    (data / "night/test/shard-00000.tar").rename(data / "night/test/old.tar")
+    (data / "day/test/index.json").write_text("[]")
+    (data / "manifest.json").write_text((data / "manifest.json").read_text().replace(" 16\n", " 17\n"))
+    message = refusal("verify", data)
+    for problem in (
+        "day/train/shard-00000.tar has the wrong checksum",
+        f"{split.entries[2].name} is damaged",
+        "night/test/shard-00000.tar is missing",
+        "night/test/old.tar is not in the manifest",
+        "day/test/index.json has the wrong checksum",
+        "night/train has other counts",
+    ):
+        assert problem in message
+
+
+def test_inspect_prints_counts_and_shows_the_domains_side_by_side(toy_data, tmp_path):
+    printed = acan("inspect", toy_data, "--sheet", tmp_path / "sheet.png")
+    assert "│shrink│4│2│4│2│" in printed.replace(" ", "")
+    assert f"{open_dataset(toy_data).domain('night').colour.mean[0]:.4f}" in printed
+    with Image.open(tmp_path / "sheet.png") as sheet:
+        day, night = (sum(sheet.getpixel((x, 60))) for x in (150, 650))
+    assert day > 3 * night

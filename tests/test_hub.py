@@ -1,0 +1,87 @@
+"""The real clients against a loopback Hub."""
+
+import datasets
+import pytest
+import torch
+from huggingface_hub import HfApi, ModelCard
+from support.commands import acan, refusal, same_weights, train, training_flags
+from support.servers import READ_TOKEN
+
+from acan_data import open_dataset, streaming_paired_loader
+from acan_data.building import shards
+from acan_train import load_model
+from acan_train.training.folder import RunFolder
+
+
+@pytest.mark.parametrize("streaming", [False, True])
+def test_a_published_dataset_is_private_and_loads(hub, toy_data, monkeypatch, streaming):
+    monkeypatch.setattr(datasets.config, "USE_PARQUET_EXPORT", False)
+    acan("publish", toy_data, "owner/toy")
+    assert hub.repos["dataset", "owner/toy"].private
+    rows = datasets.load_dataset("owner/toy", "night", split="test", streaming=streaming)
+    local = open_dataset(toy_data).split("night", "test")
+    assert [(row["mp4"]["bytes"], row["cls"]) for row in rows] == [
+        (local.read(index), entry.label) for index, entry in enumerate(local.entries)
+    ]
+
+
+def test_publishing_again_removes_stale_shards_and_nothing_else(hub, toy_videos, toy_data, tmp_path, monkeypatch):
+    monkeypatch.setattr(shards, "SHARD_CLIPS", 5)
+    acan("build", "custom", toy_videos, "--out", tmp_path / "data")
+    acan("publish", tmp_path / "data", "owner/again")
+    theirs = {"NOTES.md", "day/train/backup.tar"}
+    for name in theirs:
+        HfApi().upload_file(path_or_fileobj=b"mine", path_in_repo=name, repo_id="owner/again", repo_type="dataset")
+    acan("publish", toy_data, "owner/again", "--public")
+    repo = hub.repos["dataset", "owner/again"]
+    assert set(repo.files) == {".gitattributes", *theirs, *open_dataset(toy_data).manifest.all_files}
+    assert not repo.private
+    assert "is public" in refusal("publish", toy_data, "owner/again")
+
+    (tmp_path / "data/day/test/shard-00000.tar").write_text("damaged")
+    assert "wrong checksum" in refusal("publish", tmp_path / "data", "owner/damaged")
+    assert ("dataset", "owner/damaged") not in hub.repos
+
+
+def test_someone_elses_files_are_not_overwritten(toy_run):
+    HfApi().create_repo("owner/other", private=True)
+    HfApi().upload_file(path_or_fileobj=b"Another model", path_in_repo="README.md", repo_id="owner/other")
+    assert "README.md, which acan did not write" in refusal("push", toy_run, "owner/other")
+
+
+def test_a_run_trains_from_the_hub_records_the_revision_and_pushes(hub, toy_data, toy_videos, tmp_path):
+    acan("publish", toy_data, "owner/clips")
+    revision = hub.repos["dataset", "owner/clips"].head
+    run = train("owner/clips", tmp_path / "run", "--push-to-hub", "owner/model")
+    assert same_weights(run, train(toy_data, tmp_path / "local"))
+    assert RunFolder(run).read_record()["revision"] == revision
+    assert open_dataset(f"owner/clips@{revision}").revision == revision
+
+    repo = hub.repos["model", "owner/model"]
+    assert repo.private
+    assert set(repo.files) == {".gitattributes", "README.md", "config.json", "model.safetensors"}
+    card = ModelCard(repo.files["README.md"].decode())
+    assert all(fact in card.text for fact in (revision, "| Selection rule | last |", "top-1", "max_steps: 4"))
+    video = min(toy_videos.glob("night/test/*/*"))
+    assert load_model("owner/model").predict(video) == load_model(run).predict(video)
+    acan("push", tmp_path / "local", "owner/model")
+
+
+@pytest.mark.parametrize(("token", "cause"), [("", "no token"), ("hf_wrong", "nvalid"), (READ_TOKEN, "cannot write")])
+def test_the_token_is_checked_before_training(toy_data, tmp_path, monkeypatch, token, cause):
+    monkeypatch.setenv("HF_TOKEN", token)
+    assert cause in refusal("train", *training_flags(toy_data, tmp_path / "run", "--push-to-hub", "owner/denied"))
+    assert not (tmp_path / "run").exists()
+
+
+def test_the_streaming_loader_reads_from_the_hub_and_stores_no_shard(toy_data):
+    acan("publish", toy_data, "owner/stream")
+    remote, local = (
+        next(streaming_paired_loader(data, "day", "night", size=32)) for data in ("owner/stream", toy_data)
+    )
+    assert all(map(torch.equal, remote, local))
+    assert not list(open_dataset("owner/stream", shards=False).root.rglob("*.tar"))
+
+
+def test_a_name_that_is_neither_folder_nor_repository_is_explained():
+    assert "not a local folder" in refusal("verify", "dta/real")
