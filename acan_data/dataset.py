@@ -78,6 +78,11 @@ class Dataset:
     """Where it came from, if from the Hub."""
 
     @property
+    def location(self) -> str:
+        """What `open_dataset` takes to open this very dataset again."""
+        return f"{self.repo_id}@{self.revision}" if self.repo_id else str(self.root.resolve())
+
+    @property
     def provenance(self) -> dict[str, str | None]:
         manifest = self.manifest
         return {"kind": manifest.kind, "checksum": manifest.checksum, "id": self.repo_id, "revision": self.revision}

@@ -2,6 +2,7 @@
 
 from typing import Any, Literal
 
+import yaml
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from acan_train.options import Options
@@ -27,6 +28,7 @@ class Recipe(Options):
     encoder_options: dict[str, Any] = Field(default_factory=dict)
     weights: str = "pretrained"
     """`pretrained`, `none`, or a file."""
+    frozen_stages: NonNegativeInt | Literal["all"] = 0
     freeze_batchnorm: bool = False
 
     frames: PositiveInt = 16
@@ -48,3 +50,6 @@ class Recipe(Options):
     target_statistics: bool = True
     """Estimate BatchNorm's statistics afresh on the unlabelled target after training."""
     test_clips: PositiveInt = 5
+
+    def to_yaml(self) -> str:
+        return yaml.safe_dump(self.model_dump(mode="json"), sort_keys=False)

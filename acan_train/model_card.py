@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from acan_data import markdown
 from acan_train.config import Recipe
 from acan_train.evaluation.summary import describe_run
@@ -13,12 +11,12 @@ from acan_train.model import Model
 
 
 def model_card(model: Model, recipe: Recipe, metrics: Mapping[str, Any]) -> str:
-    settings = recipe.model_dump(mode="json") | {"weights": Path(recipe.weights).name}  # The folder is private.
+    shared = recipe.model_copy(update={"weights": Path(recipe.weights).name})  # The folder is private.
     template = markdown.templates(Path(__file__).parent / "templates").get_template("model_card.md")
     return template.render(
         config=model.config,
         metrics=metrics,
         result=describe_run(metrics),
         origin=None if recipe.weights == "none" else model.method.encoder.spec.origin,
-        recipe=yaml.safe_dump(settings, sort_keys=False),
+        recipe=shared.to_yaml(),
     )

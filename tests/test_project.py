@@ -14,7 +14,13 @@ def imported_by(folder):
     return plain | {f"{n.module}.{alias.name}" for n in nodes if isinstance(n, ast.ImportFrom) for alias in n.names}
 
 
-LATER_STAGES = ("acan_train.training", "acan_train.evaluation", "acan_train.cli")
+LATER_STAGES = (
+    "acan_train.sweeps",
+    "acan_train.reports",
+    "acan_train.training",
+    "acan_train.evaluation",
+    "acan_train.cli",
+)
 
 
 @pytest.mark.parametrize(
@@ -26,8 +32,9 @@ LATER_STAGES = ("acan_train.training", "acan_train.evaluation", "acan_train.cli"
         ("acan_data/loading", ("acan_data.sources", "acan_data.building")),
         ("acan_train/encoders", ("acan_train.methods", *LATER_STAGES)),
         ("acan_train/methods", LATER_STAGES),
-        ("acan_train/evaluation", ("acan_train.training", "acan_train.cli")),
-        ("acan_train/training", ("acan_train.cli",)),
+        ("acan_train/evaluation", ("acan_train.training", "acan_train.sweeps", "acan_train.reports", "acan_train.cli")),
+        ("acan_train/training", ("acan_train.sweeps", "acan_train.reports", "acan_train.cli")),
+        ("acan_train/sweeps", ("acan_train.reports", "acan_train.cli")),
     ],
 )
 def test_imports_point_one_way(folder, forbidden):

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import typer
 
 from acan_data.errors import AcanError
-from acan_train.cli import build, datasets, demo, models, train
+from acan_train.cli import build, datasets, demo, experiments, models, train
 
 app = typer.Typer(
     help="Video domain adaptation: build a dataset, train, score and share.",
@@ -26,6 +26,8 @@ app.command()(train.train)
 app.command("eval")(models.evaluate)
 app.command()(models.predict)
 app.command()(models.push)
+app.command()(experiments.sweep)
+app.command()(experiments.report)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -27,6 +27,7 @@ def train(
     assignments: Assignments = None,
     checkpoint_every: Annotated[int, Option(min=1, help="Steps between checkpoints.")] = 200,
     workers: Workers = None,
+    log_with: Annotated[list[str] | None, Option(help="Accelerate trackers, or none. By default, tensorboard.")] = None,
     push_to_hub: Annotated[str | None, Option(help="Upload the finished model to this owner/name.")] = None,
     public: Public = False,
 ) -> None:
@@ -54,7 +55,8 @@ def train(
     task = Task(open_dataset(data), source, target)
     if push_to_hub:
         sharing.destination(push_to_hub, public).check(FILES)
-    metrics = run(settings, task, out, Runtime(workers, checkpoint_every))
+    trackers = tuple(name for name in log_with or Runtime.trackers if name != "none")
+    metrics = run(settings, task, out, Runtime(workers, checkpoint_every, trackers))
     if processes.rank() == 0:
         print(f"{describe_run(metrics)}\nThe model is in {out / 'model'}.")
         if push_to_hub:

@@ -11,15 +11,21 @@ __all__ = ["Encoder", "Features", "Spec", "create", "registry"]
 registry: Registry[type[Encoder]] = Registry(
     "encoder",
     {
+        "i3d": "acan_train.encoders.i3d:I3D",
         "mfnet": "acan_train.encoders.mfnet:MFNet",
         "small": "acan_train.encoders.small:SmallEncoder",
+        "timm": "acan_train.encoders.framewise:Framewise",
     },
 )
 
 
 def create(name: str, /, weights: str | Path | None = "pretrained", **options: Any) -> Encoder:
-    """`weights` is a file, "pretrained" for the published ones, or "none" for random ones."""
-    kind = registry.load(name)
+    """`weights` is a file, "pretrained" for the published ones, or "none" for random ones.
+
+    A name such as `timm/resnet50` is the encoder `timm` with the option `variant`.
+    """
+    family, _, variant = name.partition("/")
+    kind, options = registry.load(family), options | ({"variant": variant} if variant else {})
     encoder = kind(kind.Config.parse(options, f"options for the encoder {name!r}"))
     if weights in ("pretrained", None):
         encoder.load_pretrained()

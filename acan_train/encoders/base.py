@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from torch import Tensor, nn
 
@@ -57,3 +57,16 @@ class Encoder(nn.Module):
     def own_tensors(self, published: dict[str, Tensor]) -> dict[str, Tensor]:
         """A published checkpoint's tensors under this module's names, without the classifier it came with."""
         return published
+
+    def stages(self) -> list[list[nn.Parameter]]:
+        """The parameters in groups, from the input onwards. By default, a group for each child module."""
+        return [stage for child in self.children() if (stage := list(child.parameters()))]
+
+    def freeze(self, count: int | Literal["all"]) -> None:
+        """Stop the first stages learning, which also spares their backward pass and its memory."""
+        stages = self.stages()
+        if count != "all" and count > len(stages):
+            raise AcanError(f"Cannot freeze {count} stages: {type(self).__name__} has {len(stages)}.")
+        for stage in stages if count == "all" else stages[:count]:
+            for parameter in stage:
+                parameter.requires_grad_(False)

@@ -1,14 +1,24 @@
 """Reading weight files without running their code, and loading them with nothing missing or left over."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import httpx2
 import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from acan_data.errors import AcanError, listing
+
+
+@contextmanager
+def fetching(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, httpx2.HTTPError) as error:
+        raise AcanError(f"Cannot download the weights of {name}; pass a copy as --weights PATH. {error}") from None
 
 
 def read_tensors(path: Path) -> dict[str, Tensor]:

@@ -17,6 +17,8 @@ def describe_score(scores: Mapping[str, Any], prefix: str = "") -> str:
 
 def describe_run(metrics: Mapping[str, Any]) -> str:
     heading = f"{metrics['method']}, {metrics['source']} to {metrics['target']}"
+    if metrics["uses_target_labels"]:
+        heading += " (trained on the target's labels)"
     if metrics["target_top1"] is None:
         return f"{heading}: no score, because the target has no labelled test split."
     return f"{heading}: {describe_score(metrics, 'target_')}."

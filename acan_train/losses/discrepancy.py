@@ -27,6 +27,40 @@ def pixel_correlation_discrepancy(
     return (terms * shared).sum() / shared.sum().clamp(min=1)
 
 
+@full_precision
+def multi_kernel_mmd(source: Tensor, target: Tensor) -> Tensor:
+    """MK-MMD (Long et al., 2015): mean K_ss + mean K_tt - 2 mean K_st, with PCD's five Gaussian kernels.
+
+    Shapes: source (S, D), target (T, D).
+    """
+    kernel, count = _gaussian_kernels(source, target), len(source)
+    return kernel[:count, :count].mean() + kernel[count:, count:].mean() - 2 * kernel[:count, count:].mean()
+
+
+@full_precision
+def correlation_alignment(source: Tensor, target: Tensor) -> Tensor:
+    """Deep CORAL (Sun and Saenko, 2016): the squared Frobenius distance between covariances, over 4 D^2.
+
+    Shapes: source (S, D), target (T, D).
+    """
+    return (_covariance(source) - _covariance(target)).square().mean() / 4
+
+
+@full_precision
+def pcm_norm_penalty(source_pcm: Tensor, target_pcm: Tensor, radius: float = 25.0, norm: str = "fro") -> Tensor:
+    """ACAN's l2-norm ablation: the sum over both domains of (the mean of |M| - radius)^2. `norm` is fro or nuc.
+
+    Shapes: source_pcm (S, N, N), target_pcm (T, N, N).
+    """
+    source, target = (torch.linalg.matrix_norm(pcm, norm).mean() for pcm in (source_pcm, target_pcm))
+    return (source - radius) ** 2 + (target - radius) ** 2
+
+
+def _covariance(rows: Tensor) -> Tensor:
+    centred = rows - rows.mean(0)
+    return centred.T @ centred / max(len(rows) - 1, 1)
+
+
 def _shares(weights: Tensor) -> Tensor:
     return weights / weights.sum(0).clamp(min=1e-12)
 

@@ -8,7 +8,7 @@ from torch.nn.functional import cross_entropy
 
 from acan_train.encoders import Encoder
 from acan_train.heads import Discriminator
-from acan_train.losses import pixel_correlation_discrepancy
+from acan_train.losses import pcm_norm_penalty, pixel_correlation_discrepancy
 from acan_train.methods.base import Batch, Context
 from acan_train.methods.source_only import ClassifierConfig, ClassifierMethod
 
@@ -18,6 +18,10 @@ class ACANConfig(ClassifierConfig):
     video_domain_weight: NonNegativeFloat = 0.5
     correlation_domain_weight: NonNegativeFloat = 1.0
     pcd_weight: NonNegativeFloat = 1.0
+    norm_weight: NonNegativeFloat = 0.0
+    """The paper's l2-norm ablation, which takes PCD's place."""
+    norm: Literal["fro", "nuc"] = "fro"
+    norm_radius: NonNegativeFloat = 25.0
     ramp: bool = False
     """Raise the gradient reversal and PCD from zero by DANN's schedule."""
 
@@ -44,4 +48,7 @@ class ACAN(ClassifierMethod):
         if weight := self.config.pcd_weight:
             inputs = source.pcm, target.pcm, batch.source_labels, target.logits.detach().float().softmax(1)
             terms["pcd"] = weight * strength * pixel_correlation_discrepancy(*map(context.gather, inputs))
+        if weight := self.config.norm_weight:
+            matrices = context.gather(source.pcm), context.gather(target.pcm)
+            terms["pcm_norm"] = weight * pcm_norm_penalty(*matrices, self.config.norm_radius, self.config.norm)
         return terms

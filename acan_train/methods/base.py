@@ -47,6 +47,9 @@ class Method(nn.Module):
     training_only: tuple[str, ...] = ()
     """Child modules that `predict` does not use. They are left out of the saved model."""
     needs_target_clips = True
+    """If not, `batch.target` is empty, and half the decoding is saved."""
+    uses_target_labels = False
+    """For the upper bound alone: the labelled target takes the source's place in the batch."""
 
     def __init__(self, encoder: Encoder, num_classes: int, config: Any) -> None:
         super().__init__()

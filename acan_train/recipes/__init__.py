@@ -10,7 +10,7 @@ from acan_data.errors import AcanError, unknown
 from acan_train.config import Recipe
 
 _SHIPPED = Path(__file__).parent
-_OWNERS = {"method_options": "method", "encoder_options": "encoder", "weights": "encoder"}
+_OWNERS = {"method_options": "method", "encoder_options": "encoder", "weights": "encoder", "frozen_stages": "encoder"}
 
 
 def names() -> list[str]:

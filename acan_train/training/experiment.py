@@ -11,7 +11,7 @@ from typing import Any, Literal
 import torch
 
 from acan_data.dataset import Split
-from acan_data.files import checksum
+from acan_data.errors import AcanError
 from acan_data.loading.clips import Clips
 from acan_data.loading.paired import PairedBatches, Share
 from acan_data.loading.views import ClipShape
@@ -26,7 +26,7 @@ from acan_train.methods import Batch, Method
 from acan_train.model import Model, ModelConfig
 from acan_train.model_card import model_card
 from acan_train.normalisation import Normaliser
-from acan_train.training.folder import RunFolder
+from acan_train.training.folder import RunFolder, run_settings
 from acan_train.training.hardware import default_workers, start_accelerator
 from acan_train.training.loop import fit
 from acan_train.training.stepper import Stepper
@@ -41,52 +41,53 @@ class Runtime:
 
     workers: int | None = None
     checkpoint_every: int = 200
+    trackers: tuple[str, ...] = ("tensorboard",)
 
 
 def run(recipe: Recipe, task: Task, out: Path, runtime: Runtime) -> dict[str, Any]:
     """Returns the metrics. The same call resumes an unfinished run, and leaves a finished one as it is."""
     experiment = Experiment(recipe, task, RunFolder(out), runtime)
     folder, is_main = experiment.folder, processes.rank() == 0
-    with folder.claim(settings_of(recipe, task), experiment.notes()) if is_main else nullcontext():
+    settings = run_settings(recipe, task.source, task.target, task.dataset.manifest.checksum)
+    with folder.claim(settings, experiment.notes()) if is_main else nullcontext():
         if processes.from_main(lambda: folder.finished):
             log.info("%s is already finished.", out)
             return processes.from_main(folder.read_metrics)
+        experiment.accelerator.init_trackers(
+            "acan", {"source": task.source, "target": task.target, "recipe": recipe.model_dump_json()}
+        )
         experiment.train()
         model = experiment.model_for_target()
         metrics = experiment.metrics(model)
         if is_main:
             model.save(folder.model, model_card(model, recipe, metrics))
             folder.finish(metrics)
+        scores = {name: value for name, value in metrics.items() if isinstance(value, float)}
+        experiment.accelerator.log(scores, experiment.total_steps)
+        for tracker in experiment.accelerator.trackers:
+            tracker.finish()
         return metrics
-
-
-def settings_of(recipe: Recipe, task: Task) -> dict[str, Any]:
-    """What makes two runs the same run."""
-    weights = Path(recipe.weights)
-    return {
-        "source": task.source,
-        "target": task.target,
-        "dataset_checksum": task.dataset.manifest.checksum,
-        "weights_sha256": checksum(weights) if weights.is_file() else None,
-        "recipe": recipe.model_dump(mode="json"),
-    }
 
 
 class Experiment:
     def __init__(self, recipe: Recipe, task: Task, folder: RunFolder, runtime: Runtime) -> None:
         self.recipe, self.task, self.folder, self.runtime = recipe, task, folder, runtime
-        self.accelerator = start_accelerator(recipe.precision)
+        self.accelerator = start_accelerator(recipe.precision, runtime.trackers, folder.path / "trackers")
         self.workers = default_workers(self.accelerator.device) if runtime.workers is None else runtime.workers
         self.share = Share(recipe.batch_size, processes.rank(), processes.world_size())
         self.method = self._new_method()
-        self.labelled = self._clips(task.labelled(task.source, "train"))
+        self.labelled = self._clips(
+            task.labelled(task.target if self.method.uses_target_labels else task.source, "train")
+        )
         self.unlabelled = self._clips(task.unlabelled_target)
-        steps_an_epoch = math.ceil(max(len(self.labelled), len(self.unlabelled)) / recipe.batch_size)
+        # Counted on both domains for every method, so that the baselines train for as long as the others.
+        larger = max(len(task.labelled(task.source, "train")), len(self.unlabelled))
+        steps_an_epoch = math.ceil(larger / recipe.batch_size)
         self.total_steps = recipe.max_steps or recipe.epochs * steps_an_epoch
 
     def notes(self) -> dict[str, Any]:
         return {
-            "data": self.task.dataset.repo_id or str(self.task.dataset.root.resolve()),
+            "data": self.task.dataset.location,
             "revision": self.task.dataset.revision,
             "device": self.accelerator.device.type,
             "processes": processes.world_size(),
@@ -135,6 +136,7 @@ class Experiment:
             "seed": self.recipe.seed,
             "steps": self.total_steps,
             "selection": "last",
+            "uses_target_labels": self.method.uses_target_labels,
             "normalisation": {"domain": model.config.domain, **model.config.colour.model_dump(mode="json")},
             "batchnorm_statistics": model.config.batchnorm_statistics,
             "dataset": self.task.dataset.provenance,
@@ -146,6 +148,8 @@ class Experiment:
         methods.registry.load(recipe.method)  # Fail on a wrong name before any weights are fetched.
         torch.manual_seed(recipe.seed)
         encoder = encoders.create(recipe.encoder, recipe.weights, **recipe.encoder_options)
+        encoder.freeze(recipe.frozen_stages)
+        _check_clip_shape(encoder, recipe)
         method = methods.create(recipe.method, encoder, len(self.task.classes), **recipe.method_options)
         prepare_convolutions(method)
         return method.to(self.accelerator.device)
@@ -164,3 +168,14 @@ class Experiment:
         with closing(prefetch(pairs, steps, self.workers)) as batches:
             for batch in batches:
                 yield Batch(source(batch.source), batch.source_labels.to(device), target(batch.target))
+
+
+@torch.no_grad()
+def _check_clip_shape(encoder: encoders.Encoder, recipe: Recipe) -> None:
+    try:
+        encoder.eval()(torch.zeros(1, 3, recipe.frames, recipe.size, recipe.size))
+    except (RuntimeError, ValueError, AssertionError) as error:
+        raise AcanError(
+            f"{recipe.encoder} cannot take {recipe.frames} frames of size {recipe.size}; its own shape is "
+            f"--frames {encoder.spec.frames} --size {encoder.spec.size}. ({error})"
+        ) from None

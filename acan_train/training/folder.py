@@ -8,13 +8,24 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from acan_data.errors import AcanError, listing
-from acan_data.files import exclusive, write_atomically
+from acan_data.files import checksum, exclusive, write_atomically
+from acan_train.config import Recipe
 from acan_train.training.checkpoints import Checkpoints
 
 FORMAT_VERSION = 1
+
+
+def run_settings(recipe: Recipe, source: str, target: str, dataset_checksum: str) -> dict[str, Any]:
+    """What makes two runs the same run."""
+    weights = Path(recipe.weights)
+    return {
+        "source": source,
+        "target": target,
+        "dataset_checksum": dataset_checksum,
+        "weights_sha256": checksum(weights) if weights.is_file() else None,
+        "recipe": recipe.model_dump(mode="json"),
+    }
 
 
 class RunFolder:
@@ -48,21 +59,27 @@ class RunFolder:
     def claim(self, settings: Mapping[str, Any], notes: Mapping[str, Any]) -> Iterator[None]:
         """Take the folder for a run with these `settings`. The `notes` are recorded, but may differ on resume."""
         with exclusive(self.path / ".lock", f"Another run is writing to {self.path}."):
-            self.check_same_run(settings)
+            self._check_same_run(settings)
             if not self._has_work():
                 versions = {name: version(name) for name in ("acan", "torch", "accelerate")}
                 versions["python"] = platform.python_version()
                 record = {"format_version": FORMAT_VERSION, "settings": settings, **notes, "versions": versions}
                 write_atomically(self.record, _as_json(record))
-                write_atomically(self.recipe, yaml.safe_dump(settings["recipe"], sort_keys=False))
+                write_atomically(self.recipe, Recipe(**settings["recipe"]).to_yaml())
             yield
 
-    def check_same_run(self, settings: Mapping[str, Any]) -> None:
+    def differences_from(self, settings: Mapping[str, Any]) -> list[str]:
+        stored = self.read_record()["settings"]
+        # Read through `Recipe`, so that keys added since the run began count as their defaults.
+        stored["recipe"] = Recipe.parse(stored["recipe"], str(self.record)).model_dump(mode="json")
+        return list(_differences(stored, settings))
+
+    def _check_same_run(self, settings: Mapping[str, Any]) -> None:
         if not self.record.exists():
             ours = (self.recipe, self.log, self.model, self.metrics, self.checkpoints.folder)
             if taken := [path for path in ours if path.exists()]:
                 raise AcanError(f"{self.path} is not a run's folder, and a run would overwrite {taken[0]}.")
-        elif self._has_work() and (changes := list(_differences(self.read_record()["settings"], settings))):
+        elif self._has_work() and (changes := self.differences_from(settings)):
             state = "a finished" if self.finished else "an unfinished"
             raise AcanError(listing(f"{self.path} holds {state} run with other settings. Choose a new --out.", changes))
 

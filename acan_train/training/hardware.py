@@ -1,21 +1,28 @@
 """Choosing precision and worker count for the machine at hand."""
 
 import os
+from collections.abc import Sequence
+from pathlib import Path
 
 import torch
 from accelerate import Accelerator, PartialState
+from accelerate.tracking import get_available_trackers
 
 from acan_data.errors import AcanError
 from acan_data.parallel import usable_cores
 
 
-def start_accelerator(precision: str) -> Accelerator:
+def start_accelerator(precision: str, trackers: Sequence[str] = (), tracker_folder: Path | None = None) -> Accelerator:
+    installed = [str(tracker) for tracker in get_available_trackers()]
+    if absent := [name for name in trackers if name not in installed]:  # Accelerate would drop them silently.
+        raise AcanError(f"The tracker {absent[0]!r} is unknown or not installed. Installed: {', '.join(installed)}.")
     device = PartialState().device
     if precision == "auto":
         precision = _best_precision(device)
     if precision == "fp16" and device.type == "cpu":
         raise AcanError("fp16 needs a GPU. Use --precision bf16 or fp32.")
-    return Accelerator(mixed_precision="no" if precision == "fp32" else precision)
+    mixed_precision = "no" if precision == "fp32" else precision
+    return Accelerator(mixed_precision=mixed_precision, log_with=list(trackers) or None, project_dir=tracker_folder)
 
 
 def default_workers(device: torch.device) -> int:

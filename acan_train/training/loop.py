@@ -30,7 +30,8 @@ def fit(stepper: Stepper, batches_for: BatchSource, folder: RunFolder, checkpoin
             progress.update()
             save = done % checkpoint_every == 0 or done == total
             if save or done % flush_every == 0:
-                row = losses.flush()[-1]
+                for row in losses.flush():
+                    stepper.accelerator.log({name: row[name] for name in list(row)[1:]}, int(row["step"]))
                 progress.set_postfix({name: row[name] for name in list(row)[2:]}, refresh=False)
             if save and is_main:
                 folder.checkpoints.save(done, stepper.state_dict())

@@ -19,7 +19,7 @@ class Stepper:
     def __init__(self, method: Method, recipe: Recipe, total_steps: int, accelerator: Accelerator) -> None:
         self.method, self.recipe, self.total_steps, self.accelerator = method, recipe, total_steps, accelerator
         self.optimizer = accelerator.prepare(_optimizer(method, recipe))
-        self.trained_in = {phase: _parameters(method, phase) for phase in method.phases}
+        self.trained_in = {phase: trained for phase in method.phases if (trained := _parameters(method, phase))}
         method.train()
         if recipe.freeze_batchnorm:
             for layer in batchnorm_layers(method):

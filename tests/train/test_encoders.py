@@ -1,5 +1,7 @@
 import json
 import runpy
+import subprocess
+from dataclasses import replace
 from fractions import Fraction
 
 import pytest
@@ -9,10 +11,11 @@ from support.reference import SHARED, needs_shared
 from acan_data import AcanError
 from acan_train import encoders
 from acan_train.convolutions import prepare_convolutions
+from acan_train.encoders import i3d
 
 
 @needs_shared
-@pytest.mark.parametrize("name", ["mfnet"])
+@pytest.mark.parametrize("name", ["mfnet", "i3d"])
 def test_an_encoder_computes_the_published_function(name, tmp_path):
     standin = runpy.run_path(str(SHARED / "encoders/standin.py"))
     facts = json.loads((SHARED / f"encoders/{name}.json").read_text())
@@ -68,3 +71,37 @@ def test_bf16_gradients_are_right_on_clips_shorter_than_the_kernel(frames):
         with torch.autocast("cpu", torch.bfloat16):
             (gradient,) = torch.autograd.grad(layer(clips).float().square().sum(), layer.weight)
         assert (gradient - truth).norm() < 0.05 * truth.norm()
+
+
+def test_i3ds_weights_are_downloaded_and_checked(mirror, tmp_path, monkeypatch):
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path))
+    published = encoders.create("i3d", "none").state_dict()
+    torch.save({**published, "logits.conv3d.bias": torch.zeros(400)}, tmp_path / "served.pt")
+    mirror.files["rgb_imagenet.pt"] = (tmp_path / "served.pt").read_bytes()
+    with pytest.raises(AcanError, match="wrong checksum"):
+        encoders.create("i3d")
+    blob = subprocess.check_output(["git", "hash-object", tmp_path / "served.pt"], text=True).strip()
+    monkeypatch.setattr(i3d, "WEIGHTS", replace(i3d.WEIGHTS, digest=blob))
+    torch.testing.assert_close(encoders.create("i3d").state_dict(), published)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("convnext_atto", {}),
+        ("densenet121", {}),
+        ("vit_tiny_patch16_224", {"image_size": 64}),
+        ("swin_tiny_patch4_window7_224", {"image_size": 64}),
+    ],
+)
+def test_timm_models_of_every_build_give_a_map_for_each_frame(name, options):
+    encoder = encoders.create(f"timm/{name}", "none", **options)
+    features = encoder(torch.randn(2, 3, 3, 64, 64))
+    assert features.pooled.shape == (2, encoder.spec.pooled_width)
+    assert features.tap.shape == (2, encoder.spec.tap_width, 3, 4, 4)
+
+
+@pytest.mark.parametrize("variant", ["hf-hub:owner/model", "local-dir:/", "resnet18.no_such_tag", "nonet"])
+def test_timm_takes_only_its_own_names(variant):
+    with pytest.raises(AcanError, match="timm"):
+        encoders.create("timm", "none", variant=variant)

@@ -1,9 +1,14 @@
 import json
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial.distance import cityblock, pdist
+from scipy.special import expit, softmax
+from scipy.stats import entropy
+from sklearn.metrics.pairwise import rbf_kernel
 from support.reference import SHARED, needs_shared
 from torch.utils._python_dispatch import TorchDispatchMode
 
@@ -101,3 +106,48 @@ def test_domain_cross_entropy_is_one_mean_over_both_domains():
     source, target = torch.tensor([0.3, -1.0, 2.0]), torch.tensor([0.7])
     expected = -torch.cat([(1 - source.sigmoid()).log(), target.sigmoid().log()]).mean()
     assert losses.domain_cross_entropy(source, target).item() == pytest.approx(expected.item())
+
+
+batches = st.tuples(st.integers(0, 10**6), st.integers(2, 8), st.integers(2, 8), st.integers(2, 12))
+
+
+def two_batches(seed, sources, targets, width):
+    torch.manual_seed(seed)
+    return torch.randn(sources, width), torch.randn(targets, width) * 2 + 1
+
+
+@given(batches)
+def test_mmd_matches_scikit_learns_kernels(shape):
+    source, target = two_batches(*shape)
+    bandwidth = pdist(torch.cat([source, target]), "sqeuclidean").mean()
+
+    def mean_kernel(x, y):
+        return sum(rbf_kernel(x, y, gamma=1 / (bandwidth * scale)).mean() for scale in (0.25, 0.5, 1, 2, 4))
+
+    expected = mean_kernel(source, source) + mean_kernel(target, target) - 2 * mean_kernel(source, target)
+    assert losses.multi_kernel_mmd(source, target).item() == pytest.approx(expected, abs=1e-4)
+
+
+@given(batches)
+def test_coral_matches_numpys_covariances(shape):
+    source, target = two_batches(*shape)
+    expected = np.linalg.norm(np.cov(source.numpy().T) - np.cov(target.numpy().T)) ** 2 / (4 * shape[3] ** 2)
+    assert losses.correlation_alignment(source, target).item() == pytest.approx(expected, rel=1e-4)
+
+
+@given(batches)
+def test_the_losses_on_predictions_match_scipy(shape):
+    first, second = two_batches(shape[0], shape[1], shape[1], shape[3])
+    p, q, domain = softmax(first.numpy(), 1), softmax(second.numpy(), 1), expit(second[:, 0].numpy())
+    discrepancy = np.mean([cityblock(a, b) / shape[3] for a, b in zip(p, q, strict=True)])
+    attentive = np.mean((1 + entropy([domain, 1 - domain])) * entropy(p, axis=1))
+    assert losses.classifier_discrepancy(first, second).item() == pytest.approx(discrepancy, abs=1e-5)
+    assert losses.attentive_entropy(first, second[:, 0]).item() == pytest.approx(attentive, abs=1e-4)
+
+
+@pytest.mark.parametrize(("norm", "of_singular_values"), [("fro", np.linalg.norm), ("nuc", np.sum)])
+def test_the_norm_penalty_takes_each_domains_mean_norm_first(norm, of_singular_values):
+    domains = pcd_inputs(0, 3.0)[:2]
+    means = [np.mean([of_singular_values(np.linalg.svdvals(pcm.numpy())) for pcm in domain]) for domain in domains]
+    expected = sum((mean - 25) ** 2 for mean in means)
+    assert losses.pcm_norm_penalty(*domains, norm=norm).item() == pytest.approx(expected, rel=1e-3)

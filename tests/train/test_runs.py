@@ -9,6 +9,7 @@ from scipy.stats import binomtest
 from support.commands import BIN, acan, refusal, same_weights, spawn, train, training_flags, weights_of
 from support.reference import ROOT, SHARED, needs_shared
 from support.videos import copy_tree
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from acan_data import AcanError, open_dataset, paired_loader
 from acan_train import load_model
@@ -26,6 +27,13 @@ def test_every_term_is_logged_and_the_loss_falls(toy_run):
     assert [row["step"] for row in log] == list(range(1, 101))
     assert {"loss", "classification", "video_domain", "correlation_domain", "pcd"} <= set(log[0])
     assert sum(row["classification"] for row in log[-15:]) < 0.9 * sum(row["classification"] for row in log[:15])
+
+
+def test_tensorboard_gets_the_losses_and_the_score(toy_run):
+    events = EventAccumulator(str(toy_run / "trackers/acan")).Reload()
+    logged = [row["pcd"] for row in RunFolder(toy_run).read_log()]
+    assert [event.value for event in events.Scalars("pcd")] == pytest.approx(logged)
+    assert events.Scalars("target_top1")[0].value == RunFolder(toy_run).read_metrics()["target_top1"]
 
 
 def test_the_run_eval_and_predict_agree(toy_run, toy_data, toy_videos):
@@ -93,6 +101,9 @@ def test_the_saved_recipe_repeats_the_run(toy_data, tmp_path):
         (["--recipe", "nothing"], "Unknown recipe"),
         (["--set", "optimizer.rate=1"], "optimizer.rate: unknown key"),
         (["--set", "method_options.pcd=1"], "pcd: unknown key"),
+        (["--log-with", "pigeon"], "'pigeon' is unknown or not installed"),
+        (["--set", "frozen_stages=9"], "Cannot freeze 9 stages"),
+        (["--encoder", "timm/vit_tiny_patch16_224", "--weights", "none"], "--size 224"),
         (["--frames", 0], "frames"),
         (["--weights", "absent.pth"], "absent.pth does not exist"),
         (["--encoder", "mfnet"], "--weights none"),

@@ -1,0 +1,87 @@
+"""`acan sweep` and `acan report`"""
+
+import re
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from acan_data.errors import AcanError, listing, unknown
+from acan_train.cli.arguments import Assignments, Workers
+
+Names = list[str] | None
+
+
+def sweep(
+    data: Annotated[list[str], Option(help="A built dataset. Repeatable.")],
+    out: Annotated[Path, Option(help="The folder for runs and tables. Sweeps that share it share their runs.")],
+    table: Annotated[str | None, Option(help="One of the paper's tables: III, IV, V, VI or VII.")] = None,
+    recipe: Annotated[Names, Option(help="A recipe's name or file, as a row. Repeatable.")] = None,
+    direction: Annotated[Names, Option(help="SOURCE:TARGET. Repeatable. By default, the table's.")] = None,
+    seeds: Annotated[int, Option(min=1, help="How many seeds, counted from 0.")] = 5,
+    weights: Annotated[Names, Option(help="ENCODER=PATH, such as mfnet=weights.pth. Repeatable.")] = None,
+    assignments: Assignments = None,
+    part: Annotated[str, Option("--slice", help="I/N: run only every Nth job from the Ith, counted from 0.")] = "0/1",
+    jobs: Annotated[int | None, Option(min=1, help="Runs at one time. By default, one on each GPU.")] = None,
+    workers: Workers = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="List the runs and write the tables, without training.")] = False,
+) -> None:
+    """Run recipes x directions x seeds, and write the results as Markdown, CSV and LaTeX."""
+    from acan_data.dataset import open_dataset
+    from acan_data.files import write_atomically
+    from acan_train import recipes
+    from acan_train.sweeps import runner
+    from acan_train.sweeps.paper import TABLES, Table
+    from acan_train.sweeps.plan import SUFFIX, Plan, find_directions, load_rows
+    from acan_train.sweeps.tables import write_tables
+
+    if table and table.upper() not in TABLES:
+        raise unknown("table", table, TABLES)
+    if not (table or recipe):
+        raise AcanError("Say what to run with --table or --recipe.")
+    chosen, share = TABLES[table.upper()] if table else Table([], []), _slice(part)
+    files = {encoder: path for encoder, _, path in (text.partition("=") for text in weights or [])}
+    plan = Plan(
+        name=f"table-{table.upper()}" if table else "results",
+        recipes=load_rows(chosen.recipes + (recipe or []), recipes.parse_assignments(assignments or []), files),
+        directions=find_directions(direction or chosen.directions, list(map(open_dataset, data)), not direction),
+        seeds=seeds,
+        overrides=assignments or [],
+    )
+    write_atomically(out / f"{plan.name}{SUFFIX}", plan.model_dump_json(indent=2))
+    mine, failures = plan.jobs(out)[share], []
+    if dry_run:
+        print(*(f"{'finished' if job.metrics() else 'to run  '} {job.folder.path}" for job in mine), sep="\n")
+    else:
+        signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # Ends the running jobs too.
+        flags = [] if workers is None else [f"--workers={workers}"]
+        failures = runner.run_jobs(mine, runner.slots(runner.visible_gpus(), jobs), flags)
+    print(write_tables(plan, out))
+    if failures:
+        raise AcanError(listing(f"{len(failures)} of {len(mine)} runs failed:", failures))
+
+
+def report(
+    folder: Annotated[Path, Argument(help="A finished run, or a sweep.")],
+    data: Annotated[str | None, Option(help="The dataset, if it has moved since training.")] = None,
+    videos: Annotated[int, Option(min=2, help="At most this many videos of each domain in the t-SNE.")] = 300,
+    clip: Annotated[str | None, Option(help="The name of the target clip for the correlation map.")] = None,
+    pixel: Annotated[
+        tuple[float, float, float], Option(help="Its chosen pixel: time, down and across, from 0 to 1.")
+    ] = (0.4, 0.5, 0.5),
+) -> None:
+    """Write report.html: losses, accuracy by class, confusions, t-SNE, activation and correlation maps."""
+    from acan_train.reports.page import ReportOptions, write_report
+
+    if not all(0 <= value <= 1 for value in pixel):
+        raise AcanError(f"--pixel takes three numbers from 0 to 1, not {pixel}.")
+    print(f"Wrote {write_report(folder, ReportOptions(data, videos, clip, pixel))}.")
+
+
+def _slice(text: str) -> slice:
+    match = re.fullmatch(r"(\d+)/(\d+)", text)
+    if not match or int(match[1]) >= int(match[2]):
+        raise AcanError(f"--slice takes I/N with I from 0 to N - 1, not {text!r}.")
+    return slice(int(match[1]), None, int(match[2]))

@@ -1,0 +1,93 @@
+"""Any timm image model, applied to each frame, with a temporal convolution on top."""
+
+from pathlib import Path
+from typing import Any
+
+import timm
+import torch
+from pydantic import PositiveInt
+from timm.models import group_parameters
+from torch import Tensor, nn
+
+from acan_data.errors import AcanError
+from acan_train.encoders.base import Encoder, Features, Spec
+from acan_train.encoders.weights import fetching, load_strictly, read_tensors
+from acan_train.options import Options
+
+
+class FramewiseConfig(Options):
+    variant: str = "resnet18.a1_in1k"
+    tap: int = -2
+    """Which of the model's feature maps is the tap, counted from the last."""
+    temporal: bool = True
+    """Without it, frames are only averaged."""
+    image_size: PositiveInt | None = None
+    """For models with a fixed input size, such as ViTs, when `size` differs from it."""
+
+
+class Framewise(Encoder):
+    Config = FramewiseConfig
+    config: FramewiseConfig
+
+    def __init__(self, config: FramewiseConfig) -> None:
+        super().__init__(config)
+        # Names with a source prefix would make timm read files or repositories that a shared config chose.
+        if ":" in config.variant or not timm.is_model(config.variant):
+            raise AcanError(f"timm has no model {config.variant!r}. Name one as timm/resnet50.a1_in1k.")
+        self.backbone = self._backbone(pretrained=False)
+        published = self.backbone.pretrained_cfg
+        size = config.image_size or published["input_size"][-1]
+        with torch.no_grad():
+            pooled, tap = self.eval()._encode_images(torch.zeros(1, 3, size, size))
+        self.temporal = TemporalBlock(pooled.shape[1]) if config.temporal else nn.Identity()
+        origin = f"timm's {config.variant} (licence: {published.get('license', 'see its model card')})."
+        self.spec = Spec(pooled.shape[1], tap.shape[1], published["mean"], published["std"], 8, size, origin)
+        self.train()
+
+    def forward(self, clips: Tensor) -> Features:
+        pooled, tap = self._encode_images(clips.transpose(1, 2).flatten(0, 1))
+        by_clip = (len(clips), clips.shape[2])
+        return Features(self.temporal(pooled.unflatten(0, by_clip)).mean(1), tap.unflatten(0, by_clip).transpose(1, 2))
+
+    def load_pretrained(self) -> None:
+        with fetching(f"timm/{self.config.variant}"):
+            self.backbone.load_state_dict(self._backbone(pretrained=True).state_dict())
+
+    def load_file(self, path: Path) -> None:
+        heads = self.backbone.pretrained_cfg["classifier"]
+        prefixes = tuple(f"{name}." for name in ([heads] if isinstance(heads, str) else heads))
+        tensors = {key: value for key, value in read_tensors(path).items() if not key.startswith(prefixes)}
+        load_strictly(self.backbone, tensors, str(path))
+
+    def stages(self) -> list[list[nn.Parameter]]:
+        return list(group_parameters(self.backbone, self.backbone.group_matcher(coarse=True), True).values())
+
+    def _backbone(self, pretrained: bool) -> Any:
+        size: dict[str, Any] = {"img_size": self.config.image_size} if self.config.image_size else {}
+        try:
+            return timm.create_model(self.config.variant, pretrained, num_classes=0, **size)
+        except (RuntimeError, TypeError) as error:
+            raise AcanError(f"timm cannot create {self.config.variant!r}: {error}") from None
+
+    def _encode_images(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        if hasattr(self.backbone, "forward_intermediates"):
+            top, (tap,) = self.backbone.forward_intermediates(images, indices=[self.config.tap])
+            return self.backbone.forward_head(top), tap
+        taps: list[Tensor] = []
+        tapped = self.backbone.get_submodule(self.backbone.feature_info[self.config.tap]["module"])
+        with tapped.register_forward_hook(lambda module, inputs, output: taps.append(output)):
+            return self.backbone(images), taps[-1]
+
+
+class TemporalBlock(nn.Module):
+    """A residual convolution over (B, T, D) frame features. It starts as the identity, to keep what was pretrained."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(width)
+        self.mix, self.out = nn.Conv1d(width, width // 2, 3, padding=1), nn.Linear(width // 2, width)
+        nn.init.zeros_(self.out.weight)
+        nn.init.zeros_(self.out.bias)
+
+    def forward(self, frames: Tensor) -> Tensor:
+        return frames + self.out(self.mix(self.norm(frames).mT).relu().mT)

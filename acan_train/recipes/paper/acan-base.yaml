@@ -1,0 +1,2 @@
+extends: paper/acan
+method_options: {pcd_weight: 0}

@@ -1,0 +1,2 @@
+extends: paper/acan
+encoder: i3d

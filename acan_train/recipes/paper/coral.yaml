@@ -1,0 +1,2 @@
+extends: paper/acan
+method: coral

@@ -1,0 +1,2 @@
+extends: paper/dann
+method_options: {correlation: true}

@@ -1,0 +1,2 @@
+extends: paper/source-only
+method_options: {correlation: true}

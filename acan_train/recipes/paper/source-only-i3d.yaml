@@ -1,0 +1,2 @@
+extends: paper/source-only
+encoder: i3d

@@ -1,0 +1,2 @@
+extends: paper/target-only
+encoder: i3d

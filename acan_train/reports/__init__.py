@@ -1,0 +1,1 @@
+"""HTML pages and figures for finished runs and sweeps."""

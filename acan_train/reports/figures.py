@@ -1,0 +1,106 @@
+"""Drawing. Each function takes plain data and returns a figure."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from sklearn.manifold import TSNE
+
+from acan_train.reports.probes import Overlay
+
+STYLE: Any = {"text.parse_math": False, "svg.fonttype": "none", "axes.spines.top": False, "axes.spines.right": False}
+_FRAMES_SHOWN = 4
+
+
+def loss_curves(log: Sequence[Mapping[str, float]]) -> Figure:
+    names = [name for name in log[0] if name not in ("step", "learning_rate")]
+    columns = min(len(names), 3)
+    figure = _figure(3.4 * columns, 2.4 * -(-len(names) // columns))
+    steps, window = [row["step"] for row in log], max(len(log) // 25, 1)
+    for place, name in enumerate(names, start=1):
+        values, axes = [row[name] for row in log], figure.add_subplot(-(-len(names) // columns), columns, place)
+        axes.plot(steps, values, color="C0", alpha=0.25, linewidth=0.7)
+        axes.plot(steps[window - 1 :], np.convolve(values, np.ones(window) / window, "valid"), color="C0")
+        axes.set(title=name, xlabel="step")
+    return figure
+
+
+def accuracy_by_class(accuracy: Mapping[str, float]) -> Figure:
+    figure = _figure(6, 1 + 0.3 * len(accuracy))
+    axes = figure.add_subplot()
+    axes.bar_label(axes.barh(range(len(accuracy)), list(accuracy.values())), fmt="%.0f", padding=3)
+    axes.set_yticks(range(len(accuracy)), list(accuracy))
+    axes.set(xlim=(0, 108), xlabel="top-1 (%)")
+    axes.invert_yaxis()
+    return figure
+
+
+def confusion_matrix(counts: Sequence[Sequence[int]], classes: Sequence[str]) -> Figure:
+    side = min(3 + 0.35 * len(classes), 24)
+    figure, shares = _figure(side, side), np.divide(counts, np.sum(counts, 1, keepdims=True).clip(1))
+    axes = figure.add_subplot()
+    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    for row, column in zip(*shares.nonzero(), strict=True):
+        colour = "white" if shares[row, column] > 0.5 else "black"
+        axes.text(column, row, str(counts[row][column]), ha="center", va="center", color=colour)
+    axes.set_xticks(range(len(classes)), classes, rotation=45, ha="right")
+    axes.set_yticks(range(len(classes)), classes)
+    axes.set(xlabel="predicted", ylabel="true")
+    return figure
+
+
+def feature_map(features: Mapping[str, np.ndarray], names: Mapping[str, Sequence[str]]) -> Figure:
+    """One t-SNE of both domains, coloured by domain on the left and by class on the right."""
+    rows = np.concatenate(list(features.values()))
+    points = TSNE(perplexity=min(30, (len(rows) - 1) / 3), init="random", random_state=0).fit_transform(rows)
+    domains = np.array([domain for domain, block in features.items() for _ in block])
+    classes = np.array([name for domain in features for name in names[domain]])
+    figure = _figure(11, 4.4)
+    for axes, groups in zip(figure.subplots(1, 2), (domains, classes), strict=True):
+        distinct = sorted(set(groups.tolist()))
+        palette = colormaps["tab10" if len(distinct) <= 10 else "tab20"]
+        colours = {group: palette(number % palette.N) for number, group in enumerate(distinct)}
+        for domain, marker in zip(features, "o^", strict=False):
+            shown = domains == domain
+            axes.scatter(
+                *points[shown].T, c=[colours[group] for group in groups[shown]], marker=marker, s=16, alpha=0.75
+            )
+        keys = [Line2D([], [], color=colour, marker="s", linestyle="") for colour in colours.values()]
+        axes.legend(keys[:20], distinct[:20], loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+        axes.set(xticks=[], yticks=[])
+    return figure
+
+
+def overlays(rows: Sequence[Overlay], marked: tuple[float, ...] | None = None) -> Figure:
+    """For each clip, a few frames with its heat map on top. `marked` is a (time, down, across) point to ring."""
+    figure = _figure(2.3 * _FRAMES_SHOWN, 2.6 * len(rows))
+    for part, row in zip(figure.subfigures(len(rows), 1, squeeze=False)[:, 0], rows, strict=True):
+        part.suptitle(row.title, fontsize=9)
+        for place, axes in enumerate(part.subplots(1, _FRAMES_SHOWN)):
+            _draw_overlay(axes, row, (place + 0.5) / _FRAMES_SHOWN)
+            if marked and min(int(marked[0] * _FRAMES_SHOWN), _FRAMES_SHOWN - 1) == place:
+                axes.plot(
+                    marked[2], marked[1], "o", markersize=13, markerfacecolor="none", color="cyan", markeredgewidth=2
+                )
+    return figure
+
+
+def brightened(frames: np.ndarray) -> np.ndarray:
+    """A gamma that lifts dark frames to an ordinary mean, for display only."""
+    levels = frames / 255
+    return levels ** min(np.log(0.4) / np.log(np.clip(levels.mean(), 1e-3, 0.99)), 1)
+
+
+def _draw_overlay(axes: Axes, row: Overlay, time: float) -> None:
+    heat = (row.heat[int(time * len(row.heat))] - row.heat.min()) / max(np.ptp(row.heat), 1e-12)
+    axes.imshow(brightened(row.frames)[int(time * len(row.frames))], extent=(0, 1, 1, 0))
+    axes.imshow(heat, "inferno", vmin=0, vmax=1, alpha=0.45, interpolation="bilinear", extent=(0, 1, 1, 0))
+    axes.set_axis_off()
+
+
+def _figure(width: float, height: float) -> Figure:
+    return Figure((width, height), layout="constrained")

@@ -1,0 +1,132 @@
+"""One self-contained HTML page for a run or a sweep, with its figures saved beside it too."""
+
+import base64
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import matplotlib
+from accelerate import PartialState
+from matplotlib.figure import Figure
+
+from acan_data.dataset import Dataset, open_dataset
+from acan_data.errors import AcanError
+from acan_data.files import write_atomically
+from acan_data.loading.clips import Clips
+from acan_data.manifest import UNLABELLED
+from acan_train.evaluation.summary import describe_run
+from acan_train.model import Model, load_model
+from acan_train.normalisation import Normaliser
+from acan_train.reports import figures, probes
+from acan_train.sweeps.plan import SUFFIX, Plan
+from acan_train.sweeps.results import cells, notes
+from acan_train.sweeps.tables import grid
+from acan_train.training.folder import RunFolder
+
+_CLIPS_WITH_MAPS = 4
+
+
+@dataclass(frozen=True)
+class ReportOptions:
+    data: str | None
+    videos: int
+    clip: str | None
+    pixel: tuple[float, ...]
+
+
+def write_report(folder: Path, options: ReportOptions) -> Path:
+    plans = [Plan.model_validate_json(path.read_bytes()) for path in sorted(folder.glob(f"*{SUFFIX}"))]
+    if not plans and not RunFolder(folder).finished:
+        raise AcanError(f"{folder} is neither a finished run nor a sweep.")
+    tables = [
+        {"name": plan.name, "grids": [grid(cells(plan, d, folder)) for d in plan.directions], "notes": notes(plan)}
+        for plan in plans
+    ]
+    first_seeds = (
+        next((job.folder.path for job in plan.jobs_of(row, direction, folder) if job.metrics()), None)
+        for plan in plans
+        for direction in plan.directions
+        for row in plan.recipes
+    )
+    runs = list(dict.fromkeys(filter(None, first_seeds))) if plans else [folder]
+    with matplotlib.rc_context(figures.STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # The page shows SVG, whose text the browser draws.
+        sections = [_section(RunFolder(run), run.relative_to(folder).as_posix(), options) for run in runs]
+    environment = jinja2.Environment(loader=jinja2.PackageLoader("acan_train"), autoescape=True)
+    page = environment.get_template("report.html").render(title=folder.resolve().name, tables=tables, runs=sections)
+    write_atomically(folder / "report.html", page)
+    return folder / "report.html"
+
+
+def _section(run: RunFolder, name: str, options: ReportOptions) -> dict[str, Any]:
+    metrics, images = run.read_metrics(), []
+    (run.path / "figures").mkdir(exist_ok=True)
+    for file, caption, figure in _figures(run, metrics, options):
+        for suffix in ("png", "svg"):
+            figure.savefig(run.path / "figures" / f"{file}.{suffix}", dpi=130)
+        images.append(
+            {"caption": caption, "svg": base64.b64encode((run.path / "figures" / f"{file}.svg").read_bytes()).decode()}
+        )
+    return {
+        "name": name,
+        "result": describe_run(metrics),
+        "metrics": metrics,
+        "recipe": run.recipe.read_text("utf-8"),
+        "images": images,
+    }
+
+
+def _figures(run: RunFolder, metrics: dict[str, Any], options: ReportOptions) -> Iterator[tuple[str, str, Figure]]:
+    model, dataset = load_model(run.path, PartialState().device), _dataset(run, options.data)
+    source, target = (
+        _clips(dataset, metrics[side], metrics.get("target_split", "test"), model) for side in ("source", "target")
+    )
+    yield "losses", "Loss terms, as weighted in their sum", figures.loss_curves(run.read_log())
+    if metrics["target_top1"] is not None:
+        yield "classes", "Accuracy by class on the target", figures.accuracy_by_class(metrics["target_class_accuracy"])
+        yield (
+            "confusion",
+            "Confusion matrix",
+            figures.confusion_matrix(metrics["target_confusion"], model.config.classes),
+        )
+    yield (
+        "tsne",
+        f"t-SNE of pooled features: circles are {metrics['source']}, triangles {metrics['target']}. Each domain has "
+        "its own input normalisation; both pass through the saved model's BatchNorm statistics",
+        _feature_map(model, dataset, source, target, options.videos),
+    )
+    maps = [probes.activation_map(model, target, index) for index in range(min(_CLIPS_WITH_MAPS, len(target)))]
+    yield "activations", "Class activation maps on target frames, brightened for display only", figures.overlays(maps)
+    names = [entry.name for entry in target.split.entries]
+    if options.clip and options.clip not in names:
+        raise AcanError(f"{metrics['target']}/{target.split.name} has no clip named {options.clip!r}.")
+    row = probes.correlation_map(model, target, names.index(options.clip or names[0]), options.pixel)
+    yield "correlation", "What the ringed pixel correlates with", figures.overlays([row], options.pixel)
+
+
+def _feature_map(model: Model, dataset: Dataset, source: Clips, target: Clips, count: int) -> Figure:
+    features, names = {}, {}
+    for clips in (source, target):
+        split = clips.split
+        normalise = Normaliser(dataset.domain(split.domain).colour, model.method.encoder.spec).to(PartialState().device)
+        features[split.domain] = probes.pooled_features(model, clips, normalise, count)
+        labels = [entry.label for entry in split.entries[:count]]
+        names[split.domain] = ["unlabelled" if label == UNLABELLED else split.classes[label] for label in labels]
+    return figures.feature_map(features, names)
+
+
+def _clips(dataset: Dataset, domain: str, split: str, model: Model) -> Clips:
+    return Clips(
+        dataset.split(domain, split if split in dataset.domain(domain).splits else "train"), model.config.shape
+    )
+
+
+def _dataset(run: RunFolder, data: str | None) -> Dataset:
+    record = run.read_record()
+    dataset = open_dataset(data or record["data"])
+    if dataset.manifest.checksum != record["settings"]["dataset_checksum"]:
+        raise AcanError(f"{dataset.location} is not the dataset that {run.path} trained on. Pass that one as --data.")
+    return dataset

@@ -1,0 +1,73 @@
+"""Looking inside a trained model, whatever its method and encoder."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+from tqdm import tqdm
+
+from acan_data.loading.clips import Clips
+from acan_train.encoders import Features
+from acan_train.heads import Correlation
+from acan_train.model import Model
+from acan_train.normalisation import Normaliser
+
+
+@dataclass(frozen=True)
+class Overlay:
+    title: str
+    frames: np.ndarray
+    """(T, H, W, 3) uint8"""
+    heat: np.ndarray
+    """(t, h, w), at the tap's resolution"""
+
+
+@torch.no_grad()
+def pooled_features(model: Model, clips: Clips, normalise: Normaliser, count: int) -> np.ndarray:
+    """Of the first `count` videos, which are a random sample, because a split is stored shuffled."""
+    indices = tqdm(range(min(count, len(clips))), f"Features of {clips.split.domain}", unit="video")
+    rows = [model.method.encoder(normalise(clips.for_scoring(index, 1))).pooled.cpu() for index in indices]
+    return torch.cat(rows).numpy()
+
+
+def activation_map(model: Model, clips: Clips, index: int) -> Overlay:
+    """Grad-CAM on the tap, for the predicted class."""
+    view, seen = clips.for_scoring(index, 1), list[Features]()
+    inputs = model.normalise(view).requires_grad_()
+    with model.method.encoder.register_forward_hook(lambda module, arguments, features: seen.append(features)):
+        logits = model.method.predict(inputs)[0]
+    tap = seen[0].tap
+    # A tap is often a reshaped view of the tensor that the later layers read, and only that one has the gradient.
+    base = tap if tap._base is None else tap._base
+    at_base, at_input = torch.autograd.grad(logits.max(), (base, inputs), allow_unused=True)
+    if at_base is None:
+        heat = torch.nn.functional.adaptive_avg_pool3d((at_input * inputs).abs().sum(1), tuple(tap.shape[2:]))
+    else:
+        gradient = torch.empty_like(base).copy_(at_base).as_strided(tap.shape, tap.stride(), tap.storage_offset())
+        heat = (gradient.mean((2, 3, 4), keepdim=True) * tap).sum(1).relu()
+    title = f"{clips.split.entries[index].name}: predicted {model.config.classes[int(logits.argmax())]}"
+    return _overlay(title + (" (gradient times input)" if at_base is None else ""), view, heat[0])
+
+
+@torch.no_grad()
+def correlation_map(model: Model, clips: Clips, index: int, pixel: tuple[float, ...]) -> Overlay:
+    """One row of the pixel correlation matrix. `pixel` is (time, down, across), each from 0 to 1."""
+    view = clips.for_scoring(index, 1)
+    tap = model.method.encoder(model.normalise(view)).tap
+    shape = tuple(tap.shape[2:])
+    position = int(
+        np.ravel_multi_index([min(int(at * size), size - 1) for at, size in zip(pixel, shape, strict=True)], shape)
+    )
+    if module := next((module for module in model.modules() if isinstance(module, Correlation)), None):
+        kind, row = "the correlation matrix's row", module(tap)[1][0, position]
+    else:
+        positions = normalize(tap[0].flatten(1), dim=0)
+        kind, row = "cosine similarity, as this method has no correlation module", positions[:, position] @ positions
+    title = f"{clips.split.entries[index].name}: {kind}, from {row.min():.3g} to {row.max():.3g}"
+    return _overlay(title, view, row.view(shape))
+
+
+def _overlay(title: str, view: Tensor, heat: Tensor) -> Overlay:
+    return Overlay(title, view[0].permute(1, 2, 3, 0).numpy(), heat.detach().cpu().numpy())

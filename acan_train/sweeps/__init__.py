@@ -1,0 +1,1 @@
+"""Many runs, and the tables that sum them up."""

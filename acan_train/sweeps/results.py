@@ -1,0 +1,77 @@
+"""A sweep's scores, gathered into cells."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean, stdev
+
+from acan_train.config import Recipe
+from acan_train.sweeps import paper
+from acan_train.sweeps.plan import Direction, Plan
+
+
+@dataclass(frozen=True)
+class Cell:
+    """Anything that was not run, or cannot be worked out, is None."""
+
+    row: str
+    direction: Direction
+    runs: int
+    mean: float | None
+    std: float | None
+    gain: float | None
+    gap_closed: float | None
+    paper: str | None
+
+
+def cells(plan: Plan, direction: Direction, out: Path) -> list[Cell]:
+    scores = {row: _scores(plan, row, direction, out) for row in plan.recipes}
+    means: dict[str | None, float] = {row: fmean(values) for row, values in scores.items() if values}
+    published = {} if direction.partial else paper.figures(direction.kind, direction.source, direction.target)
+    table = []
+    for row, values in scores.items():
+        mean = means.get(row)
+        lower, upper = (means.get(_bound(plan, plan.recipes[row], method)) for method in ("source-only", "target-only"))
+        gain = None if mean is None or lower is None else mean - lower
+        gap = None if upper is None or lower is None else upper - lower
+        closed = 100 * gain / gap if gain is not None and gap is not None and gap > 0 else None
+        std = stdev(values) if len(values) > 1 else None
+        table.append(Cell(row, direction, len(values), mean, std, gain, closed, published.get(row)))
+    return table
+
+
+def notes(plan: Plan) -> list[str]:
+    lines = [
+        f"Target top-1 in percent: mean ± sample standard deviation over up to {plan.seeds} seeds.",
+        "Gain and gap are measured against source-only and target-only on the same encoder.",
+        "Target-only trains on the target's labels. An empty cell was not run, or is not defined.",
+    ]
+    if plan.overrides:
+        lines.append(f"Every recipe was changed by: {', '.join(plan.overrides)}.")
+    if random := [row for row, recipe in plan.recipes.items() if recipe.weights == "none"]:
+        lines.append(f"From random weights: {'every row' if len(random) == len(plan.recipes) else ', '.join(random)}.")
+    for direction in plan.directions:
+        lines += [f"{direction}: partial data; {reason}." for reason in direction.partial]
+        if direction.kind == "synthetic":
+            lines.append(f"{direction}: synthetic data.")
+        if paper.figures(direction.kind, direction.source, direction.target) and not direction.partial:
+            lines.append(f"{direction}: a starred figure is worked out from differences that the paper states.")
+    return lines
+
+
+def _scores(plan: Plan, row: str, direction: Direction, out: Path) -> list[float]:
+    finished = filter(None, (job.metrics() for job in plan.jobs_of(row, direction, out)))
+    return [metrics["target_top1"] for metrics in finished if metrics["target_top1"] is not None]
+
+
+def _bound(plan: Plan, recipe: Recipe, method: str) -> str | None:
+    """The fairest row of this method to compare with: plain features, and the same BatchNorm statistics if any."""
+    rows = {
+        row: other for row, other in plan.recipes.items() if (other.method, other.encoder) == (method, recipe.encoder)
+    }
+
+    def unfairness(row: str) -> tuple[bool, bool]:
+        return bool(rows[row].method_options.get("correlation")), rows[
+            row
+        ].target_statistics != recipe.target_statistics
+
+    return min(rows, key=unfairness, default=None)

@@ -1,0 +1,87 @@
+"""Running a sweep's jobs, each in a process of its own, so that one failure ends only that job."""
+
+import logging
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+
+from acan_data.files import write_atomically
+from acan_data.parallel import usable_cores
+from acan_train.sweeps.plan import Job
+
+log = logging.getLogger(__name__)
+
+
+def visible_gpus() -> list[str]:
+    count, listed = torch.cuda.device_count(), os.environ.get("CUDA_VISIBLE_DEVICES")
+    return listed.split(",")[:count] if listed else [str(number) for number in range(count)]
+
+
+def slots(gpus: Sequence[str], at_once: int | None) -> list[dict[str, str]]:
+    """The environment of each job that runs at one time: by default, one on each GPU."""
+    count = at_once or len(gpus) or 1
+    threads = {"OMP_NUM_THREADS": str(max(usable_cores() // count, 1))} if count > 1 else {}
+    return [threads | ({"CUDA_VISIBLE_DEVICES": gpus[slot % len(gpus)]} if gpus else {}) for slot in range(count)]
+
+
+def run_jobs(jobs: Sequence[Job], environments: list[dict[str, str]], flags: Sequence[str]) -> list[str]:
+    """Returns a line about each job that failed."""
+    waiting, failures = [job for job in jobs if job.metrics() is None], []
+    log.info("%d of %d runs are already finished.", len(jobs) - len(waiting), len(jobs))
+    running: dict[int, tuple[Job, subprocess.Popen[bytes]]] = {}
+    try:
+        while waiting or running:
+            for slot, environment in enumerate(environments):
+                if slot not in running and waiting:
+                    job = waiting.pop(0)
+                    running[slot] = job, _start(job, environment, flags)
+                elif slot in running and running[slot][1].poll() is not None:
+                    job, process = running.pop(slot)
+                    if process.returncode:
+                        failures.append(f"{job.folder.path}: {_last_words(job, process.returncode)}")
+                    log.info(
+                        "%s %s; %d to go.",
+                        job.folder.path,
+                        "FAILED" if process.returncode else "done",
+                        len(waiting) + len(running),
+                    )
+            time.sleep(0.1)
+    finally:
+        for _, process in running.values():
+            process.terminate()
+        for _, process in running.values():
+            process.wait()
+    return failures
+
+
+def _start(job: Job, environment: dict[str, str], flags: Sequence[str]) -> subprocess.Popen[bytes]:
+    recipe, direction = job.folder.path.with_suffix(".yaml"), job.direction
+    write_atomically(recipe, job.recipe.to_yaml())
+    options = {"data": direction.data, "source": direction.source, "target": direction.target}
+    options |= {"recipe": str(recipe), "out": str(job.folder.path)}
+    command = [
+        sys.executable,
+        "-m",
+        "acan_train.run",
+        *(f"--{name}={value}" for name, value in options.items()),
+        *flags,
+    ]
+    with _output(job).open("ab") as output:
+        return subprocess.Popen(command, stdout=output, stderr=subprocess.STDOUT, env=os.environ | environment)
+
+
+def _output(job: Job) -> Path:
+    return job.folder.path.with_suffix(".log")
+
+
+def _last_words(job: Job, code: int) -> str:
+    if code < 0:
+        return f"killed by signal {-code}; see {_output(job)}"
+    lines = _output(job).read_text(errors="replace").strip().splitlines()[-20:]
+    errors = [line for line in lines if line.startswith("Error")] or lines
+    return f"{errors[-1] if errors else f'exit status {code}'} See {_output(job)}"

@@ -1,0 +1,24 @@
+import os
+import re
+import sys
+
+from support.commands import BIN, spawn, training_flags
+from support.reference import ROOT
+
+from acan_train.training.folder import RunFolder
+
+
+def test_the_documented_package_installs_keeps_the_contract_and_trains(toy_data, toy_videos, tmp_path):
+    for name, code in re.findall(r"`([\w.]+)`:\n\n```\w+\n(.*?)```", (ROOT / "docs/plugins.md").read_text(), re.DOTALL):
+        (tmp_path / name).write_text(code)
+    offline = ["--no-index", "--no-deps", "--no-build-isolation"]
+    spawn(sys.executable, "-m", "pip", "install", *offline, "--target", tmp_path / "site", tmp_path)
+    installed = {"env": os.environ | {"PYTHONPATH": str(tmp_path / "site")}, "cwd": tmp_path / "site"}
+    checks = spawn(BIN / "pytest", "--pyargs", "acan_train.contract", "-k", "min-entropy or one-layer", **installed)
+    assert "6 passed" in checks
+    plugins = ["--method", "min-entropy", "--encoder", "one-layer", "--weights", "none"]
+    spawn(BIN / "acan", "train", *training_flags(toy_data, tmp_path / "run", *plugins), **installed)
+    assert RunFolder(tmp_path / "run").read_log()[-1]["entropy"] > 0
+    assert "night_test" in spawn(
+        BIN / "acan", "predict", tmp_path / "run", min(toy_videos.glob("night/test/*/*")), **installed
+    )
