@@ -6,6 +6,8 @@ from collections.abc import Iterable
 class AcanError(Exception):
     """Bad input, with a message that names the cause."""
 
+    exit_code = 1
+
 
 class VideoError(AcanError):
     """A video that cannot be used. The caller adds which one."""

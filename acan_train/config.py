@@ -45,6 +45,8 @@ class Recipe(Options):
     """The run's length, in place of `epochs`. The schedule is fitted to it."""
     optimizer: OptimizerConfig = OptimizerConfig()
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
+    compile: bool = False
+    """Run the encoder through torch.compile while training."""
     seed: NonNegativeInt = 0
 
     target_statistics: bool = True

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from acan_data.dataset import Split
 from acan_data.errors import AcanError, VideoError
+from acan_data.loading.cache import FrameCache
 from acan_data.loading.views import ClipShape, read_resized, scoring_views, training_view
 
 
@@ -17,6 +18,7 @@ class Clips:
     split: Split
     shape: ClipShape
     flip: bool = True
+    cache: FrameCache | None = None
 
     def __len__(self) -> int:
         return len(self.split)
@@ -28,6 +30,8 @@ class Clips:
         return scoring_views(partial(self._read, index), self.split.entries[index].frames, self.shape, count)
 
     def _read(self, index: int, positions: Sequence[int]) -> Tensor:
+        if self.cache:
+            return self.cache.read(self.split, index, positions)
         try:
             return read_resized(self.split.read(index), self.shape.short_side, positions)
         except VideoError as error:

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from acan_data.dataset import open_dataset
 from acan_data.errors import AcanError
+from acan_data.loading.cache import FrameCache
 from acan_data.loading.clips import Clips
 from acan_data.loading.order import ClassBalanced, Shuffled
 from acan_data.loading.views import ClipShape, channels_first
@@ -92,6 +93,7 @@ def paired_loader(
     balanced: bool = False,
     seed: int = 0,
     workers: int = 0,
+    cache: str | Path | None = None,
     start: int = 0,
     steps: int | None = None,
     rank: int = 0,
@@ -100,14 +102,12 @@ def paired_loader(
     """Batches from the two domains' training splits: `steps` of them from step `start`, or without end.
 
     `batch_size` counts the clips of one domain over all `world_size` processes. `balanced` draws the source's
-    classes equally often.
+    classes equally often. `cache` is a folder for decoded frames, which gives the same batches faster.
     """
     dataset, shape = open_dataset(data), ClipShape(frames, size, stride)
-    batches = PairedBatches(
-        Clips(dataset.split(source, "train").labelled(), shape, flip),
-        Clips(dataset.split(target, "train"), shape, flip),
-        Share(batch_size, rank, world_size),
-        seed,
-        balanced,
-    )
+    share = Share(batch_size, rank, world_size)
+    splits = dataset.split(source, "train").labelled(), dataset.split(target, "train").unlabelled()
+    cached = FrameCache.filled(Path(cache), dataset.manifest.checksum, shape.short_side, splits) if cache else None
+    labelled, unlabelled = (Clips(split, shape, flip, cached) for split in splits)
+    batches = PairedBatches(labelled, unlabelled, share, seed, balanced)
     return prefetch(batches, count(start) if steps is None else range(start, start + steps), workers)

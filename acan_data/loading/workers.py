@@ -1,5 +1,8 @@
 """Computing batches ahead of time in worker processes."""
 
+import os
+import signal
+import threading
 from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -11,6 +14,8 @@ from acan_data.errors import AcanError
 
 Key = TypeVar("Key")
 Item = TypeVar("Item")
+
+_GRACE_SECONDS = 60
 
 
 def prefetch(
@@ -27,12 +32,27 @@ def iterate(dataset: Dataset[Any], workers: int, pin_memory: bool, **options: An
         num_workers=workers,
         pin_memory=pin_memory,
         generator=torch.Generator(),  # Or starting the loader would draw from the model's random numbers.
+        worker_init_fn=_outlast_stop_signals,
         **options,
     )
     for item in loader:
         if isinstance(item, AcanError):
             raise item
         yield item
+
+
+def _outlast_stop_signals(worker: int) -> None:
+    """Schedulers signal every process of a job, and a trainer that is saving first still needs its workers."""
+    if not callable(signal.getsignal(signal.SIGTERM)):
+        return  # Inherited from a parent that SIGTERM would simply end.
+
+    def exit_later(number: int, frame: object) -> None:
+        timer = threading.Timer(_GRACE_SECONDS, os._exit, [1])
+        timer.daemon = True
+        timer.start()
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, exit_later)
 
 
 @dataclass

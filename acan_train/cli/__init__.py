@@ -34,10 +34,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
     _show_log()
     try:
         app(arguments, prog_name="acan")
-    except (AcanError, OSError) as error:
+    except (AcanError, OSError, RuntimeError) as error:
+        # torch reports a dead worker from a signal handler, so at any line, and as a plain RuntimeError.
+        if isinstance(error, RuntimeError) and not str(error).startswith("DataLoader worker"):
+            raise
         rank = f" on rank {os.environ['RANK']}" if "RANK" in os.environ else ""
         print(f"Error{rank}: {error}", file=sys.stderr)
-        sys.exit(1)
+        sys.exit(error.exit_code if isinstance(error, AcanError) else 1)
 
 
 def _show_log() -> None:

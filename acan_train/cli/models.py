@@ -23,17 +23,15 @@ def evaluate(
     workers: Workers = None,
 ) -> None:
     """Score a model, as it is, on a labelled split."""
-    from accelerate import PartialState
-
     from acan_data.dataset import open_dataset
     from acan_data.loading.clips import Clips
     from acan_train.evaluation.metrics import score
     from acan_train.evaluation.predictions import predict_split
     from acan_train.evaluation.summary import describe_score
     from acan_train.model import load_model
-    from acan_train.training.hardware import default_workers
+    from acan_train.training.hardware import default_workers, process_state
 
-    device = PartialState().device
+    device = process_state().device
     loaded, dataset = load_model(model, device), open_dataset(data)
     labelled = dataset.split(domain, split).labelled(loaded.config.classes)
     if domain != loaded.config.domain:
@@ -50,11 +48,10 @@ def predict(
     as_json: AsJson = False,
 ) -> None:
     """Classify videos. One that cannot be read is reported, and the others are still classified."""
-    from accelerate import PartialState
-
     from acan_train.model import load_model
+    from acan_train.training.hardware import process_state
 
-    loaded = load_model(model, PartialState().device)
+    loaded = load_model(model, process_state().device)
     rows, failures = [], []
     for video in videos:
         try:

@@ -9,7 +9,6 @@ from typing import Any
 
 import jinja2
 import matplotlib
-from accelerate import PartialState
 from matplotlib.figure import Figure
 
 from acan_data.dataset import Dataset, open_dataset
@@ -25,6 +24,7 @@ from acan_train.sweeps.plan import SUFFIX, Plan
 from acan_train.sweeps.results import cells, notes
 from acan_train.sweeps.tables import grid
 from acan_train.training.folder import RunFolder
+from acan_train.training.hardware import process_state
 
 _CLIPS_WITH_MAPS = 4
 
@@ -80,7 +80,7 @@ def _section(run: RunFolder, name: str, options: ReportOptions) -> dict[str, Any
 
 
 def _figures(run: RunFolder, metrics: dict[str, Any], options: ReportOptions) -> Iterator[tuple[str, str, Figure]]:
-    model, dataset = load_model(run.path, PartialState().device), _dataset(run, options.data)
+    model, dataset = load_model(run.path, process_state().device), _dataset(run, options.data)
     source, target = (
         _clips(dataset, metrics[side], metrics.get("target_split", "test"), model) for side in ("source", "target")
     )
@@ -111,7 +111,9 @@ def _feature_map(model: Model, dataset: Dataset, source: Clips, target: Clips, c
     features, names = {}, {}
     for clips in (source, target):
         split = clips.split
-        normalise = Normaliser(dataset.domain(split.domain).colour, model.method.encoder.spec).to(PartialState().device)
+        normalise = Normaliser(dataset.domain(split.domain).colour, model.method.encoder.spec).to(
+            process_state().device
+        )
         features[split.domain] = probes.pooled_features(model, clips, normalise, count)
         labels = [entry.label for entry in split.entries[:count]]
         names[split.domain] = ["unlabelled" if label == UNLABELLED else split.classes[label] for label in labels]

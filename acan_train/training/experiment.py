@@ -2,8 +2,7 @@
 
 import logging
 import math
-from collections.abc import Generator
-from contextlib import closing, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -12,20 +11,21 @@ import torch
 
 from acan_data.dataset import Split
 from acan_data.errors import AcanError
+from acan_data.loading.cache import FrameCache
 from acan_data.loading.clips import Clips
 from acan_data.loading.paired import PairedBatches, Share
 from acan_data.loading.views import ClipShape
-from acan_data.loading.workers import prefetch
 from acan_train import encoders, methods, processes
 from acan_train.config import Recipe
 from acan_train.convolutions import prepare_convolutions
 from acan_train.evaluation.batchnorm import batchnorm_layers, estimate_statistics
 from acan_train.evaluation.metrics import score
 from acan_train.evaluation.predictions import predict_split
-from acan_train.methods import Batch, Method
+from acan_train.methods import Method
 from acan_train.model import Model, ModelConfig
 from acan_train.model_card import model_card
 from acan_train.normalisation import Normaliser
+from acan_train.training.feeding import Feed
 from acan_train.training.folder import RunFolder, run_settings
 from acan_train.training.hardware import default_workers, start_accelerator
 from acan_train.training.loop import fit
@@ -41,6 +41,7 @@ class Runtime:
 
     workers: int | None = None
     checkpoint_every: int = 200
+    frame_cache: Path | None = None
     trackers: tuple[str, ...] = ("tensorboard",)
 
 
@@ -57,8 +58,9 @@ def run(recipe: Recipe, task: Task, out: Path, runtime: Runtime) -> dict[str, An
             "acan", {"source": task.source, "target": task.target, "recipe": recipe.model_dump_json()}
         )
         experiment.train()
-        model = experiment.model_for_target()
-        metrics = experiment.metrics(model)
+        with torch.compiler.set_stance("force_eager") if recipe.compile else nullcontext():  # As a loaded model runs.
+            model = experiment.model_for_target()
+            metrics = experiment.metrics(model)
         if is_main:
             model.save(folder.model, model_card(model, recipe, metrics))
             folder.finish(metrics)
@@ -76,10 +78,8 @@ class Experiment:
         self.workers = default_workers(self.accelerator.device) if runtime.workers is None else runtime.workers
         self.share = Share(recipe.batch_size, processes.rank(), processes.world_size())
         self.method = self._new_method()
-        self.labelled = self._clips(
-            task.labelled(task.target if self.method.uses_target_labels else task.source, "train")
-        )
-        self.unlabelled = self._clips(task.unlabelled_target)
+        self.labelled = task.labelled(task.target if self.method.uses_target_labels else task.source, "train")
+        self.unlabelled = task.unlabelled_target
         # Counted on both domains for every method, so that the baselines train for as long as the others.
         larger = max(len(task.labelled(task.source, "train")), len(self.unlabelled))
         steps_an_epoch = math.ceil(larger / recipe.batch_size)
@@ -98,14 +98,20 @@ class Experiment:
         log.info(
             "%s on %s: %d labelled clips of %s, %d unlabelled clips of %s, %d process(es) on %s.",
             *(self.recipe.method, self.recipe.encoder),
-            *(len(self.labelled), self.labelled.split.domain, len(self.unlabelled), self.task.target),
+            *(len(self.labelled), self.labelled.domain, len(self.unlabelled), self.task.target),
             *(processes.world_size(), self.accelerator.device.type),
         )
+        if self.recipe.compile:
+            self.method.encoder.compile()
         stepper = Stepper(self.method, self.recipe, self.total_steps, self.accelerator)
-        fit(stepper, self._batches, self.folder, self.runtime.checkpoint_every)
+        fit(stepper, self._feed(), self.folder, self.runtime.checkpoint_every)
 
     def model_for_target(self) -> Model:
         self.method.drop_training_parts()
+        # Each process has gathered its own BatchNorm statistics. All must score with the ones that get saved.
+        buffers = processes.from_main(lambda: [buffer.cpu() for buffer in self.method.buffers()])
+        for own, shared in zip(self.method.buffers(), buffers, strict=True):
+            own.copy_(shared)
         statistics: Literal["target", "training"] = "target" if self.recipe.target_statistics else "training"
         config = ModelConfig(
             **self.recipe.model_dump(include={"method", "encoder", "frames", "size", "stride", "test_clips"}),
@@ -119,7 +125,7 @@ class Experiment:
         model = Model(config, self.method).to(self.accelerator.device)
         if config.batchnorm_statistics == "target":
             with self.accelerator.autocast():
-                estimate_statistics(model, self.unlabelled, self.recipe.seed, self.workers)
+                estimate_statistics(model, self._clips(self.unlabelled), self.recipe.seed, self.workers)
         return model
 
     def metrics(self, model: Model) -> dict[str, Any]:
@@ -155,19 +161,23 @@ class Experiment:
         return method.to(self.accelerator.device)
 
     def _clips(self, split: Split) -> Clips:
-        return Clips(split, ClipShape(self.recipe.frames, self.recipe.size, self.recipe.stride), self.recipe.flip)
+        shape, cache = ClipShape(self.recipe.frames, self.recipe.size, self.recipe.stride), None
+        if self.runtime.frame_cache:
+            checksum = self.task.dataset.manifest.checksum
+            cache = FrameCache.filled(self.runtime.frame_cache, checksum, shape.short_side, [split])
+        return Clips(split, shape, self.recipe.flip, cache)
 
-    def _batches(self, steps: range) -> Generator[Batch, None, None]:
+    def _feed(self) -> Feed:
         device = self.accelerator.device
         source, target = (
-            Normaliser(self.task.dataset.domain(clips.split.domain).colour, self.method.encoder.spec).to(device)
-            for clips in (self.labelled, self.unlabelled)
+            Normaliser(self.task.dataset.domain(split.domain).colour, self.method.encoder.spec).to(device)
+            for split in (self.labelled, self.unlabelled)
         )
-        unlabelled = self.unlabelled if self.method.needs_target_clips else None
-        pairs = PairedBatches(self.labelled, unlabelled, self.share, self.recipe.seed, self.recipe.balanced)
-        with closing(prefetch(pairs, steps, self.workers)) as batches:
-            for batch in batches:
-                yield Batch(source(batch.source), batch.source_labels.to(device), target(batch.target))
+        unlabelled = self._clips(self.unlabelled) if self.method.needs_target_clips else None
+        pairs = PairedBatches(
+            self._clips(self.labelled), unlabelled, self.share, self.recipe.seed, self.recipe.balanced
+        )
+        return Feed(pairs, source, target, device, self.workers)
 
 
 @torch.no_grad()

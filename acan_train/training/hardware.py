@@ -7,16 +7,29 @@ from pathlib import Path
 import torch
 from accelerate import Accelerator, PartialState
 from accelerate.tracking import get_available_trackers
+from accelerate.utils import parse_flag_from_env
 
 from acan_data.errors import AcanError
 from acan_data.parallel import usable_cores
+
+
+def process_state() -> PartialState:
+    """Unlike Accelerator, PartialState does not read this variable itself."""
+    return PartialState(cpu=parse_flag_from_env("ACCELERATE_USE_CPU"))
 
 
 def start_accelerator(precision: str, trackers: Sequence[str] = (), tracker_folder: Path | None = None) -> Accelerator:
     installed = [str(tracker) for tracker in get_available_trackers()]
     if absent := [name for name in trackers if name not in installed]:  # Accelerate would drop them silently.
         raise AcanError(f"The tracker {absent[0]!r} is unknown or not installed. Installed: {', '.join(installed)}.")
-    device = PartialState().device
+    state = process_state()
+    device, launched = state.device, int(os.environ.get("WORLD_SIZE", 1))
+    if launched != state.num_processes:
+        raise AcanError(
+            f"{launched} processes were launched, but they are not connected, and each would train alone. "
+            "Without GPUs, set ACCELERATE_USE_CPU=true."
+        )
+    torch.backends.cudnn.benchmark = True  # Every step has the same shapes.
     if precision == "auto":
         precision = _best_precision(device)
     if precision == "fp16" and device.type == "cpu":

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Generator
 from contextlib import closing
+from functools import partial
 
 from tqdm import tqdm
 
@@ -11,6 +12,7 @@ from acan_train.methods import Batch
 from acan_train.training.folder import RunFolder
 from acan_train.training.loss_log import LossLog
 from acan_train.training.stepper import Stepper, learning_rate
+from acan_train.training.stopping import Stopped, stop_requests
 
 log = logging.getLogger(__name__)
 
@@ -23,18 +25,25 @@ def fit(stepper: Stepper, batches_for: BatchSource, folder: RunFolder, checkpoin
     losses = LossLog(folder.log, start)
     flush_every = 1 if stepper.accelerator.device.type == "cpu" else 10
     progress = tqdm(desc="Training", initial=start, total=total, unit="step", disable=not is_main)
-    with progress, closing(batches_for(range(start, total))) as batches:
+    with progress, stop_requests() as requested, closing(batches_for(range(start, total))) as batches:
         for step, batch in enumerate(batches, start):
             done = step + 1
             losses.add(done, learning_rate(stepper.recipe.optimizer, step, total), stepper(batch, step))
             progress.update()
-            save = done % checkpoint_every == 0 or done == total
+            save, stop = done % checkpoint_every == 0 or done == total, False
             if save or done % flush_every == 0:
+                stop = any(processes.gather_objects(requested.is_set()))
                 for row in losses.flush():
                     stepper.accelerator.log({name: row[name] for name in list(row)[1:]}, int(row["step"]))
                 progress.set_postfix({name: row[name] for name in list(row)[2:]}, refresh=False)
-            if save and is_main:
-                folder.checkpoints.save(done, stepper.state_dict())
+            if save or stop:
+                processes.from_main(partial(_save, stepper, folder, done))
+            if stop:
+                raise Stopped(f"Stopped by a signal, and saved at step {done} of {total}. The same command resumes.")
+
+
+def _save(stepper: Stepper, folder: RunFolder, step: int) -> None:
+    folder.checkpoints.save(step, stepper.state_dict())
 
 
 def _resume(stepper: Stepper, folder: RunFolder) -> int:

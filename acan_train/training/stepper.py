@@ -80,7 +80,7 @@ def _optimizer(method: Method, recipe: Recipe) -> torch.optim.Optimizer:
     ]
     if config.name == "sgd":
         return torch.optim.SGD(groups, momentum=config.momentum, weight_decay=config.weight_decay)
-    return torch.optim.AdamW(groups, betas=(config.momentum, 0.999), weight_decay=config.weight_decay)
+    return torch.optim.AdamW(groups, betas=(config.momentum, 0.999), weight_decay=config.weight_decay, fused=True)
 
 
 def _parameters(method: Method, phase: Phase) -> list[nn.Parameter]:

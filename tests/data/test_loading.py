@@ -1,3 +1,4 @@
+import shutil
 from itertools import islice, pairwise
 
 import numpy as np
@@ -10,7 +11,7 @@ from support.videos import copy_tree, write_video
 
 from acan_data import AcanError, PairedBatch, paired_loader
 from acan_data.loading.order import ClassBalanced, Shuffled
-from acan_data.loading.views import ClipShape
+from acan_data.loading.views import ClipShape, scoring_views
 
 
 def batches(data, count, **options):
@@ -91,3 +92,39 @@ def test_a_balanced_batch_holds_every_class(toy_data):
     assert all(
         sorted(b.source_labels.tolist()) == [0, 1, 2, 3] for b in batches(toy_data, 6, batch_size=4, balanced=True)
     )
+
+
+def test_the_cache_gives_the_same_batches_without_the_shards_and_mends_itself(toy_data, tmp_path):
+    data, cache = shutil.copytree(toy_data, tmp_path / "data"), tmp_path / "cache"
+    plain = batches(data, 4)
+    assert same(plain, batches(data, 4, cache=cache))
+    min(cache.rglob("*.rgb")).write_bytes(b"cut")
+    assert same(plain, batches(data, 4, cache=cache, workers=2))
+    for shard in data.rglob("*.tar"):
+        shard.unlink()
+    assert same(plain, batches(data, 4, cache=cache))
+
+
+def test_the_cache_is_tied_to_the_data_and_the_size(toy_videos, toy_data, tmp_path):
+    swapped = copy_tree(toy_videos, tmp_path / "videos", lambda p: ({"day": "night", "night": "day"}[p[0]], *p[1:]))
+    acan("build", "custom", swapped, "--out", tmp_path / "data")
+    for data, size in ((toy_data, 32), (tmp_path / "data", 32), (toy_data, 20)):
+        assert same(batches(data, 2, size=size), batches(data, 2, size=size, cache=tmp_path / "cache"))
+
+
+def test_the_cache_checks_for_room_first(toy_data, tmp_path):
+    with pytest.raises(AcanError, match=r"needs [\d.]+ GB"):
+        batches(toy_data, 1, size=1_000_000, cache=tmp_path)
+    assert not list(tmp_path.rglob("*.rgb"))
+
+
+def test_scoring_decodes_a_video_once_for_all_its_clips():
+    reads = []
+
+    def read(positions):
+        reads.append(positions)
+        return torch.tensor(positions, dtype=torch.uint8).view(-1, 1, 1, 1).expand(-1, 9, 12, 3)
+
+    views = scoring_views(read, 16, ClipShape(frames=4, size=8), count=5)
+    assert views[:, 0, :, 0, 0].tolist() == [[start, start + 2, start + 4, start + 6] for start in (1, 3, 5, 7, 9)]
+    assert reads == [list(range(1, 16, 2))]

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import time
 from contextlib import redirect_stderr, redirect_stdout
 from io import StringIO
 from pathlib import Path
@@ -67,3 +68,10 @@ def weights_of(run):
 def same_weights(first, second):
     first, second = weights_of(first), weights_of(second)
     return first.keys() == second.keys() and all(torch.equal(first[key], second[key]) for key in first)
+
+
+def wait_for_steps(process, run, steps):
+    log = run / "log.jsonl"
+    while not (log.exists() and log.read_bytes().count(b"\n") >= steps):
+        assert process.poll() is None, "the run ended early"
+        time.sleep(0.02)

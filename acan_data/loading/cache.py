@@ -1,0 +1,88 @@
+"""Decoded, resized frames on disk, for when the GPU outruns the decoder."""
+
+import math
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from acan_data.dataset import Split
+from acan_data.errors import AcanError
+from acan_data.files import atomic_writer, exclusive
+from acan_data.loading.views import read_resized, resized_shape
+from acan_data.loading.workers import prefetch
+from acan_data.parallel import usable_cores
+
+_FRAMES_AT_ONCE = 256
+_SPARE_BYTES = 2**30
+
+
+@dataclass(frozen=True)
+class FrameCache:
+    """A raw uint8 file for each video, under the dataset's checksum, so that changed data never meets old frames."""
+
+    folder: Path
+    short_side: int
+
+    @classmethod
+    def filled(cls, root: Path, dataset_checksum: str, short_side: int, splits: Sequence[Split]) -> "FrameCache":
+        cache = cls(root / f"{dataset_checksum[:16]}-{short_side}", short_side)
+        with exclusive(cache.folder / "lock", f"Another process is still filling {cache.folder}.", patience=7200):
+            cache._fill(splits)
+        return cache
+
+    def read(self, split: Split, index: int, positions: Sequence[int]) -> Tensor:
+        frames = torch.empty(len(positions), *self._frame_shape(split, index), dtype=torch.uint8)
+        with self._path(split, index).open("rb", buffering=0) as file:
+            for frame, position in zip(frames.numpy(), positions, strict=True):
+                file.seek(position * frame.size)
+                if file.readinto(frame) != frame.size:
+                    raise AcanError(f"The cached frames in {file.name} are cut short. Run again to restore them.")
+        return frames
+
+    def _fill(self, splits: Sequence[Split]) -> None:
+        absent = {
+            self._path(split, index): (number, index)
+            for number, split in enumerate(splits)
+            for index in range(len(split))
+            if not self._is_whole(split, index)
+        }
+        if not absent:
+            return
+        for leftover in self.folder.glob(".*.partial"):
+            leftover.unlink()
+        needed = sum(self._bytes(splits[number], index) for number, index in absent.values()) + _SPARE_BYTES
+        if needed > (free := shutil.disk_usage(self.folder).free):
+            raise AcanError(
+                f"The frame cache needs {needed / 1e9:.1f} GB, and {self.folder} has {free / 1e9:.1f} GB free."
+            )
+        stored = prefetch(partial(self._store, splits), list(absent.values()), usable_cores())
+        for _ in tqdm(stored, "Caching frames", len(absent), unit="video"):
+            pass
+
+    def _store(self, splits: Sequence[Split], place: tuple[int, int]) -> None:
+        split, index = splits[place[0]], place[1]
+        mp4, positions = split.read(index), range(split.entries[index].frames)
+        with atomic_writer(self._path(split, index)) as file:
+            for start in positions[::_FRAMES_AT_ONCE]:
+                frames = read_resized(mp4, self.short_side, positions[start : start + _FRAMES_AT_ONCE])
+                file.write(frames.contiguous().numpy().data)
+
+    def _is_whole(self, split: Split, index: int) -> bool:
+        path = self._path(split, index)
+        return path.exists() and path.stat().st_size == self._bytes(split, index)
+
+    def _path(self, split: Split, index: int) -> Path:
+        entry = split.entries[index]
+        return self.folder / f"{split.domain}.{split.name}.{entry.shard}.{entry.offset}.rgb"
+
+    def _frame_shape(self, split: Split, index: int) -> tuple[int, int, int]:
+        return *resized_shape(split.entries[index].height, split.entries[index].width, self.short_side), 3
+
+    def _bytes(self, split: Split, index: int) -> int:
+        return split.entries[index].frames * math.prod(self._frame_shape(split, index))

@@ -1,0 +1,89 @@
+"""Real gloo ranks on loopback."""
+
+import os
+import socket
+import subprocess
+import sys
+
+import psutil
+import pytest
+import torch
+from support.commands import BIN, acan, spawn, training_flags, wait_for_steps, weights_of
+from support.reference import ROOT
+from support.videos import copy_tree
+
+from acan_train import methods
+from acan_train.training.folder import RunFolder
+
+RUN, EVERY_METHOD = ROOT / "acan_train/run.py", ROOT / "tests/support/every_method.py"
+LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0"}
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def launcher(ranks):
+    address = ["--main_process_ip", "127.0.0.1", "--main_process_port", str(free_port())]
+    return [BIN / "accelerate", "launch", "--quiet", "--multi_gpu", "--num_processes", str(ranks), *address]
+
+
+@pytest.fixture(scope="module")
+def trained(toy_data, tmp_path_factory):
+    one, two = tmp_path_factory.mktemp("one"), tmp_path_factory.mktemp("two")
+    spawn(sys.executable, EVERY_METHOD, toy_data, one)
+    spawn(*launcher(2), EVERY_METHOD, toy_data, two, env=os.environ | LOOPBACK)
+    return one, two
+
+
+@pytest.mark.parametrize("name", [*methods.registry.names(), "acan-norm"])
+def test_two_ranks_give_the_weights_losses_and_score_of_one_process(trained, name):
+    one, two = (RunFolder(folder / name) for folder in trained)
+    assert (one.read_record()["processes"], two.read_record()["processes"]) == (1, 2)
+    first, second = (
+        {key: value for key, value in weights_of(run.path).items() if value.is_floating_point()} for run in (one, two)
+    )
+    torch.testing.assert_close(first, second, rtol=1e-4, atol=2e-6)
+    assert two.read_log() == [pytest.approx(row, rel=1e-3, abs=1e-6) for row in one.read_log()]
+    assert one.read_metrics() == two.read_metrics()
+
+
+@pytest.mark.parametrize("target_statistics", [True, False])
+def test_all_ranks_score_with_the_same_batchnorm_statistics(trained, target_statistics):
+    ranks = [torch.load(trained[1] / f"rank-{rank}-{target_statistics}.pt") for rank in (0, 1)]
+    torch.testing.assert_close(*ranks, rtol=0, atol=0)
+
+
+def test_two_launchers_as_two_nodes_count_each_video_once(toy_videos, tmp_path):
+    videos = copy_tree(toy_videos, tmp_path / "videos", lambda p: None if p[3] == "night_test_rise_0.mp4" else p)
+    acan("build", "custom", videos, "--out", tmp_path / "data")
+    shared = [*launcher(2), "--num_machines", "2"]
+    nodes = [
+        subprocess.Popen(
+            [*shared, "--machine_rank", str(node), RUN, *training_flags(tmp_path / "data", tmp_path / "run")],
+            env=os.environ | LOOPBACK,
+        )
+        for node in (0, 1)
+    ]
+    assert [node.wait() for node in nodes] == [0, 0]
+    folder = RunFolder(tmp_path / "run")
+    assert folder.read_record()["processes"] == 2
+    assert [sum(row) for row in folder.read_metrics()["target_confusion"]] == [2, 2, 1, 2]
+
+
+def test_processes_that_are_not_connected_are_refused(toy_data, tmp_path):
+    environment = os.environ | LOOPBACK | {"ACCELERATE_USE_CPU": "false", "CUDA_VISIBLE_DEVICES": ""}
+    torchrun = [BIN / "torchrun", "--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={free_port()}"]
+    command = [*torchrun, RUN, *training_flags(toy_data, tmp_path / "run")]
+    assert "not connected" in subprocess.run(command, env=environment, capture_output=True, text=True).stderr
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_dead_rank_ends_the_run_and_is_named(toy_data, tmp_path):
+    command = [*launcher(2), RUN, *training_flags(toy_data, tmp_path, "--max-steps", 5000)]
+    with psutil.Popen(command, env=os.environ | LOOPBACK, stderr=subprocess.PIPE, text=True) as process:
+        wait_for_steps(process, tmp_path, 2)
+        next(child for child in process.children() if child.environ()["RANK"] == "1").kill()
+        assert "Lost contact with rank 1" in process.communicate(timeout=60)[1]
+    assert process.returncode != 0
