@@ -1,6 +1,6 @@
 """An ACAN step with MFNet at 4 + 4 clips of 16 x 224 x 224, against a plain version; and PCD's memory at 8 + 8.
 
-Runs on the GPU if there is one, and needs no video library. Add --compile to measure torch.compile too.
+Runs on the GPU if there is one, and needs no video library. With --compile it measures torch.compile instead.
 """
 
 import resource
@@ -19,11 +19,11 @@ from acan_train.config import Recipe
 from acan_train.convolutions import prepare_convolutions
 from acan_train.losses import discrepancy
 from acan_train.methods import Batch
-from acan_train.training.hardware import start_accelerator
+from acan_train.training.hardware import keep_freed_memory, start_accelerator
 from acan_train.training.stepper import Stepper
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-CLIPS, CLASSES, REPEATS = 4, 11, 20 if DEVICE == "cuda" else 3
+CLIPS, CLASSES, REPEATS = 4, 11, 20 if DEVICE == "cuda" else 2
 
 
 def broadcast_distances(rows: torch.Tensor) -> torch.Tensor:
@@ -51,6 +51,7 @@ def time_step(precision: str, plain: bool = False, compiled: bool = False, with_
     batch = Batch(source, torch.arange(CLIPS, device=DEVICE), target)
     if not plain:
         prepare_convolutions(method)
+        keep_freed_memory()
     if compiled:
         method.encoder.compile()
     stepper = Stepper(method, Recipe(), 100, accelerator)
@@ -86,14 +87,20 @@ def alone(function: Callable, *args: object, **kwargs: object):
         return pool.submit(function, *args, **kwargs).result()
 
 
-if __name__ == "__main__":
-    print(f"On {torch.cuda.get_device_name() if DEVICE == 'cuda' else f'{torch.get_num_threads()} CPU threads'}")
+def compare_with_plain() -> None:
     print(f"PCD at 8 + 8 clips, forward and backward: {alone(pcd_gigabytes):.2f} GB")
     (plain,), (fp32,) = alone(time_step, "fp32", plain=True), alone(time_step, "fp32")
     mixed, encoder = alone(time_step, "auto", with_encoder=True)
-    results = {"plain": plain, "ours, float32": fp32, "ours, default precision": mixed}
-    if "--compile" in sys.argv:
-        (results["ours, compiled"],) = alone(time_step, "auto", compiled=True)
-    for name, seconds in results.items():
+    for name, seconds in {"plain": plain, "ours, float32": fp32, "ours, default precision": mixed}.items():
         print(f"{name:26}{seconds:8.3f} s a step {plain / seconds:6.2f} x plain")
     print(f"ACAN's own parts and the optimiser add {mixed / encoder - 1:.1%} to the encoder's {encoder:.3f} s")
+
+
+def compare_with_compiled() -> None:
+    (eager,), (compiled,) = alone(time_step, "auto"), alone(time_step, "auto", compiled=True)
+    print(f"eager {eager:.3f} s a step, compiled {compiled:.3f} s: {eager / compiled:.2f} x")
+
+
+if __name__ == "__main__":
+    print(f"On {torch.cuda.get_device_name() if DEVICE == 'cuda' else f'{torch.get_num_threads()} CPU threads'}")
+    compare_with_compiled() if "--compile" in sys.argv else compare_with_plain()

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor
 from tqdm import tqdm
@@ -37,13 +38,14 @@ class FrameCache:
         return cache
 
     def read(self, split: Split, index: int, positions: Sequence[int]) -> Tensor:
-        frames = torch.empty(len(positions), *self._frame_shape(split, index), dtype=torch.uint8)
-        with self._path(split, index).open("rb", buffering=0) as file:
-            for frame, position in zip(frames.numpy(), positions, strict=True):
-                file.seek(position * frame.size)
-                if file.readinto(frame) != frame.size:
-                    raise AcanError(f"The cached frames in {file.name} are cut short. Run again to restore them.")
-        return frames
+        path = self._path(split, index)
+        if not self._is_whole(split, index):
+            raise AcanError(f"The cached frames in {path} are gone or cut short. Run again to restore them.")
+        frames = torch.from_numpy(np.memmap(path, mode="c").reshape(-1, *self._frame_shape(split, index)))
+        stride = max(positions[1] - positions[0], 1) if len(positions) > 1 else 1
+        if list(positions) == list(range(positions[0], positions[-1] + 1, stride)):
+            return frames[positions[0] : positions[-1] + 1 : stride]  # A view, so only the crop is ever copied.
+        return frames[list(positions)]
 
     def _fill(self, splits: Sequence[Split]) -> None:
         absent = {

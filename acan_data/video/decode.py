@@ -1,6 +1,7 @@
 """Random access to the frames of a stored clip."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from io import BytesIO
 from typing import Any
 
@@ -22,8 +23,9 @@ def decode_frames(mp4: bytes, positions: Sequence[int]) -> np.ndarray:
 
     try:
         reader = open_reader(mp4)
-        frames = {position: as_rgb(reader[position]) for position in sorted(set(positions))}
-        return np.stack([frames[position] for position in positions])
+        with suppress(DECORDError):  # A batch fails at the widths that `as_rgb` mends.
+            return reader.get_batch(list(positions)).asnumpy()
+        return np.stack([as_rgb(reader[position]) for position in positions])
     except (DECORDError, RuntimeError, IndexError) as error:
         raise VideoError(f"cannot be decoded ({str(error).strip()})") from None
 

@@ -1,5 +1,7 @@
 """Distances between the source's and the target's distributions."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -78,6 +80,20 @@ def _squared_distances(rows: Tensor) -> Tensor:
     """From the Gram matrix, so that no (n, n, width) tensor exists. Overwrites `rows`."""
     # Nearly uniform attention makes the rows almost equal: without centring, rounding would swamp their differences.
     rows = rows.sub_(rows.detach().mean(0))
-    gram = rows @ rows.T
+    gram = _Gram.apply(rows)
     norms = gram.diagonal()
     return (norms[:, None] + norms - 2 * gram).clamp(min=0)
+
+
+class _Gram(torch.autograd.Function):
+    """`rows @ rows.T`, with one pass over the long rows going back where autograd would make three."""
+
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor) -> Tensor:
+        ctx.save_for_backward(rows)
+        return rows @ rows.T
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+        with torch.autocast(gradient.device.type, enabled=False):
+            return (gradient + gradient.T) @ ctx.saved_tensors[0]

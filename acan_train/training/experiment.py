@@ -27,7 +27,7 @@ from acan_train.model_card import model_card
 from acan_train.normalisation import Normaliser
 from acan_train.training.feeding import Feed
 from acan_train.training.folder import RunFolder, run_settings
-from acan_train.training.hardware import default_workers, start_accelerator
+from acan_train.training.hardware import default_workers, keep_freed_memory, start_accelerator
 from acan_train.training.loop import fit
 from acan_train.training.stepper import Stepper
 from acan_train.training.task import Task
@@ -101,6 +101,8 @@ class Experiment:
             *(len(self.labelled), self.labelled.domain, len(self.unlabelled), self.task.target),
             *(processes.world_size(), self.accelerator.device.type),
         )
+        if self.accelerator.device.type == "cpu":
+            keep_freed_memory()
         if self.recipe.compile:
             self.method.encoder.compile()
         stepper = Stepper(self.method, self.recipe, self.total_steps, self.accelerator)

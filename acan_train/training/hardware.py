@@ -1,6 +1,8 @@
 """Choosing precision and worker count for the machine at hand."""
 
+import ctypes
 import os
+import platform
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -36,6 +38,14 @@ def start_accelerator(precision: str, trackers: Sequence[str] = (), tracker_fold
         raise AcanError("fp16 needs a GPU. Use --precision bf16 or fp32.")
     mixed_precision = "no" if precision == "fp32" else precision
     return Accelerator(mixed_precision=mixed_precision, log_with=list(trackers) or None, project_dir=tracker_folder)
+
+
+def keep_freed_memory() -> None:
+    """glibc hands each large tensor back to the system, and the next step then pays to fault its pages in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max = -1, -4
+        ctypes.CDLL(None).mallopt(mmap_max, 0)
+        ctypes.CDLL(None).mallopt(trim_threshold, -1)
 
 
 def default_workers(device: torch.device) -> int:
