@@ -1,6 +1,6 @@
 """Everything that decides a run's result. The defaults are the paper's settings."""
 
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import yaml
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
@@ -52,6 +52,19 @@ class Recipe(Options):
     target_statistics: bool = True
     """Estimate BatchNorm's statistics afresh on the unlabelled target after training."""
     test_clips: PositiveInt = 5
+    score_split: Literal["test", "validation"] = "test"
+    """Score on `validation` while choosing settings, and keep `test` for the end."""
+    selection: Literal["last", "source-validation", "nuclear-norm", "information", "oracle"] = "last"
+    snapshots: int = Field(default=5, ge=2)
+    """How many evenly spaced steps a rule other than `last` chooses from."""
+    compare_selection: bool = False
+    """Also report what each rule would lose against the oracle. It does not change which model is saved."""
+
+    @property
+    def rules(self) -> list[str]:
+        """The selection rules to work out."""
+        every = get_args(Recipe.model_fields["selection"].annotation)
+        return [rule for rule in every if rule != "last" and (self.compare_selection or rule == self.selection)]
 
     def to_yaml(self) -> str:
         return yaml.safe_dump(self.model_dump(mode="json"), sort_keys=False)

@@ -34,6 +34,12 @@ def gather_objects(value: Result) -> list[Result]:
     return values
 
 
+def interleave(mine: list[Result]) -> list[Result]:
+    """All processes' results in order, where each worked on `range(rank, count, world_size)`."""
+    shares = gather_objects(mine)
+    return [shares[index % len(shares)][index // len(shares)] for index in range(sum(map(len, shares)))]
+
+
 def average(tensors: Sequence[Tensor]) -> None:
     """Replace each tensor by its mean over the processes, in one exchange."""
     if world_size() > 1 and tensors:

@@ -1,5 +1,6 @@
 """Fixtures import what they need when they run, so that the loss tests work without any video library."""
 
+import json
 import os
 from tempfile import TemporaryDirectory
 
@@ -8,6 +9,7 @@ from hypothesis import settings
 from support.servers import WRITE_TOKEN, FileServer, Hub
 
 # Set before any library reads them. Tests run side by side, and none may reach a real server.
+os.environ.setdefault("ACAN_TESTS_OUTER_ENVIRONMENT", json.dumps(dict(os.environ)))
 HUB, HOME = Hub(), TemporaryDirectory()
 os.environ |= {
     "OMP_NUM_THREADS": "1",
@@ -28,6 +30,12 @@ settings.load_profile("quick")
 @pytest.fixture
 def hub():
     return HUB
+
+
+@pytest.fixture
+def real_hub_environment():
+    """For the one test that downloads published weights, in a process of its own."""
+    return json.loads(os.environ["ACAN_TESTS_OUTER_ENVIRONMENT"])
 
 
 @pytest.fixture

@@ -16,26 +16,8 @@ _HMDB_HEIGHT = 240
 def benchmark_collection(name: str, raw: Mapping[str, Path], lists: Path | None, scratch: Path) -> Collection:
     """`raw` gives the folder or archive of each raw dataset: ucf101, hmdb51, arid."""
     benchmark = BENCHMARKS[name]
-    listed = {
-        domain: _checked(domain, side, [*([lists] if lists else []), raw[side.raw]], scratch)
-        for domain, side in benchmark.sides.items()
-    }
-    records = []
-    for domain, side in benchmark.sides.items():
-        root = raw[side.raw]
-        paths = find_videos(root, listed[domain], scratch)
-        if not paths:
-            raise AcanError(f"{root} holds none of the {side.raw} clips of {name}, such as {listed[domain][0].name}.")
-        records += [
-            Record(
-                paths.get(clip, root / clip.folder / clip.name),
-                clip.name,
-                domain,
-                clip.split,
-                side.class_of[clip.folder],
-            )
-            for clip in listed[domain]
-        ]
+    sides = benchmark.sides.items()
+    records = [record for domain, side in sides for record in side_records(domain, side, raw[side.raw], lists, scratch)]
     return Collection(
         records,
         benchmark.classes,
@@ -46,7 +28,20 @@ def benchmark_collection(name: str, raw: Mapping[str, Path], lists: Path | None,
     )
 
 
-def read_official_lists(lists: ListFormat, folders: Sequence[str], roots: list[Path], scratch: Path) -> list[Listed]:
+def side_records(domain: str, side: Side, root: Path, lists: Path | None, scratch: Path) -> list[Record]:
+    """A clip that was not found gets the path where it should be, and the build then lists it as missing."""
+    listed = _checked(domain, side, [*([lists] if lists else []), root], scratch)
+    if not (paths := find_videos(root, listed, scratch)):
+        raise AcanError(f"{root} holds none of the {side.raw} clips needed, such as {listed[0].name}.")
+    return [
+        Record(
+            paths.get(clip, root / clip.folder / clip.name), clip.name, domain, clip.split, side.class_of[clip.folder]
+        )
+        for clip in listed
+    ]
+
+
+def _read_lists(lists: ListFormat, folders: Sequence[str], roots: list[Path], scratch: Path) -> list[Listed]:
     """The clips of these classes. Files that are under none of the roots are downloaded."""
     files = lists.files(folders)
     found = find_lists(roots, files, scratch)
@@ -69,7 +64,7 @@ def names_digest(clips: Iterable[Listed]) -> str:
 
 
 def _checked(domain: str, side: Side, roots: list[Path], scratch: Path) -> list[Listed]:
-    clips = read_official_lists(side.lists, list(side.class_of), roots, scratch)
+    clips = _read_lists(side.lists, list(side.class_of), roots, scratch)
     for split, (count, digest) in side.expected.items():
         members = [clip for clip in clips if clip.split == split]
         if (len(members), names_digest(members)) != (count, digest):

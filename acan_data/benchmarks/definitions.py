@@ -43,11 +43,9 @@ _UCF_FOLDERS = {
 _ARID_CLASSES = ["drink", "jump", "pick", "pour", "push", "run", "sit", "stand", "turn", "walk", "wave"]
 _DAILY_CLASSES = ["drink", "jump", "pick", "pour", "push", "run", "walk", "wave"]
 
-HMDB_SPLIT = TaggedLists(catalogue.HMDB_LISTS)
-
 
 def _hmdb(classes: list[str], **expected: tuple[int, str]) -> Side:
-    return Side("hmdb51", HMDB_SPLIT, {name: name for name in classes}, expected)
+    return Side("hmdb51", TaggedLists(catalogue.HMDB_LISTS), {name: name for name in classes}, expected)
 
 
 def _ucf(**expected: tuple[int, str]) -> Side:
@@ -92,3 +90,9 @@ BENCHMARKS = {
         },
     ),
 }
+
+LOW_LIGHT_SIDE = _hmdb(
+    ["catch", "dribble", "fall_floor", "hit", "jump", "kick_ball", "push", "run", "shoot_ball", "walk"],
+    train=(700, "b18be8134e326772"),
+    test=(300, "d70109abb1e54272"),
+)

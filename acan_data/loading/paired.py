@@ -29,6 +29,8 @@ class PairedBatch(NamedTuple):
     source: Tensor
     source_labels: Tensor
     target: Tensor
+    target_indices: Tensor
+    """Each target clip's position in its split, for methods that remember something about it."""
 
 
 @dataclass(frozen=True)
@@ -68,9 +70,11 @@ class PairedBatches:
         source = self._load(self.source, _SOURCE, chosen)
         labels = torch.tensor([self.source.split.entries[index].label for index in chosen.values()])
         if self.target is None:
-            return PairedBatch(source, labels, source[:0])
+            return PairedBatch(source, labels, source[:0], labels[:0])
         chosen = {position: self.target_order[position] for position in positions}
-        return PairedBatch(source, labels, self._load(self.target, _TARGET, chosen))
+        return PairedBatch(
+            source, labels, self._load(self.target, _TARGET, chosen), torch.tensor(list(chosen.values()))
+        )
 
     def _load(self, clips: Clips, side: int, chosen: dict[int, int]) -> Tensor:
         views = [

@@ -127,9 +127,8 @@ class _Pairs(IterableDataset[PairedBatch | AcanError]):
             while True:
                 sources, targets = list(islice(source, len(self.share))), list(islice(target, len(self.share)))
                 labels = torch.tensor([entries[index].label for index, _ in sources])
-                yield PairedBatch(
-                    self._views(self.source, sources, rng), labels, self._views(self.target, targets, rng)
-                )
+                views = self._views(self.source, sources, rng), self._views(self.target, targets, rng)
+                yield PairedBatch(views[0], labels, views[1], torch.tensor([index for index, _ in targets]))
         except AcanError as error:
             yield error
 

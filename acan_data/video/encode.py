@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from io import BytesIO
+from itertools import islice
 from pathlib import Path
 
 import av
@@ -14,29 +15,34 @@ from acan_data.video.scan import Scan, open_video, video_stream
 
 # Rate control (CRF) takes the faint detail of dark video for noise, so the quantiser is fixed. Short closed groups
 # without B-frames make seeks exact and cheap. One thread makes the bytes the same on any number of cores.
-_X264 = {"qp": "4", "preset": "veryfast", "g": "16", "bf": "0", "threads": "1", "x264-params": "psy=0"}
+_QUANTISER = 4
+_X264 = {"preset": "veryfast", "g": "16", "bf": "0", "threads": "1", "x264-params": "psy=0"}
 
 
 def open_mp4(file: BytesIO) -> OutputContainer:
     return av.open(file, "w", format="mp4", container_options={"fflags": "+bitexact"})
 
 
-def encode_rgb(frames: Iterable[np.ndarray], rate: Fraction = Fraction(30)) -> bytes:
-    """An MP4 from (H, W, 3) uint8 frames of even size."""
+def encode_rgb(frames: Iterable[np.ndarray], rate: Fraction = Fraction(30), quantiser: int = _QUANTISER) -> bytes:
+    """An MP4 from (H, W, 3) uint8 frames."""
     pictures = (av.VideoFrame.from_ndarray(np.ascontiguousarray(frame), format="rgb24") for frame in frames)
-    return _encode((_to_yuv(picture, picture.width, picture.height) for picture in pictures), rate)
+    return _encode((_to_yuv(picture, picture.width, picture.height) for picture in pictures), rate, quantiser)
 
 
 def reencode(path: Path, source: Scan, short_side: int | None) -> bytes:
-    """Every frame once, upright, with square pixels, 8 bits, and scaled down to `short_side` if larger."""
+    return _encode(upright_frames(path, source, short_side), source.rate, _QUANTISER)
+
+
+def upright_frames(path: Path, source: Scan, short_side: int | None, step: int = 1) -> Iterator[av.VideoFrame]:
+    """Every `step`th frame, upright, with square pixels, 8 bits, and scaled down to `short_side` if larger."""
     with open_video(path) as container:
         stream = video_stream(container)
         height, width = source.height, round(source.width * (stream.sample_aspect_ratio or 1))
         if short_side and min(height, width) > short_side:
             scale = short_side / min(height, width)
             height, width = 2 * round(height * scale / 2), 2 * round(width * scale / 2)
-        frames = (_to_yuv(frame, width, height) for frame in container.decode(stream))
-        return _encode(_upright(frames, source.orientation), source.rate)
+        frames = (_to_yuv(frame, width, height) for frame in islice(container.decode(stream), 0, None, step))
+        yield from _upright(frames, source.orientation)
 
 
 def _to_yuv(frame: av.VideoFrame, width: int, height: int) -> av.VideoFrame:
@@ -72,10 +78,10 @@ def _upright(frames: Iterable[av.VideoFrame], orientation: tuple[int, ...]) -> I
         yield frame
 
 
-def _encode(frames: Iterable[av.VideoFrame], rate: Fraction) -> bytes:
+def _encode(frames: Iterable[av.VideoFrame], rate: Fraction, quantiser: int) -> bytes:
     mp4 = BytesIO()
     with open_mp4(mp4) as output:
-        stream = output.add_stream("libx264", rate, _X264)
+        stream = output.add_stream("libx264", rate, {"qp": str(quantiser), **_X264})
         assert isinstance(stream, av.VideoStream)
         for number, frame in enumerate(frames):
             if number == 0:

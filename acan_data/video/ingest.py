@@ -1,7 +1,8 @@
 """Any video file in, a checked MP4 out: copied where that gives exact seeks, re-encoded where it does not."""
 
 import zlib
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,7 +30,7 @@ class Video:
 
 
 def ingest(path: Path, short_side: int | None = MAX_SHORT_SIDE) -> Video:
-    try:
+    with decoding_explained():
         source = scan(path)
         if _can_copy(source, short_side):
             with suppress(av.FFmpegError, VideoError, ValueError):
@@ -37,6 +38,12 @@ def ingest(path: Path, short_side: int | None = MAX_SHORT_SIDE) -> Video:
                 if scan(mp4).digest == source.digest:
                     return _checked(mp4, source, reencoded=False)
         return _checked(reencode(path, source, short_side), source, reencoded=True)
+
+
+@contextmanager
+def decoding_explained() -> Iterator[None]:
+    try:
+        yield
     except FileNotFoundError:
         raise VideoError("does not exist") from None
     except (av.FFmpegError, OSError) as error:

@@ -51,6 +51,31 @@ def daily_da(hmdb51: Raw, arid: Raw, out: Out, lists: Lists = None, allow_missin
     _benchmark("daily-da", {"hmdb51": hmdb51, "arid": arid}, lists, out, allow_missing)
 
 
+@app.command()
+def low_light(
+    source: Annotated[Path, Argument(help="One labelled domain, as a folder tree or a CSV like `custom` takes.")],
+    out: Out,
+    recording: Annotated[
+        str | None,
+        Option(help="A regular expression whose first group, in a clip's name, names the video it was cut from."),
+    ] = None,
+    allow_missing: AllowMissing = False,
+) -> None:
+    """Any labelled videos as domains lit and dark: real footage, synthetic shift."""
+    from acan_data.sources.custom import custom_collection
+    from acan_data.sources.low_light import Camera, low_light_collection
+
+    _build(partial(low_light_collection, custom_collection(source), recording, Camera()), out, None, allow_missing)
+
+
+@app.command()
+def hmdb_low_light(hmdb51: Raw, out: Out, lists: Lists = None, allow_missing: AllowMissing = False) -> None:
+    """Ten HMDB51 classes as domains lit and dark: real footage, synthetic shift."""
+    from acan_data.benchmarks.hmdb_low_light import hmdb_low_light_collection
+
+    _build(partial(hmdb_low_light_collection, hmdb51, lists), out, None, allow_missing)
+
+
 def _benchmark(name: str, raw: dict[str, Path], lists: Path | None, out: Path, allow_missing: bool) -> None:
     from acan_data.benchmarks.collect import benchmark_collection
 

@@ -19,7 +19,8 @@ def demo(
     from acan_data.sources.synthetic import MOTIONS, synthetic_collection
     from acan_train import recipes
     from acan_train.evaluation.summary import describe_run
-    from acan_train.training.experiment import Runtime, run
+    from acan_train.training.experiment import Runtime
+    from acan_train.training.runs import run
     from acan_train.training.task import Task
 
     overrides = recipes.parse_assignments(assignments or [])

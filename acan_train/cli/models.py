@@ -44,16 +44,25 @@ def evaluate(
 
 def predict(
     model: ModelArgument,
-    videos: Annotated[list[Path], Argument(help="Video files.")],
+    videos: Annotated[list[Path], Argument(help="Video files, or folders of them.")],
+    csv: Annotated[Path | None, Option(help="Also write the predictions to this new CSV file.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Classify videos. One that cannot be read is reported, and the others are still classified."""
+    from acan_data.files import write_atomically
+    from acan_data.sources.discovery import files_under, is_video
     from acan_train.model import load_model
+    from acan_train.text import spreadsheet_csv
     from acan_train.training.hardware import process_state
 
+    if csv and csv.exists():
+        raise AcanError(f"{csv} already exists. Choose another name, or move it away.")
+    files = [file for path in videos for file in (filter(is_video, files_under(path)) if path.is_dir() else [path])]
+    if not files:
+        raise AcanError(f"There are no videos in {videos[0]}.")
     loaded = load_model(model, process_state().device)
     rows, failures = [], []
-    for video in videos:
+    for video in files:
         try:
             prediction = loaded.predict(video)
         except AcanError as error:
@@ -64,6 +73,10 @@ def predict(
             print(f"{video}\t{prediction.class_name}\t{prediction.confidence:.3f}")
     if as_json:
         print(json.dumps(rows, indent=2))
+    if csv:
+        lines = [[row["path"], row["class_name"], row["confidence"], *row["probabilities"].values()] for row in rows]
+        header = ["path", "class", "confidence", *(f"p({name})" for name in loaded.config.classes)]
+        write_atomically(csv, spreadsheet_csv([header, *lines]).encode("utf-8-sig", "backslashreplace"))
     if failures:
         raise AcanError("\n".join(failures))
 

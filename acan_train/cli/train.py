@@ -15,8 +15,8 @@ def train(
     target: Annotated[str, Option(help="The domain that the model is for.")],
     out: Annotated[Path, Option(help="The run's folder. The same command resumes it.")],
     recipe: Annotated[str | None, Option(help="A shipped recipe's name, or a YAML file. Flags override it.")] = None,
-    method: Annotated[str | None, Option(help="Such as acan or source-only.")] = None,
-    encoder: Annotated[str | None, Option(help="Such as mfnet.")] = None,
+    method: Annotated[str | None, Option(help="Such as self-training, acan or source-only.")] = None,
+    encoder: Annotated[str | None, Option(help="Such as xclip, mfnet, i3d, timm/NAME or torchvision/NAME.")] = None,
     weights: Annotated[str | None, Option(help="The encoder's weights: a file, pretrained, or none.")] = None,
     frames: Annotated[int | None, Option(help="Frames in a clip.")] = None,
     size: Annotated[int | None, Option(help="A clip's side in pixels.")] = None,
@@ -37,8 +37,9 @@ def train(
     from acan_train import processes, recipes, sharing
     from acan_train.evaluation.summary import describe_run
     from acan_train.model import FILES
-    from acan_train.training.experiment import Runtime, run
+    from acan_train.training.experiment import Runtime
     from acan_train.training.hardware import process_state
+    from acan_train.training.runs import run
     from acan_train.training.task import Task
 
     flags = {
@@ -53,7 +54,8 @@ def train(
         "precision": precision,
     }
     given = {key: value for key, value in flags.items() if value is not None}
-    settings = recipes.load(recipe, given, recipes.parse_assignments(assignments or []))
+    assigned = recipes.parse_assignments(assignments or [])
+    settings = recipes.load(recipe or recipes.starting_point(assigned.get("encoder", encoder)), given, assigned)
     task = Task(open_dataset(data), source, target)
     if push_to_hub:
         sharing.destination(push_to_hub, public).check(FILES)

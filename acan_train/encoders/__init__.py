@@ -15,6 +15,8 @@ registry: Registry[type[Encoder]] = Registry(
         "mfnet": "acan_train.encoders.mfnet:MFNet",
         "small": "acan_train.encoders.small:SmallEncoder",
         "timm": "acan_train.encoders.framewise:Framewise",
+        "torchvision": "acan_train.encoders.kinetics:Kinetics",
+        "xclip": "acan_train.encoders.xclip:XCLIP",
     },
 )
 

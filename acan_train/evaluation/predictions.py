@@ -18,6 +18,4 @@ def predict_split(model: Model, clips: Clips, workers: int) -> Tensor:
     videos = prefetch(partial(clips.for_scoring, count=model.config.test_clips), mine, workers)
     description = f"Predicting {clips.split.domain}/{clips.split.name}"
     videos_shown = tqdm(videos, description, len(mine), unit="video", disable=processes.rank() > 0)
-    rows = {index: model.probabilities(views) for views, index in zip(videos_shown, mine, strict=True)}
-    everyone = {index: row for share in processes.gather_objects(rows) for index, row in share.items()}
-    return torch.stack([everyone[index] for index in range(len(clips))])
+    return torch.stack(processes.interleave([model.probabilities(views) for views in videos_shown]))

@@ -19,6 +19,8 @@ def describe_run(metrics: Mapping[str, Any]) -> str:
     heading = f"{metrics['method']}, {metrics['source']} to {metrics['target']}"
     if metrics["uses_target_labels"]:
         heading += " (trained on the target's labels)"
-    if metrics["target_top1"] is None:
-        return f"{heading}: no score, because the target has no labelled test split."
-    return f"{heading}: {describe_score(metrics, 'target_')}."
+    if metrics["selection"] == "oracle":
+        heading += " (oracle: chosen by the labels it is scored on)"
+    scored = metrics["target_top1"] is not None
+    result = describe_score(metrics, "target_") if scored else "no score, because the target has no labelled test split"
+    return f"{heading}: {result}." + (f" Warning: {warning}" if (warning := metrics["collapse_warning"]) else "")

@@ -3,11 +3,21 @@
 from typing import Any
 
 from acan_train.encoders import Encoder
-from acan_train.methods.base import Batch, Context, Method, Phase
+from acan_train.methods.base import Batch, Context, Method, Phase, TrainingData
 from acan_train.methods.source_only import ClassifierConfig, ClassifierMethod
 from acan_train.registry import Registry
 
-__all__ = ["Batch", "ClassifierConfig", "ClassifierMethod", "Context", "Method", "Phase", "create", "registry"]
+__all__ = [
+    "Batch",
+    "ClassifierConfig",
+    "ClassifierMethod",
+    "Context",
+    "Method",
+    "Phase",
+    "TrainingData",
+    "create",
+    "registry",
+]
 
 registry: Registry[type[Method]] = Registry(
     "method",
@@ -17,6 +27,7 @@ registry: Registry[type[Method]] = Registry(
         "dann": "acan_train.methods.dann:DANN",
         "mcd": "acan_train.methods.mcd:MCD",
         "mk-mmd": "acan_train.methods.moment_matching:MKMMD",
+        "self-training": "acan_train.methods.self_training:SelfTraining",
         "source-only": "acan_train.methods.source_only:SourceOnly",
         "ta3n": "acan_train.methods.ta3n:TA3N",
         "target-only": "acan_train.methods.target_only:TargetOnly",

@@ -3,10 +3,14 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor, nn
 
+from acan_data.dataset import Split
+from acan_data.manifest import Colour
 from acan_train.encoders import Encoder
 from acan_train.options import Options
 
@@ -17,6 +21,20 @@ class Batch(NamedTuple):
     source: Tensor
     source_labels: Tensor
     target: Tensor
+    target_indices: Tensor
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """The training splits, for a method that looks at them before the first step. The target's has no labels."""
+
+    source: Split
+    target: Split
+    source_colour: Colour
+    target_colour: Colour
+    device: torch.device
+    workers: int
+    cache: Path | None
 
 
 @dataclass(frozen=True)
@@ -34,6 +52,8 @@ class Context:
     gather: Callable[[Tensor], Tensor]
     """Joins a tensor's rows from all processes, with gradients. For losses that are not a mean over clips."""
     phase: str = "main"
+    random: Callable[..., Tensor] = torch.rand
+    """`random(clips, *shape)`: uniform numbers for each clip, which do not depend on the number of processes."""
 
     @property
     def ramp(self) -> float:
@@ -54,6 +74,9 @@ class Method(nn.Module):
     def __init__(self, encoder: Encoder, num_classes: int, config: Any) -> None:
         super().__init__()
         self.encoder, self.num_classes, self.config = encoder, num_classes, config
+
+    def prepare(self, data: TrainingData) -> None:
+        """Called before training starts, and again when it resumes."""
 
     def loss(self, batch: Batch, context: Context) -> dict[str, Tensor]:
         """Named terms, already weighted. The loop logs each and minimises their sum."""

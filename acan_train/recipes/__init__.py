@@ -10,11 +10,17 @@ from acan_data.errors import AcanError, unknown
 from acan_train.config import Recipe
 
 _SHIPPED = Path(__file__).parent
+_STARTING_POINTS = {"xclip": "default", "timm": "finetune", "torchvision": "finetune"}
 _OWNERS = {"method_options": "method", "encoder_options": "encoder", "weights": "encoder", "frozen_stages": "encoder"}
 
 
 def names() -> list[str]:
     return sorted(path.relative_to(_SHIPPED).with_suffix("").as_posix() for path in _SHIPPED.rglob("*.yaml"))
+
+
+def starting_point(encoder: str | None) -> str | None:
+    """The recipe for a run that names none. None stands for `Recipe`'s own defaults, the paper's."""
+    return _STARTING_POINTS.get(str(encoder or "xclip").partition("/")[0])
 
 
 def load(recipe: str | None, *overrides: Mapping[str, Any]) -> Recipe:

@@ -8,6 +8,8 @@ from acan_train.config import Recipe
 from acan_train.sweeps import paper
 from acan_train.sweeps.plan import Direction, Plan
 
+_ARTIFICIAL = {"synthetic": "synthetic data", "low-light": "real footage, synthetic shift"}
+
 
 @dataclass(frozen=True)
 class Cell:
@@ -35,7 +37,8 @@ def cells(plan: Plan, direction: Direction, out: Path) -> list[Cell]:
         gap = None if upper is None or lower is None else upper - lower
         closed = 100 * gain / gap if gain is not None and gap is not None and gap > 0 else None
         std = stdev(values) if len(values) > 1 else None
-        table.append(Cell(row, direction, len(values), mean, std, gain, closed, published.get(row)))
+        name = f"{row} (oracle)" if plan.recipes[row].selection == "oracle" else row
+        table.append(Cell(name, direction, len(values), mean, std, gain, closed, published.get(row)))
     return table
 
 
@@ -45,14 +48,22 @@ def notes(plan: Plan) -> list[str]:
         "Gain and gap are measured against source-only and target-only on the same encoder.",
         "Target-only trains on the target's labels. An empty cell was not run, or is not defined.",
     ]
+    for rule in sorted({recipe.selection for recipe in plan.recipes.values()}):
+        rows = [row for row, recipe in plan.recipes.items() if recipe.selection == rule]
+        caution = ", which picks by the labels that are scored" if rule == "oracle" else ""
+        lines.append(
+            f"Selection rule {rule}{caution}: {'every row' if len(rows) == len(plan.recipes) else ', '.join(rows)}."
+        )
+    if validated := [row for row, recipe in plan.recipes.items() if recipe.score_split == "validation"]:
+        lines.append(f"Scored on the validation split: {', '.join(validated)}.")
     if plan.overrides:
         lines.append(f"Every recipe was changed by: {', '.join(plan.overrides)}.")
     if random := [row for row, recipe in plan.recipes.items() if recipe.weights == "none"]:
         lines.append(f"From random weights: {'every row' if len(random) == len(plan.recipes) else ', '.join(random)}.")
     for direction in plan.directions:
         lines += [f"{direction}: partial data; {reason}." for reason in direction.partial]
-        if direction.kind == "synthetic":
-            lines.append(f"{direction}: synthetic data.")
+        if direction.kind in _ARTIFICIAL:
+            lines.append(f"{direction}: {_ARTIFICIAL[direction.kind]}.")
         if paper.figures(direction.kind, direction.source, direction.target) and not direction.partial:
             lines.append(f"{direction}: a starred figure is worked out from differences that the paper states.")
     return lines

@@ -25,7 +25,9 @@ class Feed:
         with closing(prefetch(self.pairs, steps, self.workers, pin_memory=copies is not None)) as batches:
             for batch in batches:
                 batch = self._copy(batch, copies)
-                yield Batch(self.source(batch.source), batch.source_labels, self.target(batch.target))
+                yield Batch(
+                    self.source(batch.source), batch.source_labels, self.target(batch.target), batch.target_indices
+                )
 
     def _copy(self, batch: PairedBatch, copies: torch.cuda.Stream | None) -> PairedBatch:
         """The host runs ahead of the GPU, so on a stream of its own this copy overlaps the previous step."""

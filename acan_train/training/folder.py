@@ -36,6 +36,7 @@ class RunFolder:
         self.log = path / "log.jsonl"
         self.model = path / "model"
         self.metrics = path / "metrics.json"
+        self.snapshots = path / "snapshots"
         self.checkpoints = Checkpoints(path / "checkpoints")
 
     @property
@@ -76,7 +77,7 @@ class RunFolder:
 
     def _check_same_run(self, settings: Mapping[str, Any]) -> None:
         if not self.record.exists():
-            ours = (self.recipe, self.log, self.model, self.metrics, self.checkpoints.folder)
+            ours = (self.recipe, self.log, self.model, self.metrics, self.snapshots, self.checkpoints.folder)
             if taken := [path for path in ours if path.exists()]:
                 raise AcanError(f"{self.path} is not a run's folder, and a run would overwrite {taken[0]}.")
         elif self._has_work() and (changes := self.differences_from(settings)):

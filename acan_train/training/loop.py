@@ -11,6 +11,7 @@ from acan_train import processes
 from acan_train.methods import Batch
 from acan_train.training.folder import RunFolder
 from acan_train.training.loss_log import LossLog
+from acan_train.training.snapshots import Snapshots
 from acan_train.training.stepper import Stepper, learning_rate
 from acan_train.training.stopping import Stopped, stop_requests
 
@@ -19,7 +20,9 @@ log = logging.getLogger(__name__)
 BatchSource = Callable[[range], Generator[Batch, None, None]]
 
 
-def fit(stepper: Stepper, batches_for: BatchSource, folder: RunFolder, checkpoint_every: int) -> None:
+def fit(
+    stepper: Stepper, batches_for: BatchSource, folder: RunFolder, snapshots: Snapshots, checkpoint_every: int
+) -> None:
     """Train from the latest checkpoint, if there is one, to the last step."""
     start, total, is_main = _resume(stepper, folder), stepper.total_steps, processes.rank() == 0
     losses = LossLog(folder.log, start)
@@ -29,6 +32,7 @@ def fit(stepper: Stepper, batches_for: BatchSource, folder: RunFolder, checkpoin
         for step, batch in enumerate(batches, start):
             done = step + 1
             losses.add(done, learning_rate(stepper.recipe.optimizer, step, total), stepper(batch, step))
+            snapshots.save_if_due(stepper.method, done)
             progress.update()
             save, stop = done % checkpoint_every == 0 or done == total, False
             if save or done % flush_every == 0:

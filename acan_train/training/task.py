@@ -1,10 +1,13 @@
 """Which clips a run learns from, and which it is scored on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from acan_data.dataset import Dataset, Split
 from acan_data.errors import AcanError
 from acan_data.records import SPLITS
+from acan_train.config import Recipe
+
+_UNLABELLED_SAMPLE = 256
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,21 @@ class Task:
     @property
     def unlabelled_target(self) -> Split:
         return self.dataset.split(self.target, "train").unlabelled()
+
+    def evidence(self, recipe: Recipe) -> dict[str, Split]:
+        """The splits that are read after training. Refuses now what would otherwise fail only then."""
+        target = self.unlabelled_target
+        splits = {"unlabelled target": replace(target, entries=target.entries[:_UNLABELLED_SAMPLE])}
+        if self.has_labels(recipe.score_split):
+            splits["scored target"] = self.labelled(self.target, recipe.score_split)
+        elif "oracle" in recipe.rules or recipe.score_split != "test":
+            raise AcanError(f"This recipe needs labels in a {recipe.score_split} split of {self.target!r}.")
+        if "source-validation" in recipe.rules:
+            held_out = [name for name in ("validation", "test") if self.dataset.classes_in(self.source, name)]
+            if not held_out:
+                raise AcanError(f"source-validation needs labels in a validation or test split of {self.source!r}.")
+            splits["source validation"] = self.labelled(self.source, held_out[0])
+        return splits
 
     @staticmethod
     def _one_sided(classes: list[str], present: str, absent: str) -> str:

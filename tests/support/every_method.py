@@ -7,8 +7,9 @@ import torch
 
 from acan_data import open_dataset
 from acan_train import methods, processes, recipes
-from acan_train.training.experiment import Experiment, Runtime, run
+from acan_train.training.experiment import Experiment, Runtime
 from acan_train.training.folder import RunFolder
+from acan_train.training.runs import run
 from acan_train.training.task import Task
 
 
@@ -25,7 +26,9 @@ def main(data, out):
         recipe = recipes.load("demo", exact, {"freeze_batchnorm": False, "target_statistics": on})
         experiment = Experiment(recipe, task, RunFolder(out / f".{on}"), runtime)
         experiment.train()
-        torch.save(experiment.model_for_target().state_dict(), out / f"rank-{processes.rank()}-{on}.pt")
+        torch.save(
+            experiment.model_for(experiment.unlabelled, 3).state_dict(), out / f"rank-{processes.rank()}-{on}.pt"
+        )
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ from fractions import Fraction
 
 import pytest
 import torch
+from torchvision.models import get_model, get_model_weights
 from support.reference import SHARED, needs_shared
 
 from acan_data import AcanError
@@ -105,3 +106,22 @@ def test_timm_models_of_every_build_give_a_map_for_each_frame(name, options):
 def test_timm_takes_only_its_own_names(variant):
     with pytest.raises(AcanError, match="timm"):
         encoders.create("timm", "none", variant=variant)
+
+
+@pytest.mark.parametrize(("name", "size"), [("mc3_18", 32), ("s3d", 64), ("swin3d_t", 64), ("mvit_v2_s", 224)])
+def test_torchvision_models_load_their_published_file_and_compute_its_features(name, size, tmp_path, monkeypatch):
+    """A stand-in in the download cache takes the place of the real file."""
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path))
+    original, clips = get_model(name).eval(), torch.randn(1, 3, 16, size, size)
+    (tmp_path / "hub/checkpoints").mkdir(parents=True)
+    torch.save(original.state_dict(), tmp_path / "hub/checkpoints" / get_model_weights(name).DEFAULT.url.split("/")[-1])
+    encoder = encoders.create(f"torchvision/{name}").eval()
+    with torch.no_grad():
+        features = encoder(clips)
+        if name == "s3d":
+            torch.testing.assert_close(features.pooled, original.features(clips).mean((2, 3, 4)))
+        else:
+            torch.testing.assert_close((original.fc if name == "mc3_18" else original.head)(features.pooled), original(clips))
+    assert features.pooled.shape == (1, encoder.spec.pooled_width)
+    assert features.tap.shape[1] == encoder.spec.tap_width
+    assert features.tap.shape[3] == features.tap.shape[4] <= size // 8

@@ -1,0 +1,109 @@
+"""A lit and a dark domain from one set of labelled videos: real footage, synthetic shift."""
+
+import hashlib
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from acan_data.errors import AcanError, VideoError
+from acan_data.files import write_atomically
+from acan_data.parallel import parallel_map
+from acan_data.records import Collection, Record
+from acan_data.video.encode import encode_rgb, upright_frames
+from acan_data.video.ingest import decoding_explained
+from acan_data.video.scan import scan
+
+_GAMMA = 2.2
+_CAMERA_QUANTISER = 14
+# Each half of the training clips keeps a third back, for choosing settings without the test clips.
+_SHARES = {("lit", "train"): 2, ("dark", "train"): 2, ("lit", "validation"): 1, ("dark", "validation"): 1}
+
+
+@dataclass(frozen=True)
+class Camera:
+    gain: tuple[float, float] = (0.015, 0.06)
+    """The range of each clip's share of the original light."""
+    full_well: int = 2000
+    """Photoelectrons in a white pixel."""
+    read_noise: float = 1.5
+    """In photoelectrons."""
+    short_side: int = 240
+    frame_step: int = 1
+
+    def darken(self, frame: np.ndarray, gain: float, rng: np.random.Generator) -> np.ndarray:
+        """Dim in linear light, add shot and read noise, and quantise to 8 bits again."""
+        electrons = ((np.arange(256) / 255) ** _GAMMA * gain * self.full_well)[frame]
+        measured = rng.poisson(electrons) + self.read_noise * rng.standard_normal(frame.shape, np.float32)
+        return (
+            (255 * (measured.astype(np.float32) / self.full_well).clip(0, 1) ** (1 / _GAMMA)).round().astype(np.uint8)
+        )
+
+
+def low_light_collection(videos: Collection, recording: str | None, camera: Camera, scratch: Path) -> Collection:
+    """`recording` is a pattern whose first group, in a clip's name, names the video that the clip was cut from."""
+    if len({record.domain for record in videos.records}) > 1 or not all(r.class_name for r in videos.records):
+        raise AcanError("A low-light dataset is made from one domain, in which every video has a label.")
+    placed = list(assign_sides(videos.records, recording))
+    records = parallel_map(partial(_render, camera=camera, folder=scratch / "rendered"), placed, "Rendering")
+    facts = {"camera": asdict(camera), "left_out": len(videos.records) - len(placed), "hmdb": videos.kind == "hmdb51"}
+    return Collection(records, videos.classes, kind="low-light", card_facts=facts)
+
+
+def assign_sides(records: list[Record], recording: str | None) -> Iterator[Record]:
+    """Test clips go dark, and training clips are shared out. A recording's clips stay on one side."""
+    recordings = defaultdict(list)
+    for record in records:
+        recordings[_recording_of(record, recording)].append(record)
+    filled: Counter[tuple[tuple[str, str], str | None]] = Counter()
+    # The largest first, so that the small ones can even out each class.
+    for _, clips in sorted(recordings.items(), key=lambda item: (-len(item[1]), _digest(item[0]))):
+        if tests := [clip for clip in clips if clip.split == "test"]:
+            yield from (replace(clip, domain="dark") for clip in tests)
+            continue
+        sizes = Counter(clip.class_name for clip in clips)
+        crowding = {
+            side: sum(size * (filled[side, name] + size / 2) for name, size in sizes.items()) / share
+            for side, share in _SHARES.items()
+        }
+        side = min(crowding, key=crowding.__getitem__)
+        filled.update((side, clip.class_name) for clip in clips)
+        yield from (replace(clip, domain=side[0], split=side[1]) for clip in clips)
+
+
+def _recording_of(record: Record, pattern: str | None) -> str:
+    if pattern is None:
+        return f"{record.split}/{record.class_name}/{record.name}"
+    try:
+        match = re.search(pattern, record.name)
+    except re.error as error:
+        raise AcanError(f"--recording is not a regular expression: {error}.") from None
+    if not match or not match.groups():
+        raise AcanError(f"--recording needs a group in brackets, and must match every name. It fails on {record.name}.")
+    return match[1]
+
+
+def _render(record: Record, camera: Camera, folder: Path) -> Record:
+    """Lit clips go through the same scaling and encoding, so that light is all that differs."""
+    try:
+        with decoding_explained():
+            path = folder / f"{_digest(ascii((record, camera, record.path.stat().st_mtime_ns))):x}.mp4"
+            if not path.exists():
+                source, rng = scan(record.path), np.random.default_rng(_digest(f"{record.class_name}/{record.name}"))
+                pictures = upright_frames(record.path, source, camera.short_side, camera.frame_step)
+                frames = (picture.to_ndarray(format="rgb24", threads=1) for picture in pictures)
+                if record.domain == "dark":
+                    gain = float(np.exp(rng.uniform(*np.log(camera.gain))))
+                    frames = (camera.darken(frame, gain, rng) for frame in frames)
+                write_atomically(path, encode_rgb(frames, source.rate / camera.frame_step, _CAMERA_QUANTISER))
+    except VideoError:
+        return record  # The build then lists it with all the other broken videos.
+    return replace(record, path=path)
+
+
+def _digest(text: str) -> int:
+    return int(hashlib.sha256(text.encode()).hexdigest()[:24], 16)

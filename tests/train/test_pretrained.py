@@ -1,0 +1,43 @@
+"""Published weights from the Hub, about 850 MB. Runs where CI is set, as `.ci/run` sets it."""
+
+import csv
+import os
+import shutil
+import sys
+
+import pytest
+from support.commands import BIN, acan, spawn
+from support.reference import SHARED, needs_shared
+
+pytestmark = pytest.mark.skipif("CI" not in os.environ, reason="downloads published weights; set CI=true to run it")
+
+SAME_FEATURES = """
+import timm, torch, transformers
+from acan_train import encoders
+torch.set_grad_enabled(False)
+clips = torch.randn(1, 3, 8, 224, 224)
+theirs = transformers.XCLIPModel.from_pretrained("microsoft/xclip-base-patch32").get_video_features(clips.transpose(1, 2))
+torch.testing.assert_close(encoders.create("xclip").eval()(clips).pooled, theirs.pooler_output, rtol=1e-4, atol=1e-4)
+theirs = timm.create_model("resnet18.a1_in1k", pretrained=True, num_classes=0).eval()(clips[0].transpose(0, 1)).mean(0)
+torch.testing.assert_close(encoders.create("timm/resnet18.a1_in1k").eval()(clips).pooled[0], theirs)
+print("same")
+"""
+
+
+def test_encoders_give_the_features_of_the_published_models(real_hub_environment):
+    assert spawn(sys.executable, "-c", SAME_FEATURES, env=real_hub_environment) == "same\n"
+
+
+@needs_shared
+def test_four_flags_take_two_folders_of_real_videos_to_predictions_in_a_csv(real_hub_environment, tmp_path):
+    for folder in SHARED.glob("clips/*/train/*"):
+        place = tmp_path / "videos" / ("day/train/" + folder.name if "hmdb" in folder.parts else "night/train")
+        place.mkdir(parents=True, exist_ok=True)
+        shutil.copy(min(folder.iterdir()), place)
+    acan("build", "custom", tmp_path / "videos", "--out", tmp_path / "data")
+    flags = "--data data --source day --target night --out run --max-steps 1 --batch-size 2 --set test_clips=1"
+    assert "no score" in spawn(BIN / "acan", "train", *flags.split(), cwd=tmp_path, env=real_hub_environment)
+    acan("predict", tmp_path / "run", tmp_path / "videos/night", "--csv", tmp_path / "night.csv")
+    rows = list(csv.DictReader((tmp_path / "night.csv").read_text("utf-8-sig").splitlines()))
+    assert len(rows) == 3
+    assert all(row["confidence"] == row[f"p({row['class']})"] for row in rows)
