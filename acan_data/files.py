@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -44,6 +45,12 @@ def exclusive(lock_file: Path, busy_message: str, patience: float = 1) -> Iterat
         yield
     finally:
         lock.release()
+
+
+def require_space(folder: Path, size: int, purpose: str) -> None:
+    needed, free = size + 2**30, shutil.disk_usage(folder).free  # The rest of the run needs room too.
+    if needed > free:
+        raise AcanError(f"{purpose} needs {needed / 1e9:.1f} GB, and {folder} has {free / 1e9:.1f} GB free.")
 
 
 def checksum(path: Path, algorithm: str = "sha256") -> str:

@@ -30,6 +30,8 @@ class Recipe(Options):
     """`pretrained`, `none`, or a file."""
     frozen_stages: NonNegativeInt | Literal["all"] = 0
     freeze_batchnorm: bool = False
+    encode_once: NonNegativeInt = 0
+    """Freeze the whole encoder, encode this many views of each training video once, and train an adapter on them."""
 
     frames: PositiveInt = 16
     size: PositiveInt = 224

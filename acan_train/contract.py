@@ -31,8 +31,7 @@ def new_method(name: str, encoder: str = "small") -> Method:
 
 def random_batch(method: Method) -> Batch:
     source, target = torch.randn(2, 6, 3, 4, 32, 32)
-    count = len(target) if method.needs_target_clips else 0
-    return Batch(source, torch.arange(6) % len(CLASSES), target[:count], torch.arange(count))
+    return Batch(source, torch.arange(6) % len(CLASSES), target if method.needs_target_clips else target[:0])
 
 
 def one_step(method: Method) -> dict[str, Tensor]:

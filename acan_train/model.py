@@ -18,6 +18,8 @@ from acan_data.loading.views import ClipShape, read_resized, scoring_views
 from acan_data.manifest import Colour
 from acan_train import encoders, methods
 from acan_train.convolutions import prepare_convolutions
+from acan_train.encoders import Encoder
+from acan_train.encoders.adapter import Adapter, row_parts
 from acan_train.encoders.weights import load_strictly, read_tensors
 from acan_train.methods import Method
 from acan_train.normalisation import Normaliser
@@ -34,6 +36,8 @@ class ModelConfig(Options):
     method_options: dict[str, Any]
     encoder: str
     encoder_options: dict[str, Any]
+    adapter: bool = False
+    """The method reads the frozen encoder through an `Adapter`."""
     frames: PositiveInt
     size: PositiveInt
     stride: PositiveInt
@@ -56,15 +60,21 @@ class Prediction:
 
 
 class Model(nn.Module):
-    def __init__(self, config: ModelConfig, method: Method) -> None:
+    def __init__(self, config: ModelConfig, method: Method, frozen: Encoder | None = None) -> None:
         super().__init__()
-        self.config, self.method = config, method
+        self.config, self.method, self.frozen = config, method, frozen
         self.normalise = Normaliser(config.colour, method.encoder.spec)
         self.eval()
 
     def forward(self, clips: Tensor) -> Tensor:
-        """(B, 3, T, H, W) uint8 clips to (B, classes) logits."""
-        return self.method.predict(self.normalise(clips))
+        """(B, 3, T, H, W) uint8 clips, or rows that the frozen encoder made of them, to (B, classes) logits."""
+        is_rows = clips.dim() == 2
+        return self.method.predict(
+            clips.to(self.normalise.scale) if is_rows else self.method_input(self.normalise(clips))
+        )
+
+    def method_input(self, normalised: Tensor) -> Tensor:
+        return normalised if self.frozen is None else torch.cat([*row_parts(self.frozen(normalised)).values()], dim=1)
 
     @torch.no_grad()
     def probabilities(self, views: Tensor) -> Tensor:
@@ -89,7 +99,7 @@ class Model(nn.Module):
         return Prediction(label, classes[label], values[label], dict(zip(classes, values, strict=True)))
 
     def save(self, folder: Path, card: str) -> None:
-        tensors = {key: value.cpu().contiguous() for key, value in self.method.state_dict().items()}
+        tensors = {key: value.cpu().contiguous() for key, value in self.state_dict().items()}
         write_atomically(folder / WEIGHTS, safetensors.torch.save(tensors))
         write_atomically(folder / CARD, card)
         write_atomically(folder / CONFIG, self.config.model_dump_json(indent=2))
@@ -100,11 +110,13 @@ def load_model(model: str | Path, device: str | torch.device = "cpu") -> Model:
     folder = locate_model(model)
     config = read_config(folder / CONFIG)
     encoder = encoders.create(config.encoder, "none", **config.encoder_options)
-    method = methods.create(config.method, encoder, len(config.classes), **config.method_options)
+    trained = Adapter(encoder.spec, encoder.blank_features(config.frames, config.size)) if config.adapter else encoder
+    method = methods.create(config.method, trained, len(config.classes), **config.method_options)
     method.drop_training_parts()
-    load_strictly(method, read_tensors(folder / WEIGHTS), str(folder / WEIGHTS))
-    prepare_convolutions(method)
-    return Model(config, method).to(device)
+    loaded = Model(config, method, encoder if config.adapter else None)
+    load_strictly(loaded, read_tensors(folder / WEIGHTS), str(folder / WEIGHTS))
+    prepare_convolutions(loaded)
+    return loaded.to(device)
 
 
 def locate_model(model: str | Path) -> Path:

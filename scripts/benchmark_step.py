@@ -48,7 +48,7 @@ def time_step(precision: str, plain: bool = False, compiled: bool = False, with_
     method = methods.create("acan", encoders.create("mfnet", "none"), CLASSES).to(DEVICE)
     layout = torch.contiguous_format if plain else torch.channels_last_3d
     source, target = (torch.randn(CLIPS, 3, 16, 224, 224, device=DEVICE).to(memory_format=layout) for _ in range(2))
-    batch = Batch(source, torch.arange(CLIPS, device=DEVICE), target, torch.arange(CLIPS))
+    batch = Batch(source, torch.arange(CLIPS, device=DEVICE), target)
     if not plain:
         prepare_convolutions(method)
         keep_freed_memory()

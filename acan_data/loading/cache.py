@@ -1,7 +1,6 @@
 """Decoded, resized frames on disk, for when the GPU outruns the decoder."""
 
 import math
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -14,13 +13,12 @@ from tqdm import tqdm
 
 from acan_data.dataset import Split
 from acan_data.errors import AcanError
-from acan_data.files import atomic_writer, exclusive
+from acan_data.files import atomic_writer, exclusive, require_space
 from acan_data.loading.views import read_resized, resized_shape
 from acan_data.loading.workers import prefetch
 from acan_data.parallel import usable_cores
 
 _FRAMES_AT_ONCE = 256
-_SPARE_BYTES = 2**30
 
 
 @dataclass(frozen=True)
@@ -58,11 +56,8 @@ class FrameCache:
             return
         for leftover in self.folder.glob(".*.partial"):
             leftover.unlink()
-        needed = sum(self._bytes(splits[number], index) for number, index in absent.values()) + _SPARE_BYTES
-        if needed > (free := shutil.disk_usage(self.folder).free):
-            raise AcanError(
-                f"The frame cache needs {needed / 1e9:.1f} GB, and {self.folder} has {free / 1e9:.1f} GB free."
-            )
+        needed = sum(self._bytes(splits[number], index) for number, index in absent.values())
+        require_space(self.folder, needed, "The frame cache")
         stored = prefetch(partial(self._store, splits), list(absent.values()), usable_cores())
         for _ in tqdm(stored, "Caching frames", len(absent), unit="video"):
             pass

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from acan_data.dataset import Split
 from acan_data.errors import AcanError, VideoError
 from acan_data.loading.cache import FrameCache
-from acan_data.loading.views import ClipShape, read_resized, scoring_views, training_view
+from acan_data.loading.views import ClipShape, channels_first, read_resized, scoring_views, training_view
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,10 @@ class Clips:
 
     def for_scoring(self, index: int, count: int) -> Tensor:
         return scoring_views(partial(self._read, index), self.split.entries[index].frames, self.shape, count)
+
+    def batched(self, views: list[Tensor]) -> Tensor:
+        """Training views as one (B, 3, T, H, W) tensor."""
+        return channels_first(torch.stack(views))
 
     def _read(self, index: int, positions: Sequence[int]) -> Tensor:
         if self.cache:

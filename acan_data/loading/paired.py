@@ -15,7 +15,7 @@ from acan_data.errors import AcanError
 from acan_data.loading.cache import FrameCache
 from acan_data.loading.clips import Clips
 from acan_data.loading.order import ClassBalanced, Shuffled
-from acan_data.loading.views import ClipShape, channels_first
+from acan_data.loading.views import ClipShape
 from acan_data.loading.workers import prefetch
 
 # Each use of the seed gets its own stream of random numbers.
@@ -29,8 +29,6 @@ class PairedBatch(NamedTuple):
     source: Tensor
     source_labels: Tensor
     target: Tensor
-    target_indices: Tensor
-    """Each target clip's position in its split, for methods that remember something about it."""
 
 
 @dataclass(frozen=True)
@@ -70,18 +68,16 @@ class PairedBatches:
         source = self._load(self.source, _SOURCE, chosen)
         labels = torch.tensor([self.source.split.entries[index].label for index in chosen.values()])
         if self.target is None:
-            return PairedBatch(source, labels, source[:0], labels[:0])
+            return PairedBatch(source, labels, source[:0])
         chosen = {position: self.target_order[position] for position in positions}
-        return PairedBatch(
-            source, labels, self._load(self.target, _TARGET, chosen), torch.tensor(list(chosen.values()))
-        )
+        return PairedBatch(source, labels, self._load(self.target, _TARGET, chosen))
 
     def _load(self, clips: Clips, side: int, chosen: dict[int, int]) -> Tensor:
         views = [
             clips.for_training(index, np.random.default_rng((self.seed, side, _AUGMENTATION, position)))
             for position, index in chosen.items()
         ]
-        return channels_first(torch.stack(views))
+        return clips.batched(views)
 
 
 def paired_loader(

@@ -127,8 +127,9 @@ class _Pairs(IterableDataset[PairedBatch | AcanError]):
             while True:
                 sources, targets = list(islice(source, len(self.share))), list(islice(target, len(self.share)))
                 labels = torch.tensor([entries[index].label for index, _ in sources])
-                views = self._views(self.source, sources, rng), self._views(self.target, targets, rng)
-                yield PairedBatch(views[0], labels, views[1], torch.tensor([index for index, _ in targets]))
+                yield PairedBatch(
+                    self._views(self.source, sources, rng), labels, self._views(self.target, targets, rng)
+                )
         except AcanError as error:
             yield error
 

@@ -9,7 +9,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from acan_data.errors import AcanError, listing, unknown
-from acan_train.cli.arguments import Assignments, FrameCache, Workers
+from acan_train.cli.arguments import Assignments, Cache, Workers
 
 Names = list[str] | None
 
@@ -26,7 +26,7 @@ def sweep(
     part: Annotated[str, Option("--slice", help="I/N: run only every Nth job from the Ith, counted from 0.")] = "0/1",
     jobs: Annotated[int | None, Option(min=1, help="Runs at one time. By default, one on each GPU.")] = None,
     workers: Workers = None,
-    frame_cache: FrameCache = None,
+    cache: Cache = None,
     dry_run: Annotated[bool, Option("--dry-run", help="List the runs and write the tables, without training.")] = False,
 ) -> None:
     """Run recipes x directions x seeds, and write the results as Markdown, CSV and LaTeX."""
@@ -57,7 +57,7 @@ def sweep(
         print(*(f"{'finished' if job.metrics() else 'to run  '} {job.folder.path}" for job in mine), sep="\n")
     else:
         signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # Ends the running jobs too.
-        passed_on = {"workers": workers, "frame-cache": frame_cache}
+        passed_on = {"workers": workers, "cache": cache}
         flags = [f"--{name}={value}" for name, value in passed_on.items() if value is not None]
         failures = runner.run_jobs(mine, runner.slots(runner.visible_gpus(), jobs), flags)
     print(write_tables(plan, out))

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from acan_train.cli.arguments import Assignments, DataOption, FrameCache, Public, Workers
+from acan_train.cli.arguments import Assignments, Cache, DataOption, Public, Workers
 from acan_train.cli.models import push
 
 
@@ -27,7 +27,7 @@ def train(
     assignments: Assignments = None,
     checkpoint_every: Annotated[int, Option(min=1, help="Steps between checkpoints.")] = 200,
     workers: Workers = None,
-    frame_cache: FrameCache = None,
+    cache: Cache = None,
     log_with: Annotated[list[str] | None, Option(help="Accelerate trackers, or none. By default, tensorboard.")] = None,
     push_to_hub: Annotated[str | None, Option(help="Upload the finished model to this owner/name.")] = None,
     public: Public = False,
@@ -60,7 +60,7 @@ def train(
     if push_to_hub:
         sharing.destination(push_to_hub, public).check(FILES)
     trackers = tuple(name for name in log_with or Runtime.trackers if name != "none")
-    metrics = run(settings, task, out, Runtime(workers, checkpoint_every, frame_cache, trackers))
+    metrics = run(settings, task, out, Runtime(workers, checkpoint_every, cache, trackers))
     is_main = processes.rank() == 0
     process_state().destroy_process_group()
     if is_main:

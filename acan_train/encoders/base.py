@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+import torch
 from torch import Tensor, nn
 
 from acan_data.errors import AcanError
@@ -44,6 +45,17 @@ class Encoder(nn.Module):
 
     def forward(self, clips: Tensor) -> Features:
         raise NotImplementedError
+
+    @torch.no_grad()
+    def blank_features(self, frames: int, size: int) -> Features:
+        """Of one blank clip, which shows their shapes. Leaves the encoder in evaluation mode."""
+        try:
+            return self.eval()(next(self.parameters()).new_zeros(1, 3, frames, size, size))
+        except (RuntimeError, ValueError, AssertionError) as error:
+            raise AcanError(
+                f"{type(self).__name__} cannot take {frames} frames of size {size}; its own shape is "
+                f"--frames {self.spec.frames} --size {self.spec.size}. ({error})"
+            ) from None
 
     def load_pretrained(self) -> None:
         raise AcanError(

@@ -35,7 +35,9 @@ class XCLIP(Encoder):
             raise ValueError(f"X-CLIP exchanges messages between exactly {FRAMES} frames")
         # The last layer's patch outputs are never read, so the tap is that layer's normalised input.
         seen: list[Tensor] = []
-        with self.vision_model.get_submodule("encoder.layers.11.layer_norm1").register_forward_hook(lambda *call: seen.append(call[2])):
+        with self.vision_model.get_submodule("encoder.layers.11.layer_norm1").register_forward_hook(
+            lambda *call: seen.append(call[2])
+        ):
             images = self.vision_model(clips.transpose(1, 2).flatten(0, 1), interpolate_pos_encoding=True)
         pooled = self.mit(self.visual_projection(images.pooler_output).view(batch, frames, -1)).pooler_output
         patches = seen[0][:, 1:-1]  # Between the class token and the message token.

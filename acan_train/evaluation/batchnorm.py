@@ -15,7 +15,6 @@ from tqdm import tqdm
 
 from acan_data.loading.clips import Clips
 from acan_data.loading.order import Shuffled
-from acan_data.loading.views import channels_first
 from acan_data.loading.workers import prefetch
 from acan_train import processes
 
@@ -35,7 +34,7 @@ def estimate_statistics(model: "Model", clips: Clips, seed: int, workers: int) -
     """Average over one pass. Processes share out whole batches, so their number does not change the result."""
     count = min(max(math.ceil(len(clips) / _BATCH_SIZE), _FEWEST_BATCHES), _MOST_BATCHES)
     mine = range(processes.rank(), count, processes.world_size())
-    layers = batchnorm_layers(model)
+    layers = batchnorm_layers(model.method)
     for layer in layers:
         layer.reset_running_stats()
         layer.momentum = None  # A plain average.
@@ -53,4 +52,4 @@ def estimate_statistics(model: "Model", clips: Clips, seed: int, workers: int) -
 def _batch(clips: Clips, seed: int, number: int) -> Tensor:
     order, rng = Shuffled(len(clips), (seed,)), np.random.default_rng((seed, number))
     positions = range(number * _BATCH_SIZE, (number + 1) * _BATCH_SIZE)
-    return channels_first(torch.stack([clips.for_training(order[position], rng) for position in positions]))
+    return clips.batched([clips.for_training(order[position], rng) for position in positions])

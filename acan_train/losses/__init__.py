@@ -7,7 +7,13 @@ from acan_train.losses.discrepancy import (
     pcm_norm_penalty,
     pixel_correlation_discrepancy,
 )
-from acan_train.losses.uncertainty import attentive_entropy, classifier_discrepancy, domain_entropy, entropy
+from acan_train.losses.uncertainty import (
+    attentive_entropy,
+    classifier_discrepancy,
+    domain_entropy,
+    entropy,
+    mutual_information,
+)
 
 __all__ = [
     "attentive_entropy",
@@ -17,6 +23,7 @@ __all__ = [
     "domain_entropy",
     "entropy",
     "multi_kernel_mmd",
+    "mutual_information",
     "pcm_norm_penalty",
     "pixel_correlation_discrepancy",
     "reverse_gradient",

@@ -12,6 +12,12 @@ def entropy(logits: Tensor) -> Tensor:
     return -(logits.softmax(-1) * logits.log_softmax(-1)).sum(-1)
 
 
+@full_precision
+def mutual_information(logits: Tensor) -> Tensor:
+    """Between clips and predicted classes: H(mean prediction) - mean H(prediction), from (B, classes) logits."""
+    return entropy(logits.log_softmax(1).logsumexp(0)) - entropy(logits).mean()
+
+
 def domain_entropy(domain_logits: Tensor) -> Tensor:
     """Of a discriminator's verdicts, from one logit each."""
     return entropy(torch.stack([domain_logits, torch.zeros_like(domain_logits)], dim=-1))

@@ -3,7 +3,7 @@
 from typing import Any
 
 from acan_train.encoders import Encoder
-from acan_train.methods.base import Batch, Context, Method, Phase, TrainingData
+from acan_train.methods.base import Batch, Context, Method, Phase
 from acan_train.methods.source_only import ClassifierConfig, ClassifierMethod
 from acan_train.registry import Registry
 
@@ -14,7 +14,6 @@ __all__ = [
     "Context",
     "Method",
     "Phase",
-    "TrainingData",
     "create",
     "registry",
 ]
@@ -25,6 +24,7 @@ registry: Registry[type[Method]] = Registry(
         "acan": "acan_train.methods.acan:ACAN",
         "coral": "acan_train.methods.moment_matching:CORAL",
         "dann": "acan_train.methods.dann:DANN",
+        "infomax": "acan_train.methods.infomax:InfoMax",
         "mcd": "acan_train.methods.mcd:MCD",
         "mk-mmd": "acan_train.methods.moment_matching:MKMMD",
         "self-training": "acan_train.methods.self_training:SelfTraining",

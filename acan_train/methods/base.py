@@ -3,38 +3,21 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from acan_data.dataset import Split
-from acan_data.manifest import Colour
 from acan_train.encoders import Encoder
 from acan_train.options import Options
 
 
 class Batch(NamedTuple):
-    """This process's clips, normalised, on its device."""
+    """This process's clips, normalised, on its device. Under `encode_once`, a row of features stands for each."""
 
     source: Tensor
     source_labels: Tensor
     target: Tensor
-    target_indices: Tensor
-
-
-@dataclass(frozen=True)
-class TrainingData:
-    """The training splits, for a method that looks at them before the first step. The target's has no labels."""
-
-    source: Split
-    target: Split
-    source_colour: Colour
-    target_colour: Colour
-    device: torch.device
-    workers: int
-    cache: Path | None
 
 
 @dataclass(frozen=True)
@@ -75,8 +58,10 @@ class Method(nn.Module):
         super().__init__()
         self.encoder, self.num_classes, self.config = encoder, num_classes, config
 
-    def prepare(self, data: TrainingData) -> None:
-        """Called before training starts, and again when it resumes."""
+    @property
+    def needs_tap(self) -> bool:
+        """If not, `encode_once` stores the pooled features alone, which are hundreds of times smaller."""
+        return True
 
     def loss(self, batch: Batch, context: Context) -> dict[str, Tensor]:
         """Named terms, already weighted. The loop logs each and minimises their sum."""

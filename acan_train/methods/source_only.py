@@ -25,6 +25,10 @@ class ClassifierMethod(Method):
         super().__init__(encoder, num_classes, config)
         self.classifier = Classifier(encoder.spec, num_classes, config.correlation, config.dropout)
 
+    @property
+    def needs_tap(self) -> bool:
+        return self.config.correlation
+
     def outputs(self, clips: Tensor) -> Outputs:
         """Call it once for each domain, so that BatchNorm never mixes them."""
         return self.classifier(self.encoder(clips))

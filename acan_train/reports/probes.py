@@ -28,7 +28,10 @@ class Overlay:
 def pooled_features(model: Model, clips: Clips, normalise: Normaliser, count: int) -> np.ndarray:
     """Of the first `count` videos, which are a random sample, because a split is stored shuffled."""
     indices = tqdm(range(min(count, len(clips))), f"Features of {clips.split.domain}", unit="video")
-    rows = [model.method.encoder(normalise(clips.for_scoring(index, 1))).pooled.cpu() for index in indices]
+    rows = [
+        model.method.encoder(model.method_input(normalise(clips.for_scoring(index, 1)))).pooled.cpu()
+        for index in indices
+    ]
     return torch.cat(rows).numpy()
 
 
@@ -36,8 +39,9 @@ def activation_map(model: Model, clips: Clips, index: int) -> Overlay:
     """Grad-CAM on the tap, for the predicted class."""
     view, seen = clips.for_scoring(index, 1), list[Features]()
     inputs = model.normalise(view).requires_grad_()
-    with model.method.encoder.register_forward_hook(lambda module, arguments, features: seen.append(features)):
-        logits = model.method.predict(inputs)[0]
+    encoder = model.method.encoder if model.frozen is None else model.frozen
+    with encoder.register_forward_hook(lambda module, arguments, features: seen.append(features)):
+        logits = model.method.predict(model.method_input(inputs))[0]
     tap = seen[0].tap
     # A tap is often a reshaped view of the tensor that the later layers read, and only that one has the gradient.
     base = tap if tap._base is None else tap._base
@@ -55,7 +59,7 @@ def activation_map(model: Model, clips: Clips, index: int) -> Overlay:
 def correlation_map(model: Model, clips: Clips, index: int, pixel: tuple[float, ...]) -> Overlay:
     """One row of the pixel correlation matrix. `pixel` is (time, down, across), each from 0 to 1."""
     view = clips.for_scoring(index, 1)
-    tap = model.method.encoder(model.normalise(view)).tap
+    tap = model.method.encoder(model.method_input(model.normalise(view))).tap
     shape = tuple(tap.shape[2:])
     position = int(
         np.ravel_multi_index([min(int(at * size), size - 1) for at, size in zip(pixel, shape, strict=True)], shape)

@@ -2,29 +2,26 @@
 
 import logging
 import math
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
-import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from acan_data.dataset import Split
-from acan_data.errors import AcanError
 from acan_data.loading.cache import FrameCache
 from acan_data.loading.clips import Clips
 from acan_data.loading.paired import PairedBatches, Share
 from acan_data.loading.views import ClipShape
 from acan_data.manifest import Colour
-from acan_train import encoders, methods, processes
+from acan_train import processes
 from acan_train.config import Recipe
-from acan_train.convolutions import prepare_convolutions
 from acan_train.evaluation.batchnorm import batchnorm_layers, estimate_statistics
 from acan_train.evaluation.predictions import predict_split
-from acan_train.methods import Method, TrainingData
 from acan_train.model import Model, ModelConfig
 from acan_train.normalisation import Normaliser
+from acan_train.training.assembly import assemble
+from acan_train.training.encoded import FeatureStore, View
 from acan_train.training.feeding import Feed
 from acan_train.training.folder import RunFolder
 from acan_train.training.hardware import default_workers, keep_freed_memory, start_accelerator
@@ -42,7 +39,7 @@ class Runtime:
 
     workers: int | None = None
     checkpoint_every: int = 200
-    frame_cache: Path | None = None
+    cache: Path | None = None
     trackers: tuple[str, ...] = ("tensorboard",)
 
 
@@ -55,7 +52,12 @@ class Experiment:
         self.share = Share(recipe.batch_size, processes.rank(), processes.world_size())
         self.shape = ClipShape(recipe.frames, recipe.size, recipe.stride)
         self.evidence = task.evidence(recipe)
-        self.method = _new_method(recipe, len(task.classes)).to(self.device)
+        self.checksum = task.dataset.manifest.checksum
+        self.method, self.frozen = assemble(recipe, len(task.classes), self.device)
+        self.store = None
+        if self.frozen is not None:
+            root = runtime.cache or folder.features
+            self.store = FeatureStore(root, self.checksum, self.frozen, self.method.needs_tap, self.workers)
         self.labelled = task.labelled(task.target if self.method.uses_target_labels else task.source, "train")
         self.unlabelled = task.unlabelled_target
         # Counted on both domains for every method, so that the baselines train for as long as the others.
@@ -80,13 +82,7 @@ class Experiment:
         )
         if self.device.type == "cpu":
             keep_freed_memory()
-        feed, colours = self._feed(), (self._colour(self.labelled), self._colour(self.unlabelled))
-        with self.accelerator.autocast():
-            self.method.prepare(
-                TrainingData(
-                    self.labelled, self.unlabelled, *colours, self.device, self.workers, self.runtime.frame_cache
-                )
-            )
+        feed = self._feed()
         if self.recipe.compile:
             self.method.encoder.compile()
         stepper = Stepper(self.method, self.recipe, self.total_steps, self.accelerator)
@@ -97,66 +93,48 @@ class Experiment:
         """The weights of that step, with the statistics of this training split's domain."""
         self.snapshots.restore(self.method, step)
         statistics: Literal["target", "training"] = "target" if self.recipe.target_statistics else "training"
+        encoder = self.method.encoder if self.frozen is None else self.frozen
         config = ModelConfig(
             **self.recipe.model_dump(include={"method", "encoder", "frames", "size", "stride", "test_clips"}),
             method_options=self.method.config.model_dump(mode="json"),
-            encoder_options=self.method.encoder.config.model_dump(mode="json"),
+            encoder_options=encoder.config.model_dump(mode="json"),
+            adapter=self.frozen is not None,
             classes=self.task.classes,
             domain=split.domain,
             colour=self._colour(split),
             batchnorm_statistics=statistics if batchnorm_layers(self.method) else "none",
         )
-        model = Model(config, self.method).to(self.device)
+        model = Model(config, self.method, self.frozen).to(self.device)
         if config.batchnorm_statistics == "target":
+            clips = self._training_clips(split)
             with self.accelerator.autocast():
-                estimate_statistics(model, self._clips(split), self.recipe.seed, self.workers)
+                estimate_statistics(model, clips, self.recipe.seed, self.workers)
         return model
 
     def predict(self, model: Model, split: Split) -> Tensor:
-        return predict_split(model, self._clips(split), self.workers)
+        return predict_split(model, self._clips(split, [View(clips=self.recipe.test_clips)]), self.workers)
 
-    @cached_property
-    def _cache(self) -> FrameCache | None:
-        if self.runtime.frame_cache is None:
-            return None
-        splits = [self.labelled, self.unlabelled, *self.evidence.values()]
-        if "source validation" in self.evidence:
-            splits.append(self.task.labelled(self.task.source, "train"))
-        return FrameCache.filled(
-            self.runtime.frame_cache, self.task.dataset.manifest.checksum, self.shape.short_side, splits
+    def _training_clips(self, split: Split) -> Clips:
+        return self._clips(split, [View(draw=draw) for draw in range(self.recipe.encode_once)])
+
+    def _clips(self, split: Split, views: list[View]) -> Clips:
+        """Pixels or, under `encode_once`, the features of these views."""
+        clips, cache, checksum = Clips(split, self.shape, self.recipe.flip), self.runtime.cache, self.checksum
+        if self.store:
+            return self.store.encoded(clips, self._colour(split), views)
+        return (
+            replace(clips, cache=FrameCache.filled(cache, checksum, self.shape.short_side, [split])) if cache else clips
         )
-
-    def _clips(self, split: Split) -> Clips:
-        return Clips(split, self.shape, self.recipe.flip, self._cache)
 
     def _colour(self, split: Split) -> Colour:
         return self.task.dataset.domain(split.domain).colour
 
     def _feed(self) -> Feed:
-        spec = self.method.encoder.spec
         source, target = (
-            Normaliser(self._colour(split), spec).to(self.device) for split in (self.labelled, self.unlabelled)
+            nn.Identity() if self.store else Normaliser(self._colour(split), self.method.encoder.spec).to(self.device)
+            for split in (self.labelled, self.unlabelled)
         )
-        unlabelled = self._clips(self.unlabelled) if self.method.needs_target_clips else None
-        pairs = PairedBatches(
-            self._clips(self.labelled), unlabelled, self.share, self.recipe.seed, self.recipe.balanced
-        )
+        labelled = self._training_clips(self.labelled)
+        unlabelled = self._training_clips(self.unlabelled) if self.method.needs_target_clips else None
+        pairs = PairedBatches(labelled, unlabelled, self.share, self.recipe.seed, self.recipe.balanced)
         return Feed(pairs, source, target, self.device, self.workers)
-
-
-def _new_method(recipe: Recipe, num_classes: int) -> Method:
-    methods.registry.load(recipe.method)  # Fail on a wrong name before any weights are fetched.
-    torch.manual_seed(recipe.seed)
-    encoder = encoders.create(recipe.encoder, recipe.weights, **recipe.encoder_options)
-    encoder.freeze(recipe.frozen_stages)
-    try:
-        with torch.no_grad():
-            encoder.eval()(torch.zeros(1, 3, recipe.frames, recipe.size, recipe.size))
-    except (RuntimeError, ValueError, AssertionError) as error:
-        raise AcanError(
-            f"{recipe.encoder} cannot take {recipe.frames} frames of size {recipe.size}; its own shape is "
-            f"--frames {encoder.spec.frames} --size {encoder.spec.size}. ({error})"
-        ) from None
-    method = methods.create(recipe.method, encoder, num_classes, **recipe.method_options)
-    prepare_convolutions(method)
-    return method

@@ -9,14 +9,14 @@ import torch
 from acan_data.loading.paired import PairedBatch, PairedBatches
 from acan_data.loading.workers import prefetch
 from acan_train.methods import Batch
-from acan_train.normalisation import Normaliser
 
 
 @dataclass(frozen=True)
 class Feed:
     pairs: PairedBatches
-    source: Normaliser
-    target: Normaliser
+    source: torch.nn.Module
+    target: torch.nn.Module
+    """Each domain's normalisation."""
     device: torch.device
     workers: int
 
@@ -25,9 +25,7 @@ class Feed:
         with closing(prefetch(self.pairs, steps, self.workers, pin_memory=copies is not None)) as batches:
             for batch in batches:
                 batch = self._copy(batch, copies)
-                yield Batch(
-                    self.source(batch.source), batch.source_labels, self.target(batch.target), batch.target_indices
-                )
+                yield Batch(self.source(batch.source), batch.source_labels, self.target(batch.target))
 
     def _copy(self, batch: PairedBatch, copies: torch.cuda.Stream | None) -> PairedBatch:
         """The host runs ahead of the GPU, so on a stream of its own this copy overlaps the previous step."""

@@ -2,6 +2,7 @@
 
 import json
 import platform
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib.metadata import version
@@ -37,6 +38,7 @@ class RunFolder:
         self.model = path / "model"
         self.metrics = path / "metrics.json"
         self.snapshots = path / "snapshots"
+        self.features = path / "features"
         self.checkpoints = Checkpoints(path / "checkpoints")
 
     @property
@@ -55,6 +57,8 @@ class RunFolder:
 
     def finish(self, metrics: Mapping[str, Any]) -> None:
         write_atomically(self.metrics, _as_json(metrics))
+        for scratch in (self.snapshots, self.features):
+            shutil.rmtree(scratch, ignore_errors=True)
 
     @contextmanager
     def claim(self, settings: Mapping[str, Any], notes: Mapping[str, Any]) -> Iterator[None]:
@@ -77,7 +81,15 @@ class RunFolder:
 
     def _check_same_run(self, settings: Mapping[str, Any]) -> None:
         if not self.record.exists():
-            ours = (self.recipe, self.log, self.model, self.metrics, self.snapshots, self.checkpoints.folder)
+            ours = (
+                self.recipe,
+                self.log,
+                self.model,
+                self.metrics,
+                self.snapshots,
+                self.features,
+                self.checkpoints.folder,
+            )
             if taken := [path for path in ours if path.exists()]:
                 raise AcanError(f"{self.path} is not a run's folder, and a run would overwrite {taken[0]}.")
         elif self._has_work() and (changes := self.differences_from(settings)):

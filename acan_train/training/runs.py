@@ -24,7 +24,7 @@ def run(recipe: Recipe, task: Task, out: Path, runtime: Runtime) -> dict[str, An
     """Returns the metrics. The same call resumes an unfinished run, and leaves a finished one as it is."""
     experiment = Experiment(recipe, task, RunFolder(out), runtime)
     folder, accelerator, is_main = experiment.folder, experiment.accelerator, processes.rank() == 0
-    settings = run_settings(recipe, task.source, task.target, task.dataset.manifest.checksum)
+    settings = run_settings(recipe, task.source, task.target, experiment.checksum)
     with folder.claim(settings, experiment.notes()) if is_main else nullcontext():
         if processes.from_main(lambda: folder.finished):
             log.info("%s is already finished.", out)
@@ -40,7 +40,6 @@ def run(recipe: Recipe, task: Task, out: Path, runtime: Runtime) -> dict[str, An
         if is_main:
             model.save(folder.model, model_card(model, recipe, metrics))
             folder.finish(metrics)
-            experiment.snapshots.discard()
         accelerator.log({name: value for name, value in metrics.items() if isinstance(value, float)}, metrics["steps"])
         for tracker in accelerator.trackers:
             tracker.finish()

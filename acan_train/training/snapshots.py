@@ -1,6 +1,5 @@
 """The weights at evenly spaced steps, kept until a selection rule has chosen among them."""
 
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -44,9 +43,6 @@ class Snapshots:
             )
 
         method.load_state_dict(processes.from_main(tensors))
-
-    def discard(self) -> None:
-        shutil.rmtree(self.folder, ignore_errors=True)
 
     def _path(self, step: int) -> Path:
         return self.folder / f"step-{step:09d}.safetensors"

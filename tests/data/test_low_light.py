@@ -32,14 +32,18 @@ def test_no_recording_is_on_two_sides_and_every_test_clip_goes_dark(listed):
     for record in placed:
         sides[record.name.split("_")[0]].add((record.domain, record.split))
     assert all(len(places) == 1 for places in sides.values())
-    assert {r.name for r in placed if (r.domain, r.split) == ("dark", "test")} == {r.name for r in records if r.split == "test"}
+    assert {r.name for r in placed if (r.domain, r.split) == ("dark", "test")} == {
+        r.name for r in records if r.split == "test"
+    }
     assert set(placed) == set(assign_sides(records[::-1], r"(.*)_"))
 
 
 def test_each_class_is_shared_out_evenly():
     records = [Record(Path(), str(number), "any", "train", "ab"[number % 2]) for number in range(60)]
     counts = Counter((record.domain, record.split, record.class_name) for record in assign_sides(records, None))
-    assert counts == {(d, s, c): n for d in ("lit", "dark") for s, n in (("train", 10), ("validation", 5)) for c in "ab"}
+    assert counts == {
+        (d, s, c): n for d in ("lit", "dark") for s, n in (("train", 10), ("validation", 5)) for c in "ab"
+    }
 
 
 def test_a_build_is_dark_repeatable_and_says_what_it_is(toy_videos, tmp_path):

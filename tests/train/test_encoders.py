@@ -6,8 +6,8 @@ from fractions import Fraction
 
 import pytest
 import torch
-from torchvision.models import get_model, get_model_weights
 from support.reference import SHARED, needs_shared
+from torchvision.models import get_model, get_model_weights
 
 from acan_data import AcanError
 from acan_train import encoders
@@ -121,7 +121,9 @@ def test_torchvision_models_load_their_published_file_and_compute_its_features(n
         if name == "s3d":
             torch.testing.assert_close(features.pooled, original.features(clips).mean((2, 3, 4)))
         else:
-            torch.testing.assert_close((original.fc if name == "mc3_18" else original.head)(features.pooled), original(clips))
+            torch.testing.assert_close(
+                (original.fc if name == "mc3_18" else original.head)(features.pooled), original(clips)
+            )
     assert features.pooled.shape == (1, encoder.spec.pooled_width)
     assert features.tap.shape[1] == encoder.spec.tap_width
     assert features.tap.shape[3] == features.tap.shape[4] <= size // 8

@@ -16,7 +16,8 @@ import timm, torch, transformers
 from acan_train import encoders
 torch.set_grad_enabled(False)
 clips = torch.randn(1, 3, 8, 224, 224)
-theirs = transformers.XCLIPModel.from_pretrained("microsoft/xclip-base-patch32").get_video_features(clips.transpose(1, 2))
+whole = transformers.XCLIPModel.from_pretrained("microsoft/xclip-base-patch32")
+theirs = whole.get_video_features(clips.transpose(1, 2))
 torch.testing.assert_close(encoders.create("xclip").eval()(clips).pooled, theirs.pooler_output, rtol=1e-4, atol=1e-4)
 theirs = timm.create_model("resnet18.a1_in1k", pretrained=True, num_classes=0).eval()(clips[0].transpose(0, 1)).mean(0)
 torch.testing.assert_close(encoders.create("timm/resnet18.a1_in1k").eval()(clips).pooled[0], theirs)

@@ -47,7 +47,7 @@ def test_sigterm_to_the_whole_job_saves_and_the_same_command_resumes(toy_data, t
     command = [
         BIN / "acan",
         "train",
-        *training_flags(toy_data, tmp_path / "cut", *LONG, "--frame-cache", tmp_path / "c"),
+        *training_flags(toy_data, tmp_path / "cut", *LONG, "--cache", tmp_path / "c"),
     ]
     assert f"Resuming from step {step} of 40" in subprocess.run(command, capture_output=True, text=True).stderr
     assert same_weights(tmp_path / "cut", train(toy_data, tmp_path / "whole", *LONG))

@@ -24,7 +24,11 @@ def test_collapse_is_warned_of():
 
 
 def test_each_rule_picks_its_own_best_and_is_charged_the_oracles_lead():
-    merits = {10: {"information": 0.9, "oracle": 50}, 20: {"information": 0.2, "oracle": 70}, 30: {"information": 0.5, "oracle": 65}}
+    merits = {
+        10: {"information": 0.9, "oracle": 50},
+        20: {"information": 0.2, "oracle": 70},
+        30: {"information": 0.5, "oracle": 65},
+    }
     assert [choose(merits, rule) for rule in ("last", "information", "oracle")] == [30, 10, 20]
     assert points_lost(merits) == {"last": 5, "information": 20}
 
@@ -49,11 +53,26 @@ def test_a_rule_picks_the_same_model_with_no_target_labels_at_all(toy_videos, to
     videos = copy_tree(toy_videos, tmp_path / "videos", lambda p: (*p[:2], p[3]) if p[0] == "night" else p)
     acan("build", "custom", videos, "--out", tmp_path / "data")
     flags = ["--method", "self-training", "--max-steps", 6, "--set", f"selection={rule}", "--set", "snapshots=3"]
-    assert same_weights(train(toy_data, tmp_path / "with", *flags), train(tmp_path / "data", tmp_path / "without", *flags))
-    assert "needs labels" in refusal("train", *training_flags(tmp_path / "data", tmp_path / "r", "--set", "selection=oracle"))
+    assert same_weights(
+        train(toy_data, tmp_path / "with", *flags), train(tmp_path / "data", tmp_path / "without", *flags)
+    )
+    assert "needs labels" in refusal(
+        "train", *training_flags(tmp_path / "data", tmp_path / "r", "--set", "selection=oracle")
+    )
 
 
 def test_a_table_says_where_the_oracle_is_used(toy_data, tmp_path):
-    command = ["sweep", "--data", toy_data, "--direction", "day:night", "--recipe", "demo", "--out", tmp_path, "--dry-run"]
+    command = [
+        "sweep",
+        "--data",
+        toy_data,
+        "--direction",
+        "day:night",
+        "--recipe",
+        "demo",
+        "--out",
+        tmp_path,
+        "--dry-run",
+    ]
     acan(*command, "--set", "selection=oracle")
     assert all("demo (oracle)" in (tmp_path / f"results.{suffix}").read_text() for suffix in ("md", "csv", "tex"))

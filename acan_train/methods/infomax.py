@@ -1,0 +1,28 @@
+"""Information maximisation (Krause et al., 2010): on the target, be sure of each clip and use all the classes.
+
+Heavy dropout matters: the classifier must be sure whichever features it is shown.
+"""
+
+from pydantic import Field, NonNegativeFloat
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from acan_train.losses import mutual_information
+from acan_train.methods.base import Batch, Context
+from acan_train.methods.source_only import ClassifierConfig, ClassifierMethod
+
+
+class InfoMaxConfig(ClassifierConfig):
+    dropout: float = Field(default=0.8, ge=0, lt=1)
+    weight: NonNegativeFloat = 1.0
+
+
+class InfoMax(ClassifierMethod):
+    Config = InfoMaxConfig
+
+    def loss(self, batch: Batch, context: Context) -> dict[str, Tensor]:
+        source, target = self.predict(batch.source), self.predict(batch.target)
+        return {
+            "classification": cross_entropy(source, batch.source_labels),
+            "information": -self.config.weight * context.ramp * mutual_information(context.gather(target)),
+        }
