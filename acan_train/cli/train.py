@@ -15,7 +15,7 @@ def train(
     target: Annotated[str, Option(help="The domain that the model is for.")],
     out: Annotated[Path, Option(help="The run's folder. The same command resumes it.")],
     recipe: Annotated[str | None, Option(help="A shipped recipe's name, or a YAML file. Flags override it.")] = None,
-    method: Annotated[str | None, Option(help="Such as self-training, acan or source-only.")] = None,
+    method: Annotated[str | None, Option(help="Such as infomax, acan or source-only.")] = None,
     encoder: Annotated[str | None, Option(help="Such as xclip, mfnet, i3d, timm/NAME or torchvision/NAME.")] = None,
     weights: Annotated[str | None, Option(help="The encoder's weights: a file, pretrained, or none.")] = None,
     frames: Annotated[int | None, Option(help="Frames in a clip.")] = None,

@@ -27,7 +27,6 @@ registry: Registry[type[Method]] = Registry(
         "infomax": "acan_train.methods.infomax:InfoMax",
         "mcd": "acan_train.methods.mcd:MCD",
         "mk-mmd": "acan_train.methods.moment_matching:MKMMD",
-        "self-training": "acan_train.methods.self_training:SelfTraining",
         "source-only": "acan_train.methods.source_only:SourceOnly",
         "ta3n": "acan_train.methods.ta3n:TA3N",
         "target-only": "acan_train.methods.target_only:TargetOnly",

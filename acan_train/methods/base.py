@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import torch
 from torch import Tensor, nn
 
 from acan_train.encoders import Encoder
@@ -35,8 +34,6 @@ class Context:
     gather: Callable[[Tensor], Tensor]
     """Joins a tensor's rows from all processes, with gradients. For losses that are not a mean over clips."""
     phase: str = "main"
-    random: Callable[..., Tensor] = torch.rand
-    """`random(clips, *shape)`: uniform numbers for each clip, which do not depend on the number of processes."""
 
     @property
     def ramp(self) -> float:

@@ -1,4 +1,5 @@
 method: infomax
+method_options: {classifier_only: true}
 encoder: xclip
 encode_once: 3
 frames: 8

@@ -1,10 +1,11 @@
 """A frozen encoder's features on disk, so that each clip is encoded once and a step costs almost nothing."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -52,6 +53,9 @@ class EncodedClips(Clips):
         stem = f"{split.domain}.{split.name}.{entry.shard}.{entry.offset}.{view.clips}.{view.draw}"
         return {part: self.folder / f"{stem}.{part}.npy" for part in self.parts}
 
+    def absent(self, places: Iterable[tuple[int, View]]) -> list[tuple[int, View]]:
+        return [place for place in places if not all(map(Path.exists, self.paths(*place).values()))]
+
     def _rows(self, index: int, view: View) -> Tensor:
         paths = self.paths(index, view).values()
         try:
@@ -76,10 +80,10 @@ class FeatureStore:
         digest.update(ascii((clips.shape, clips.flip)).encode())
         folder = self.root / f"features-{digest.hexdigest()[:16]}"
         stored = EncodedClips(clips.split, clips.shape, folder=folder, parts=self.parts, views=views)
-        with exclusive(folder / "lock", f"Another process is still filling {folder}.", patience=24 * 3600):
-            every = [(index, view) for index in range(len(clips)) for view in views]
-            if absent := [place for place in every if not all(map(Path.exists, stored.paths(*place).values()))]:
-                self._encode(clips, colour, absent, stored)
+        if absent := stored.absent(product(range(len(clips)), views)):
+            lock = folder / f"{clips.split.domain}.{clips.split.name}.lock"
+            with exclusive(lock, f"Another process is still filling {folder}.", patience=24 * 3600):
+                self._encode(clips, colour, stored.absent(absent), stored)  # Less what the last holder stored.
         return stored
 
     @torch.no_grad()

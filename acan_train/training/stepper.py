@@ -20,7 +20,6 @@ class Stepper:
         self.method, self.recipe, self.total_steps, self.accelerator = method, recipe, total_steps, accelerator
         self.optimizer = accelerator.prepare(_optimizer(method, recipe))
         self.trained_in = {phase: trained for phase in method.phases if (trained := _parameters(method, phase))}
-        self.generator = torch.Generator(accelerator.device)
         method.train()
         if recipe.freeze_batchnorm:
             for layer in batchnorm_layers(method):
@@ -29,12 +28,11 @@ class Stepper:
     def __call__(self, batch: Batch, step: int) -> dict[str, Tensor]:
         """Returns the loss terms, still on the device."""
         torch.manual_seed(hash((self.recipe.seed, step, processes.rank())))
-        self.generator.manual_seed(hash((self.recipe.seed, step)))
         for group in self.optimizer.param_groups:
             group["lr"] = group["share"] * learning_rate(self.recipe.optimizer, step, self.total_steps)
         logged: dict[str, Tensor] = {}
         for phase, parameters in self.trained_in.items():
-            context = Context(step / self.total_steps, processes.gather, phase.name, self._random)
+            context = Context(step / self.total_steps, processes.gather, phase.name)
             with self.accelerator.autocast():
                 terms = self.method.loss(batch, context)
             self.accelerator.backward(sum(terms.values()), inputs=parameters)
@@ -54,12 +52,6 @@ class Stepper:
         for name, part in self._parts().items():
             if name in state:
                 part.load_state_dict(state[name])
-
-    def _random(self, clips: int, *shape: int) -> Tensor:
-        everyone = torch.rand(
-            processes.world_size(), clips, *shape, generator=self.generator, device=self.generator.device
-        )
-        return everyone[processes.rank()]
 
     def _parts(self) -> dict[str, Any]:
         scaler = {"scaler": self.accelerator.scaler} if self.accelerator.scaler else {}

@@ -22,6 +22,8 @@ def main(data, out):
     for label, (name, options) in variants.items():
         recipe = recipes.load("demo", exact, {"method": name, "method_options": {"dropout": 0, **options}})
         run(recipe, task, out / label, runtime)
+    once = {"method": "infomax", "method_options": {"dropout": 0}, "encode_once": 2}
+    run(recipes.load("demo", exact, once), task, out / "encode-once", runtime)
     for on in (True, False):
         recipe = recipes.load("demo", exact, {"freeze_batchnorm": False, "target_statistics": on})
         experiment = Experiment(recipe, task, RunFolder(out / f".{on}"), runtime)

@@ -69,3 +69,10 @@ def test_a_batch_of_one_and_a_full_disk_are_refused(toy_data, tmp_path, monkeypa
     usage = shutil.disk_usage(tmp_path)._replace(free=1000)
     monkeypatch.setattr(shutil, "disk_usage", lambda path: usage)
     assert "Storing the features needs" in refusal("train", *training_flags(toy_data, tmp_path / "r", *ONCE))
+
+
+def test_the_laptop_recipe_trains_the_classifier_alone_and_combines_with_source_only(toy_data, tmp_path):
+    laptop = ["--recipe", "laptop", "--encoder", "small", "--weights", "none"]
+    assert not weights_of(train(toy_data, tmp_path / "ours", *laptop))["method.encoder.out.weight"].any()
+    baseline = train(toy_data, tmp_path / "baseline", *laptop, "--method", "source-only")
+    assert weights_of(baseline)["method.encoder.out.weight"].any()

@@ -151,3 +151,13 @@ def test_the_norm_penalty_takes_each_domains_mean_norm_first(norm, of_singular_v
     means = [np.mean([of_singular_values(np.linalg.svdvals(pcm.numpy())) for pcm in domain]) for domain in domains]
     expected = sum((mean - 25) ** 2 for mean in means)
     assert losses.pcm_norm_penalty(*domains, norm=norm).item() == pytest.approx(expected, rel=1e-3)
+
+
+@given(st.integers(0, 2**16), st.integers(1, 9), st.integers(2, 12), st.sampled_from([0.01, 1, 300]))
+def test_mutual_information_is_the_mean_divergence_from_the_mean_prediction(seed, clips, classes, sharpness):
+    logits = torch.randn(clips, classes, generator=torch.Generator().manual_seed(seed)).mul(sharpness).requires_grad_()
+    probabilities = softmax(logits.detach().double().numpy(), axis=1)
+    expected = np.mean([entropy(row, probabilities.mean(0)) for row in probabilities])
+    information = losses.mutual_information(logits)
+    assert information.item() == pytest.approx(expected, abs=1e-5)
+    assert torch.autograd.grad(information, logits)[0].isfinite().all()

@@ -37,7 +37,7 @@ def trained(toy_data, tmp_path_factory):
     return one, two
 
 
-@pytest.mark.parametrize("name", [*methods.registry.names(), "acan-norm"])
+@pytest.mark.parametrize("name", [*methods.registry.names(), "acan-norm", "encode-once"])
 def test_two_ranks_give_the_weights_losses_and_score_of_one_process(trained, name):
     one, two = (RunFolder(folder / name) for folder in trained)
     assert (one.read_record()["processes"], two.read_record()["processes"]) == (1, 2)

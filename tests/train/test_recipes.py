@@ -41,3 +41,12 @@ def test_a_bad_file_is_explained(tmp_path, text, cause):
 def test_assigned_numbers_arrive_unchanged(rate, seed):
     recipe = recipes.load("demo", recipes.parse_assignments([f"optimizer.learning_rate={rate}", f"seed={seed}"]))
     assert (recipe.optimizer.learning_rate, recipe.seed, recipe.optimizer.name) == (rate, seed, "adamw")
+
+
+@pytest.mark.parametrize(
+    ("encoder", "method", "optimizer", "frozen"),
+    [(None, "infomax", "adamw", True), ("timm/resnet50", "acan", "adamw", False), ("mfnet", "acan", "sgd", False)],
+)
+def test_without_a_recipe_the_encoder_decides_where_to_start(encoder, method, optimizer, frozen):
+    recipe = recipes.load(recipes.starting_point(encoder), {"encoder": encoder} if encoder else {})
+    assert (recipe.method, recipe.optimizer.name, bool(recipe.encode_once)) == (method, optimizer, frozen)

@@ -52,7 +52,7 @@ def test_comparing_rules_reports_them_all_and_leaves_the_model_alone(toy_data, t
 def test_a_rule_picks_the_same_model_with_no_target_labels_at_all(toy_videos, toy_data, tmp_path, rule):
     videos = copy_tree(toy_videos, tmp_path / "videos", lambda p: (*p[:2], p[3]) if p[0] == "night" else p)
     acan("build", "custom", videos, "--out", tmp_path / "data")
-    flags = ["--method", "self-training", "--max-steps", 6, "--set", f"selection={rule}", "--set", "snapshots=3"]
+    flags = ["--method", "infomax", "--max-steps", 6, "--set", f"selection={rule}", "--set", "snapshots=3"]
     assert same_weights(
         train(toy_data, tmp_path / "with", *flags), train(tmp_path / "data", tmp_path / "without", *flags)
     )

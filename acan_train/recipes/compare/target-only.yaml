@@ -1,0 +1,2 @@
+extends: laptop
+method: target-only
