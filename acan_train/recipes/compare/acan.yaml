@@ -1,4 +1,4 @@
-# A step costs 40 times as much as the others'. For 200 videos this is still 40 passes.
+# The paper's batch. On validation it beat both the ramp and 250 steps of 32 + 32 clips.
 extends: laptop
 method: acan
-max_steps: 250
+batch_size: 8
