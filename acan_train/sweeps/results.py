@@ -81,8 +81,7 @@ def _bound(plan: Plan, recipe: Recipe, method: str) -> str | None:
     }
 
     def unfairness(row: str) -> tuple[bool, bool]:
-        return bool(rows[row].method_options.get("correlation")), rows[
-            row
-        ].target_statistics != recipe.target_statistics
+        other = rows[row]
+        return bool(other.method_options.get("correlation")), other.target_statistics != recipe.target_statistics
 
     return min(rows, key=unfairness, default=None)

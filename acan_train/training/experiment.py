@@ -119,12 +119,12 @@ class Experiment:
 
     def _clips(self, split: Split, views: list[View]) -> Clips:
         """Pixels or, under `encode_once`, the features of these views."""
-        clips, cache, checksum = Clips(split, self.shape, self.recipe.flip), self.runtime.cache, self.checksum
+        clips = Clips(split, self.shape, self.recipe.flip)
         if self.store:
             return self.store.encoded(clips, self._colour(split), views)
-        return (
-            replace(clips, cache=FrameCache.filled(cache, checksum, self.shape.short_side, [split])) if cache else clips
-        )
+        if cache := self.runtime.cache:
+            return replace(clips, cache=FrameCache.filled(cache, self.checksum, self.shape.short_side, [split]))
+        return clips
 
     def _colour(self, split: Split) -> Colour:
         return self.task.dataset.domain(split.domain).colour

@@ -1,9 +1,11 @@
 """The weights at evenly spaced steps, kept until a selection rule has chosen among them."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import safetensors.torch
+from torch import Tensor
 
 from acan_data.files import write_atomically
 from acan_train import processes
@@ -23,26 +25,17 @@ class Snapshots:
 
     def save_if_due(self, method: Method, step: int) -> None:
         if self.count > 1 and step in self.steps and processes.rank() == 0:
-            kept = {
-                key: value
-                for key, value in method.state_dict().items()
-                if key.split(".")[0] not in method.training_only
-            }
-            write_atomically(
-                self._path(step), safetensors.torch.save({k: v.cpu().contiguous() for k, v in kept.items()})
-            )
+            write_atomically(self._path(step), safetensors.torch.save(_weights(method)))
 
     def restore(self, method: Method, step: int) -> None:
         """On all processes alike: each has gathered its own BatchNorm statistics, and the main one's are saved."""
-
-        def tensors() -> dict:
-            return (
-                read_tensors(self._path(step))
-                if self.count > 1
-                else {k: v.cpu() for k, v in method.state_dict().items()}
-            )
-
-        method.load_state_dict(processes.from_main(tensors))
+        read = partial(read_tensors, self._path(step)) if self.count > 1 else partial(_weights, method)
+        method.load_state_dict(processes.from_main(read))
 
     def _path(self, step: int) -> Path:
         return self.folder / f"step-{step:09d}.safetensors"
+
+
+def _weights(method: Method) -> dict[str, Tensor]:
+    state = method.state_dict().items()
+    return {key: value.cpu().contiguous() for key, value in state if key.split(".")[0] not in method.training_only}

@@ -76,3 +76,11 @@ def test_the_laptop_recipe_trains_the_classifier_alone_and_combines_with_source_
     assert not weights_of(train(toy_data, tmp_path / "ours", *laptop))["method.encoder.out.weight"].any()
     baseline = train(toy_data, tmp_path / "baseline", *laptop, "--method", "source-only")
     assert weights_of(baseline)["method.encoder.out.weight"].any()
+
+
+def test_a_run_resumes_exactly_without_its_stored_features(toy_data, tmp_path):
+    whole = train(toy_data, tmp_path / "whole", *ONCE, "--checkpoint-every", 2)
+    cut = RunFolder(shutil.copytree(whole, tmp_path / "cut", ignore=shutil.ignore_patterns("model", "metrics.json")))
+    cut.checkpoints.files()[-1].unlink()
+    assert cut.checkpoints.latest()["step"] == 2
+    assert same_weights(whole, train(toy_data, cut.path, *ONCE))

@@ -1,3 +1,4 @@
+import csv
 import json
 import shutil
 
@@ -159,3 +160,14 @@ def test_accelerate_launch_trains_mfnet_on_real_clips(tmp_path):
     assert "on 3 test videos" in spawn(
         BIN / "accelerate", "launch", ROOT / "acan_train/run.py", *flags.split(), cwd=tmp_path
     )
+
+
+def test_a_folder_is_predicted_into_a_new_csv_in_which_names_stay_text(toy_run, toy_videos, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(toy_videos / "night/test/rise", "=1+1")
+    (tmp_path / "=1+1/cut.mp4").write_bytes(b"not a video")
+    assert "cut.mp4" in refusal("predict", toy_run, "=1+1", "--csv", "out.csv")
+    rows = list(csv.DictReader((tmp_path / "out.csv").read_text("utf-8-sig").splitlines()))
+    assert [row["path"] for row in rows] == [f"'=1+1/night_test_rise_{number}.mp4" for number in (0, 1)]
+    assert all(row["confidence"] == row[f"p({row['class']})"] for row in rows)
+    assert "already exists" in refusal("predict", toy_run, "=1+1", "--csv", "out.csv")
