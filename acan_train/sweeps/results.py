@@ -27,15 +27,15 @@ class Cell:
 
 def cells(plan: Plan, direction: Direction, out: Path) -> list[Cell]:
     scores = {row: _scores(plan, row, direction, out) for row in plan.recipes}
-    means: dict[str | None, float] = {row: fmean(values) for row, values in scores.items() if values}
     published = {} if direction.partial else paper.figures(direction.kind, direction.source, direction.target)
     table = []
     for row, values in scores.items():
-        mean = means.get(row)
-        lower, upper = (means.get(_bound(plan, plan.recipes[row], method)) for method in ("source-only", "target-only"))
-        gain = None if mean is None or lower is None else mean - lower
-        gap = None if upper is None or lower is None else upper - lower
-        closed = 100 * gain / gap if gain is not None and gap is not None and gap > 0 else None
+        bounds = (_bound(plan, plan.recipes[row], method) for method in ("source-only", "target-only"))
+        lower, upper = (scores[bound] if bound else [] for bound in bounds)
+        mean = fmean(values) if values else None
+        gain = fmean(values) - fmean(lower) if values and lower else None
+        gap = _clear_gap(lower, upper)
+        closed = 100 * gain / gap if gain is not None and gap else None
         std = stdev(values) if len(values) > 1 else None
         name = f"{row} (oracle)" if plan.recipes[row].selection == "oracle" else row
         table.append(Cell(name, direction, len(values), mean, std, gain, closed, published.get(row)))
@@ -72,6 +72,12 @@ def notes(plan: Plan) -> list[str]:
 def _scores(plan: Plan, row: str, direction: Direction, out: Path) -> list[float]:
     finished = filter(None, (job.metrics() for job in plan.jobs_of(row, direction, out)))
     return [metrics["target_top1"] for metrics in finished if metrics["target_top1"] is not None]
+
+
+def _clear_gap(lower: list[float], upper: list[float]) -> float | None:
+    """A share of a gap that is within the seeds' spread would be noise, and could be any number."""
+    gap = fmean(upper) - fmean(lower) if lower and upper else 0
+    return gap if gap > sum(stdev(values) for values in (lower, upper) if len(values) > 1) else None
 
 
 def _bound(plan: Plan, recipe: Recipe, method: str) -> str | None:

@@ -114,3 +114,14 @@ def test_grad_cam_on_a_framewise_encoder_equals_the_classic_activation_map(toy_d
         classic = torch.einsum("c,cthw->thw", weights[model(view).argmax()], tap).relu() / tap[0].numel()
     assert classic.any()
     torch.testing.assert_close(torch.from_numpy(probes.activation_map(model, clips, 0).heat), classic)
+
+
+def test_no_share_is_given_of_a_gap_within_the_seeds_spread(tmp_path):
+    direction = Direction(source="day", target="night", data="", kind="custom", checksum="", partial=[])
+    scores = {"compare/source-only": [40, 43], "laptop": [34, 35], "compare/target-only": [39, 46]}
+    plan = Plan(name="t", recipes=load_rows(list(scores), {}, {}), directions=[direction], seeds=2, overrides=[])
+    for row, values in scores.items():
+        for job, score in zip(plan.jobs_of(row, direction, tmp_path), values, strict=True):
+            with job.folder.claim(job.settings, {}):
+                job.folder.finish({"target_top1": score})
+    assert "| laptop | 34.5 ± 0.7 | 2 | -7.0 |  |" in write_tables(plan, tmp_path)
