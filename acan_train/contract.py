@@ -3,7 +3,6 @@
 Run them on your own plugin with `pytest --pyargs acan_train.contract -k NAME`.
 """
 
-import json
 from pathlib import Path
 
 import pytest
@@ -102,9 +101,9 @@ def _check_saved_model(method: Method, name: str, encoder: str, frames: int, siz
     config = ModelConfig(
         classes=CLASSES,
         method=name,
-        method_options=json.loads(method.config.model_dump_json()),
+        method_options=method.config.model_dump(mode="json"),
         encoder=encoder,
-        encoder_options=json.loads(method.encoder.config.model_dump_json()),
+        encoder_options=method.encoder.config.model_dump(mode="json"),
         frames=frames,
         size=size,
         stride=1,
