@@ -1,7 +1,4 @@
-"""Information maximisation (Krause et al., 2010): on the target, be sure of each clip and use all the classes.
-
-Heavy dropout matters: the classifier must be sure whichever features it is shown.
-"""
+"""Information maximisation (Krause et al., 2010): on the target, be sure of each clip and use all the classes."""
 
 from pydantic import Field, NonNegativeFloat
 from torch import Tensor
