@@ -1,10 +1,12 @@
-"""Everything that decides a run's result. The defaults are the paper's settings."""
+"""Everything that decides a run's result. The optimiser's defaults are the paper's."""
 
-from typing import Any, Literal, get_args
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args
 
 import yaml
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
+from acan_data.loading.views import ClipShape
 from acan_train.options import Options
 
 
@@ -13,10 +15,12 @@ class OptimizerConfig(Options):
     learning_rate: PositiveFloat = 0.005
     encoder_rate: NonNegativeFloat = 0.1
     """A pretrained encoder's rate, as a share of `learning_rate`. One with random weights gets the whole."""
+    adapter_rate: NonNegativeFloat = 1.0
+    """The adapter's share, under `encode_once`."""
     momentum: float = Field(default=0.9, ge=0, lt=1)
     weight_decay: NonNegativeFloat = 1e-4
     schedule: Literal["steps", "cosine"] = "steps"
-    milestones: tuple[float, ...] = (0.4, 0.7)
+    milestones: tuple[Annotated[float, Field(ge=0, le=1)], ...] = (0.4, 0.7)
     """Shares of the run after which `steps` divides the rate by 10: epochs 20 and 35 of 50."""
     warmup: float = Field(default=0.0, ge=0, lt=1)
 
@@ -29,14 +33,19 @@ class Recipe(Options):
     weights: str = "pretrained"
     """`pretrained`, `none`, or a file."""
     frozen_stages: NonNegativeInt | Literal["all"] = 0
+    classifier_only: bool = False
+    """Only the method's own layers learn. The encoder, or the adapter, stays as it is."""
     freeze_batchnorm: bool = False
+    """Keep BatchNorm's statistics as they came, in training and in the saved model."""
     encode_once: NonNegativeInt = 0
     """Freeze the whole encoder, encode this many views of each training video once, and train an adapter on them."""
 
-    frames: PositiveInt = 16
-    size: PositiveInt = 224
+    frames: PositiveInt | None = None
+    size: PositiveInt | None = None
+    """By default, the encoder's own."""
     stride: PositiveInt = 2
-    flip: bool = True
+    flip: bool = False
+    """Mirror half of the training clips. It makes classes that differ by direction look alike."""
 
     batch_size: PositiveInt = 8
     """Clips of each domain in a step, over all processes."""
@@ -51,6 +60,8 @@ class Recipe(Options):
     """Run the encoder through torch.compile while training."""
     seed: NonNegativeInt = 0
 
+    normalise_by_domain: bool = True
+    """Level each domain's colours by its own mean and spread. Otherwise both get the labelled domain's."""
     target_statistics: bool = True
     """Estimate BatchNorm's statistics afresh on the unlabelled target after training."""
     test_clips: PositiveInt = 5
@@ -63,10 +74,32 @@ class Recipe(Options):
     """Also report what each rule would lose against the oracle. It does not change which model is saved."""
 
     @property
+    def shape(self) -> ClipShape:
+        if not (self.frames and self.size):
+            raise ValueError("only a completed recipe has a shape")
+        return ClipShape(self.frames, self.size, self.stride)
+
+    @property
+    def estimates_statistics(self) -> bool:
+        """A head that learned under frozen statistics would not fit new ones."""
+        return self.target_statistics and not self.freeze_batchnorm
+
+    @property
+    def encoder_share(self) -> float:
+        """Of the learning rate, for what the method holds as its encoder."""
+        if self.encode_once:
+            return self.optimizer.adapter_rate
+        return 1 if self.weights == "none" else self.optimizer.encoder_rate
+
+    @property
     def rules(self) -> list[str]:
         """The selection rules to work out."""
         every = get_args(Recipe.model_fields["selection"].annotation)
         return [rule for rule in every if rule != "last" and (self.compare_selection or rule == self.selection)]
+
+    def shareable(self) -> "Recipe":
+        """Without the folder of a weights file, which is private."""
+        return self.model_copy(update={"weights": Path(self.weights).name})
 
     def to_yaml(self) -> str:
         return yaml.safe_dump(self.model_dump(mode="json"), sort_keys=False)

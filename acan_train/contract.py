@@ -39,6 +39,7 @@ def one_step(method: Method) -> dict[str, Tensor]:
         context = Context(0.5, lambda rows: rows, phase.name)
         terms = method.loss(batch, context)
         assert not terms.keys() & {*logged, "loss", "step", "learning_rate"}, "each term needs a name of its own"
+        assert not context.measures.keys() & terms.keys(), "a measure cannot have a term's name"
         assert all(term.shape == () and term.isfinite() for term in terms.values())
         torch.stack(list(terms.values())).sum().backward()
         logged |= terms

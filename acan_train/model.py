@@ -25,7 +25,7 @@ from acan_train.methods import Method
 from acan_train.normalisation import Normaliser
 from acan_train.options import Options
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FILES = WEIGHTS, CONFIG, CARD = "model.safetensors", "config.json", "README.md"
 
 
@@ -132,6 +132,8 @@ def read_config(path: Path) -> ModelConfig:
         stored = json.loads(path.read_bytes())
         if stored["format_version"] > FORMAT_VERSION:
             raise AcanError(f"{path} has format version {stored['format_version']}. Upgrade acan to read it.")
+        if stored["format_version"] == 1 and stored["method"] == "infomax":
+            stored["method_options"].pop("classifier_only", None)  # Now a key of the recipe.
     except (ValueError, KeyError, TypeError):
         raise AcanError(f"{path} is damaged, or is not the config of an ACAN model.") from None
     return ModelConfig.parse(stored, str(path))

@@ -11,12 +11,11 @@ from acan_train.model import Model
 
 
 def model_card(model: Model, recipe: Recipe, metrics: Mapping[str, Any]) -> str:
-    shared = recipe.model_copy(update={"weights": Path(recipe.weights).name})  # The folder is private.
     template = markdown.templates(Path(__file__).parent / "templates").get_template("model_card.md")
     return template.render(
         config=model.config,
         metrics=metrics,
         result=describe_run(metrics),
         origin=None if recipe.weights == "none" else model.method.encoder.spec.origin,
-        recipe=shared.to_yaml(),
+        recipe=recipe.shareable().to_yaml(),
     )

@@ -1,10 +1,13 @@
 """Plugins by name: the built-in ones, and those that other packages declare as entry points."""
 
+import inspect
 from dataclasses import dataclass
 from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
 from typing import Generic, TypeVar
 
 from acan_data.errors import AcanError, unknown
+from acan_data.files import checksum
 
 Plugin = TypeVar("Plugin")
 
@@ -18,12 +21,23 @@ class Registry(Generic[Plugin]):
         return sorted({point.name for point in self._points()})
 
     def load(self, name: str) -> Plugin:
+        return self._point(name).load()
+
+    def version(self, name: str) -> str:
+        """Changes when the plugin does. An editable install keeps its version number, so its file is digested too."""
+        point = self._point(name)
+        plugin = point.load()
+        if point.dist is None:
+            return f"built in, revision {getattr(plugin, 'revision', 1)}"
+        return f"{point.dist.name} {point.dist.version}, file {checksum(Path(inspect.getfile(plugin)))[:12]}"
+
+    def _point(self, name: str) -> EntryPoint:
         points = {point.value: point for point in self._points() if point.name == name}
         if not points:
             raise unknown(self.kind, name, self.names())
         if len(points) > 1:
             raise AcanError(f"Several packages register the {self.kind} {name!r}: {', '.join(points)}.")
-        return points.popitem()[1].load()
+        return points.popitem()[1]
 
     def _points(self) -> list[EntryPoint]:
         group = f"acan.{self.kind}s"

@@ -70,5 +70,5 @@ def test_the_demo_runs_from_a_wheel_outside_the_checkout(tmp_path):
     assert str(tmp_path) in spawn(sys.executable, "-c", "import acan_data; print(acan_data.__file__)", **outside)
     printed = spawn(tmp_path / "site/bin/acan", "demo", "--set", "max_steps=3", **outside)
     assert "synthetic" in printed
-    assert "source-only, day to night: top-1" in printed
-    assert "acan, day to night: top-1" in printed
+    rows = [line.partition(":")[0] for line in printed.splitlines() if "top-1" in line]
+    assert rows == ["No adaptation", "The target's statistics alone", "ACAN, with those statistics"]

@@ -5,6 +5,14 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+
+def count(text: str | int) -> int:
+    """A whole number from 1 up, which may be written as 1e3."""
+    if not (float(text).is_integer() and float(text) >= 1):
+        raise ValueError(text)
+    return int(float(text))
+
+
 DataOption = Annotated[str, Option(help="A built dataset's folder, or its Hub id.")]
 ModelArgument = Annotated[str, Argument(help="A finished run's folder, or a model's Hub id.")]
 Workers = Annotated[int | None, Option(min=0, help="Decoding processes. By default, as suits the machine.")]

@@ -20,7 +20,11 @@ def sweep(
     table: Annotated[str | None, Option(help="One of the paper's tables: III, IV, V, VI or VII.")] = None,
     recipe: Annotated[Names, Option(help="A recipe's name or file, as a row. Repeatable.")] = None,
     direction: Annotated[Names, Option(help="SOURCE:TARGET. Repeatable. By default, the table's.")] = None,
-    seeds: Annotated[int, Option(min=1, help="How many seeds, counted from 0.")] = 5,
+    seeds: Annotated[int, Option(min=1, help="How many seeds, counted from 0 or from --set seed.")] = 5,
+    vary: Annotated[Names, Option(help="KEY=A,B,C: a row of each recipe for each value. Repeatable.")] = None,
+    baseline: Annotated[
+        str | None, Option(help="The row that gains are taken against. By default, the most alike source-only row.")
+    ] = None,
     weights: Annotated[Names, Option(help="ENCODER=PATH, such as mfnet=weights.pth. Repeatable.")] = None,
     assignments: Assignments = None,
     part: Annotated[str, Option("--slice", help="I/N: run only every Nth job from the Ith, counted from 0.")] = "0/1",
@@ -31,11 +35,11 @@ def sweep(
 ) -> None:
     """Run recipes x directions x seeds, and write the results as Markdown, CSV and LaTeX."""
     from acan_data.dataset import open_dataset
-    from acan_data.files import write_atomically
     from acan_train import recipes
     from acan_train.sweeps import runner
     from acan_train.sweeps.paper import TABLES, Table
-    from acan_train.sweeps.plan import SUFFIX, Plan, find_directions, load_rows
+    from acan_train.sweeps.plan import Plan, find_directions
+    from acan_train.sweeps.rows import choose_baselines, load_rows, shown
     from acan_train.sweeps.tables import write_tables
 
     if table and table.upper() not in TABLES:
@@ -44,14 +48,17 @@ def sweep(
         raise AcanError("Say what to run with --table or --recipe.")
     chosen, share = TABLES[table.upper()] if table else Table([], []), _slice(part)
     files = {encoder: path for encoder, _, path in (text.partition("=") for text in weights or [])}
+    overrides = recipes.parse_assignments(assignments or [])
+    rows = load_rows(chosen.recipes + (recipe or []), overrides, files, vary or [])
+    first_seed = next(iter(rows.values())).seed if "seed" in overrides else 0
     plan = Plan(
         name=f"table-{table.upper()}" if table else "results",
-        recipes=load_rows(chosen.recipes + (recipe or []), recipes.parse_assignments(assignments or []), files),
+        recipes={row: settings.model_copy(update={"seed": 0}) for row, settings in rows.items()},
+        baselines=choose_baselines(rows, baseline),
         directions=find_directions(direction or chosen.directions, list(map(open_dataset, data)), not direction),
-        seeds=seeds,
-        overrides=assignments or [],
-    )
-    write_atomically(out / f"{plan.name}{SUFFIX}", plan.model_dump_json(indent=2))
+        seeds=list(range(first_seed, first_seed + seeds)),
+        overrides=[shown(*setting) for setting in overrides.items()],
+    ).settle_in(out)
     mine, failures = plan.jobs(out)[share], []
     if dry_run:
         print(*(f"{'finished' if job.metrics() else 'to run  '} {job.folder.path}" for job in mine), sep="\n")
@@ -60,7 +67,7 @@ def sweep(
         passed_on = {"workers": workers, "cache": cache}
         flags = [f"--{name}={value}" for name, value in passed_on.items() if value is not None]
         failures = runner.run_jobs(mine, runner.slots(runner.visible_gpus(), jobs), flags)
-    print(write_tables(plan, out))
+    print(f"{write_tables(plan, out)}\nThe tables are {out / plan.name}.md, .csv and .tex.")
     if failures:
         raise AcanError(listing(f"{len(failures)} of {len(mine)} runs failed:", failures))
 
@@ -74,7 +81,7 @@ def report(
         tuple[float, float, float], Option(help="Its chosen pixel: time, down and across, from 0 to 1.")
     ] = (0.4, 0.5, 0.5),
 ) -> None:
-    """Write report.html: losses, accuracy by class, confusions, t-SNE, activation and correlation maps."""
+    """Write report.html: gains, losses, accuracy by class, confusions, t-SNE, activation and correlation maps."""
     from acan_train.reports.page import ReportOptions, write_report
 
     if not all(0 <= value <= 1 for value in pixel):

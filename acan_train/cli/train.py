@@ -1,11 +1,12 @@
 """`acan train`"""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from acan_train.cli.arguments import Assignments, Cache, DataOption, Public, Workers
+from acan_train.cli.arguments import Assignments, Cache, DataOption, Public, Workers, count
 from acan_train.cli.models import push
 
 
@@ -21,11 +22,13 @@ def train(
     frames: Annotated[int | None, Option(help="Frames in a clip.")] = None,
     size: Annotated[int | None, Option(help="A clip's side in pixels.")] = None,
     batch_size: Annotated[int | None, Option(help="Clips of each domain in a step, over all processes.")] = None,
-    max_steps: Annotated[int | None, Option(help="The run's length. The schedule is fitted to it.")] = None,
+    max_steps: Annotated[
+        int | None, Option(parser=count, metavar="N", help="The run's length. The schedule is fitted to it.")
+    ] = None,
     seed: Annotated[int | None, Option(help="Decides the initial weights and every batch.")] = None,
     precision: Annotated[str | None, Option(help="auto, fp32, bf16 or fp16.")] = None,
     assignments: Assignments = None,
-    checkpoint_every: Annotated[int, Option(min=1, help="Steps between checkpoints.")] = 200,
+    checkpoint_every: Annotated[int, Option(parser=count, metavar="N", help="Steps between checkpoints.")] = 200,
     workers: Workers = None,
     cache: Cache = None,
     log_with: Annotated[list[str] | None, Option(help="Accelerate trackers, or none. By default, tensorboard.")] = None,
@@ -38,6 +41,7 @@ def train(
     from acan_train.evaluation.summary import describe_run
     from acan_train.model import FILES
     from acan_train.training.experiment import Runtime
+    from acan_train.training.folder import RunFolder
     from acan_train.training.hardware import process_state
     from acan_train.training.runs import run
     from acan_train.training.task import Task
@@ -53,9 +57,13 @@ def train(
         "seed": seed,
         "precision": precision,
     }
-    given = {key: value for key, value in flags.items() if value is not None}
-    assigned = recipes.parse_assignments(assignments or [])
-    settings = recipes.load(recipe or recipes.starting_point(assigned.get("encoder", encoder)), given, assigned)
+    flags = {key: value for key, value in flags.items() if value is not None}
+    given = recipes.combine(flags, recipes.parse_assignments(assignments or []))
+    start = recipe or recipes.starting_point(given.get("encoder"), given.get("method"))
+    settings = recipes.load(start, given)
+    if former := RunFolder(out).former_defaults():
+        print(f"An earlier release began this run, so it keeps that release's defaults: {former}.", file=sys.stderr)
+        settings = recipes.load(start, recipes.combine(former, given))
     task = Task(open_dataset(data), source, target)
     if push_to_hub:
         sharing.destination(push_to_hub, public).check(FILES)

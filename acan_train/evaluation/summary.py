@@ -19,8 +19,21 @@ def describe_run(metrics: Mapping[str, Any]) -> str:
     heading = f"{metrics['method']}, {metrics['source']} to {metrics['target']}"
     if metrics["uses_target_labels"]:
         heading += " (trained on the target's labels)"
+    elif metrics["method"] == "source-only":
+        heading += f" ({_taken_from_the_target(metrics)})"
     if metrics["selection"] == "oracle":
         heading += " (oracle: chosen by the labels it is scored on)"
     scored = metrics["target_top1"] is not None
     result = describe_score(metrics, "target_") if scored else "no score, because the target has no labelled test split"
-    return f"{heading}: {result}." + (f" Warning: {warning}" if (warning := metrics["collapse_warning"]) else "")
+    warnings = (metrics.get(f"{kind}_warning") for kind in ("collapse", "mixed_code"))
+    return f"{heading}: {result}." + "".join(f" Warning: {warning}" for warning in warnings if warning)
+
+
+def _taken_from_the_target(metrics: Mapping[str, Any]) -> str:
+    """Source-only's name hides that statistics adapt it too."""
+    used = {
+        "colour": metrics["normalisation"]["domain"] == metrics["target"],
+        "BatchNorm": metrics["batchnorm_statistics"] == "target",
+    }
+    kinds = " and ".join(kind for kind in used if used[kind])
+    return f"with the target's {kinds} statistics" if kinds else "no adaptation"

@@ -1,11 +1,14 @@
 """Losses take tensors, return a tensor, and need only torch."""
 
-from acan_train.losses.adversarial import domain_cross_entropy, reverse_gradient
+from acan_train.losses.adversarial import domain_accuracy, domain_cross_entropy, reverse_gradient
 from acan_train.losses.discrepancy import (
+    class_weighted_mmd,
     correlation_alignment,
+    mean_distance,
     multi_kernel_mmd,
     pcm_norm_penalty,
     pixel_correlation_discrepancy,
+    squared_distances,
 )
 from acan_train.losses.uncertainty import (
     attentive_entropy,
@@ -17,14 +20,18 @@ from acan_train.losses.uncertainty import (
 
 __all__ = [
     "attentive_entropy",
+    "class_weighted_mmd",
     "classifier_discrepancy",
     "correlation_alignment",
+    "domain_accuracy",
     "domain_cross_entropy",
     "domain_entropy",
     "entropy",
+    "mean_distance",
     "multi_kernel_mmd",
     "mutual_information",
     "pcm_norm_penalty",
     "pixel_correlation_discrepancy",
     "reverse_gradient",
+    "squared_distances",
 ]

@@ -21,6 +21,11 @@ def domain_cross_entropy(source_logits: Tensor, target_logits: Tensor) -> Tensor
     return binary_cross_entropy_with_logits(torch.cat([source_logits, target_logits]), domains)
 
 
+def domain_accuracy(source_logits: Tensor, target_logits: Tensor) -> Tensor:
+    """The share of a discriminator's verdicts that are right. Near 0.5 the domains look alike to it."""
+    return torch.cat([source_logits < 0, target_logits >= 0]).float().mean()
+
+
 class _Reversal(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, features: Tensor, strength: float) -> Tensor:

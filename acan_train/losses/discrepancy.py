@@ -8,34 +8,43 @@ from torch import Tensor
 from acan_train.losses.precision import full_precision
 
 
-@full_precision
 def pixel_correlation_discrepancy(
     source_pcm: Tensor, target_pcm: Tensor, source_labels: Tensor, target_probs: Tensor
 ) -> Tensor:
-    """PCD (Xu et al., 2024): a class-weighted MMD between two domains' pixel correlation matrices.
-
-    For class c, w weighs each source clip by 1[label = c] / count and each target clip by -p_c / sum(p_c), and the
-    class's term is w' K w. PCD is the mean over the classes found both among the source's labels and among the
-    target's top predictions, and 0 if there are none.
+    """PCD (Xu et al., 2024): `class_weighted_mmd` between two domains' pixel correlation matrices.
 
     Shapes: source_pcm (S, N, N), target_pcm (T, N, N), source_labels (S,), target_probs (T, classes).
     """
-    kernel = _gaussian_kernels(source_pcm, target_pcm)
-    classes = torch.arange(target_probs.shape[1], device=kernel.device)
-    in_source = source_labels[:, None] == classes
-    shared = in_source.any(0) & (target_probs.argmax(1, keepdim=True) == classes).any(0)
-    weights = torch.cat([_shares(in_source.to(kernel.dtype)), -_shares(target_probs.detach().to(kernel.dtype))])
-    terms = (weights * (kernel @ weights)).sum(0)
-    return (terms * shared).sum() / shared.sum().clamp(min=1)
+    return class_weighted_mmd(squared_distances(source_pcm, target_pcm), source_labels, target_probs)
+
+
+@full_precision
+def class_weighted_mmd(distances: Tensor, source_labels: Tensor, target_probs: Tensor) -> Tensor:
+    """The sum over classes of w' K w, divided by the number of all classes.
+
+    For class c, w weighs each source clip by 1[label = c] / count and each target clip by -p_c / sum(p_c). A class
+    without a source clip adds nothing. K = exp(-d / (1 + mean d)): the 1, a uniform matrix's squared norm, stops the
+    width from following the distances down, which would shrink all matrices to one.
+
+    Shapes: distances (S + T, S + T) from `squared_distances`, source_labels (S,), target_probs (T, classes).
+    """
+    in_source = source_labels[:, None] == torch.arange(target_probs.shape[1], device=distances.device)
+    weights = torch.cat([_shares(in_source, distances.dtype), -_shares(target_probs.detach(), distances.dtype)])
+    # A class's weights sum to zero, so K - 1 gives the same value, and keeps the digits of tiny distances.
+    kernel = torch.expm1(-distances / (1 + mean_distance(distances)))
+    return ((weights * (kernel @ weights)).sum(0) * in_source.any(0)).mean()
 
 
 @full_precision
 def multi_kernel_mmd(source: Tensor, target: Tensor) -> Tensor:
-    """MK-MMD (Long et al., 2015): mean K_ss + mean K_tt - 2 mean K_st, with PCD's five Gaussian kernels.
+    """MK-MMD (Long et al., 2015): mean K_ss + mean K_tt - 2 mean K_st.
 
-    Shapes: source (S, D), target (T, D).
+    K is the sum over k in -2..2 of exp(-d / (2^k mean d)). Shapes: source (S, D), target (T, D).
     """
-    kernel, count = _gaussian_kernels(source, target), len(source)
+    distances, count = squared_distances(source, target), len(source)
+    width = mean_distance(distances)
+    scaled = distances / torch.where(width > 0, width, 1)
+    kernel = torch.stack([torch.exp(-scaled / 2.0**k) for k in range(-2, 3)]).sum(0)
     return kernel[:count, :count].mean() + kernel[count:, count:].mean() - 2 * kernel[:count, count:].mean()
 
 
@@ -58,31 +67,31 @@ def pcm_norm_penalty(source_pcm: Tensor, target_pcm: Tensor, radius: float = 25.
     return (source - radius) ** 2 + (target - radius) ** 2
 
 
+@full_precision
+def squared_distances(source: Tensor, target: Tensor) -> Tensor:
+    """(S + T, S + T), between all samples of both domains. By the Gram matrix, so no (n, n, width) tensor exists."""
+    rows = torch.cat([source.flatten(1), target.flatten(1)])
+    # Nearly uniform attention makes the rows almost equal: without centring, rounding would swamp their differences.
+    gram = _Gram.apply(rows.sub_(rows.detach().mean(0)))
+    norms = gram.diagonal()
+    return (norms[:, None] + norms - 2 * gram).clamp(min=0)
+
+
+def mean_distance(distances: Tensor) -> Tensor:
+    """Over the pairs of different samples, detached."""
+    count = len(distances)
+    return distances.detach().sum() / (count * count - count)
+
+
 def _covariance(rows: Tensor) -> Tensor:
     centred = rows - rows.mean(0)
     return centred.T @ centred / max(len(rows) - 1, 1)
 
 
-def _shares(weights: Tensor) -> Tensor:
-    return weights / weights.sum(0).clamp(min=1e-12)
-
-
-def _gaussian_kernels(source: Tensor, target: Tensor) -> Tensor:
-    """K = sum over k in -2..2 of exp(-d / (b 2^k)), for squared distances d with mean b between all samples."""
-    distances = _squared_distances(torch.cat([source.flatten(1), target.flatten(1)]))
-    count = len(distances)
-    bandwidth = distances.detach().sum() / (count * count - count)
-    scaled = distances / torch.where(bandwidth > 0, bandwidth, 1)
-    return torch.stack([torch.exp(-scaled / 2.0**k) for k in range(-2, 3)]).sum(0)
-
-
-def _squared_distances(rows: Tensor) -> Tensor:
-    """From the Gram matrix, so that no (n, n, width) tensor exists. Overwrites `rows`."""
-    # Nearly uniform attention makes the rows almost equal: without centring, rounding would swamp their differences.
-    rows = rows.sub_(rows.detach().mean(0))
-    gram = _Gram.apply(rows)
-    norms = gram.diagonal()
-    return (norms[:, None] + norms - 2 * gram).clamp(min=0)
+def _shares(weights: Tensor, dtype: torch.dtype) -> Tensor:
+    """Columns that sum to 1, even one whose probabilities have all underflowed."""
+    weights = weights.to(dtype).clamp(min=torch.finfo(dtype).tiny)
+    return weights / weights.sum(0)
 
 
 class _Gram(torch.autograd.Function):

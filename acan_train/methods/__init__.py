@@ -1,10 +1,12 @@
 """Methods turn a paired batch into loss terms. Other packages add theirs under the entry point `acan.methods`."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from acan_train.encoders import Encoder
 from acan_train.methods.base import Batch, Context, Method, Phase
 from acan_train.methods.source_only import ClassifierConfig, ClassifierMethod
+from acan_train.options import Options
 from acan_train.registry import Registry
 
 __all__ = [
@@ -14,6 +16,7 @@ __all__ = [
     "Context",
     "Method",
     "Phase",
+    "configure",
     "create",
     "registry",
 ]
@@ -34,6 +37,10 @@ registry: Registry[type[Method]] = Registry(
 )
 
 
+def configure(name: str, options: Mapping[str, Any]) -> Options:
+    """A method's options, checked and with its defaults filled in."""
+    return registry.load(name).Config.parse(options, f"options for the method {name!r}")
+
+
 def create(name: str, encoder: Encoder, num_classes: int, /, **options: Any) -> Method:
-    kind = registry.load(name)
-    return kind(encoder, num_classes, kind.Config.parse(options, f"options for the method {name!r}"))
+    return registry.load(name)(encoder, num_classes, configure(name, options))

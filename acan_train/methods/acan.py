@@ -8,7 +8,14 @@ from torch.nn.functional import cross_entropy
 
 from acan_train.encoders import Encoder
 from acan_train.heads import Discriminator
-from acan_train.losses import pcm_norm_penalty, pixel_correlation_discrepancy
+from acan_train.losses import (
+    class_weighted_mmd,
+    domain_accuracy,
+    domain_cross_entropy,
+    mean_distance,
+    pcm_norm_penalty,
+    squared_distances,
+)
 from acan_train.methods.base import Batch, Context
 from acan_train.methods.source_only import ClassifierConfig, ClassifierMethod
 
@@ -29,6 +36,7 @@ class ACANConfig(ClassifierConfig):
 class ACAN(ClassifierMethod):
     Config = ACANConfig
     config: ACANConfig
+    revision = 2
     training_only = ("video_discriminator", "correlation_discriminator")
 
     def __init__(self, encoder: Encoder, num_classes: int, config: ACANConfig) -> None:
@@ -37,18 +45,25 @@ class ACAN(ClassifierMethod):
         self.correlation_discriminator = Discriminator(self.classifier.correlation_width)
 
     def loss(self, batch: Batch, context: Context) -> dict[str, Tensor]:
-        source, target = self.outputs(batch.source), self.outputs(batch.target)
-        strength = context.ramp if self.config.ramp else 1.0
+        source, target, config = self.outputs(batch.source), self.outputs(batch.target), self.config
+        strength = context.ramp if config.ramp else 1.0
         terms = {"classification": cross_entropy(source.logits, batch.source_labels)}
-        if weight := self.config.video_domain_weight:
-            terms["video_domain"] = weight * self.video_discriminator.loss(source.pooled, target.pooled, strength)
-        if weight := self.config.correlation_domain_weight:
-            loss = self.correlation_discriminator.loss(source.correlation, target.correlation, strength)
-            terms["correlation_domain"] = weight * loss
-        if weight := self.config.pcd_weight:
-            inputs = source.pcm, target.pcm, batch.source_labels, target.logits.detach().float().softmax(1)
-            terms["pcd"] = weight * strength * pixel_correlation_discrepancy(*map(context.gather, inputs))
-        if weight := self.config.norm_weight:
-            matrices = context.gather(source.pcm), context.gather(target.pcm)
-            terms["pcm_norm"] = weight * pcm_norm_penalty(*matrices, self.config.norm_radius, self.config.norm)
+
+        def align(name: str, weight: float, discriminator: Discriminator, *features: Tensor) -> None:
+            if weight:
+                verdicts = [discriminator(domain, strength) for domain in features]
+                terms[name] = weight * domain_cross_entropy(*verdicts)
+                context.measures[f"{name}_accuracy"] = domain_accuracy(*verdicts)
+
+        align("video_domain", config.video_domain_weight, self.video_discriminator, source.pooled, target.pooled)
+        correlations = source.correlation, target.correlation
+        align("correlation_domain", config.correlation_domain_weight, self.correlation_discriminator, *correlations)
+        matrices = context.gather(source.pcm), context.gather(target.pcm)
+        distances = squared_distances(*matrices)
+        context.measures["pcm_distance"] = mean_distance(distances)
+        if weight := config.pcd_weight:
+            classes = map(context.gather, (batch.source_labels, target.logits.detach().float().softmax(1)))
+            terms["pcd"] = weight * strength * class_weighted_mmd(distances, *classes)
+        if weight := config.norm_weight:
+            terms["pcm_norm"] = weight * pcm_norm_penalty(*matrices, config.norm_radius, config.norm)
         return terms

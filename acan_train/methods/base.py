@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from torch import Tensor, nn
@@ -34,6 +34,8 @@ class Context:
     gather: Callable[[Tensor], Tensor]
     """Joins a tensor's rows from all processes, with gradients. For losses that are not a mean over clips."""
     phase: str = "main"
+    measures: dict[str, Tensor] = field(default_factory=dict)
+    """Scalars that a method puts here are logged beside its terms, and are no part of the loss."""
 
     @property
     def ramp(self) -> float:
@@ -43,11 +45,15 @@ class Context:
 
 class Method(nn.Module):
     Config: type[Options] = Options
+    revision = 1
+    """Raised when the same options come to give another result, so that earlier runs are not taken for current."""
     phases: tuple[Phase, ...] = (Phase(),)
     training_only: tuple[str, ...] = ()
     """Child modules that `predict` does not use. They are left out of the saved model."""
     needs_target_clips = True
     """If not, `batch.target` is empty, and half the decoding is saved."""
+    aligns_features = True
+    """If not, it does its work even where only its own layers learn."""
     uses_target_labels = False
     """For the upper bound alone: the labelled target takes the source's place in the batch."""
 

@@ -6,6 +6,7 @@ from torch.nn.functional import cross_entropy
 
 from acan_train.encoders import Encoder
 from acan_train.heads import Discriminator
+from acan_train.losses import domain_accuracy, domain_cross_entropy
 from acan_train.methods.base import Batch, Context
 from acan_train.methods.source_only import ClassifierConfig, ClassifierMethod
 
@@ -25,8 +26,10 @@ class DANN(ClassifierMethod):
 
     def loss(self, batch: Batch, context: Context) -> dict[str, Tensor]:
         source, target = self.outputs(batch.source), self.outputs(batch.target)
-        domain = self.discriminator.loss(source.features, target.features, context.ramp if self.config.ramp else 1.0)
+        strength = context.ramp if self.config.ramp else 1.0
+        verdicts = self.discriminator(source.features, strength), self.discriminator(target.features, strength)
+        context.measures["domain_accuracy"] = domain_accuracy(*verdicts)
         return {
             "classification": cross_entropy(source.logits, batch.source_labels),
-            "domain": self.config.weight * domain,
+            "domain": self.config.weight * domain_cross_entropy(*verdicts),
         }

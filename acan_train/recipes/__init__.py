@@ -1,26 +1,31 @@
 """Recipes: small YAML files that set some of `Recipe`'s keys, and may extend another recipe."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from acan_data.errors import AcanError, unknown
+from acan_train import methods
 from acan_train.config import Recipe
+from acan_train.encoders import Encoder
+from acan_train.recipes.parsing import merge, parse_assignments, parse_yaml
+
+__all__ = ["combine", "complete", "load", "names", "parse_assignments", "starting_point"]
 
 _SHIPPED = Path(__file__).parent
 _STARTING_POINTS = {"xclip": "default", "timm": "finetune", "torchvision": "finetune"}
-_OWNERS = {"method_options": "method", "encoder_options": "encoder", "weights": "encoder", "frozen_stages": "encoder"}
+_OF_THE_ENCODER = ("encoder_options", "weights", "frozen_stages")
 
 
 def names() -> list[str]:
     return sorted(path.relative_to(_SHIPPED).with_suffix("").as_posix() for path in _SHIPPED.rglob("*.yaml"))
 
 
-def starting_point(encoder: str | None) -> str | None:
-    """The recipe for a run that names none. None stands for `Recipe`'s own defaults, the paper's."""
-    return _STARTING_POINTS.get(str(encoder or "xclip").partition("/")[0])
+def starting_point(encoder: str | None, method: str | None = None) -> str | None:
+    """The recipe for a run that names none. None stands for `Recipe`'s own defaults."""
+    recipe = _STARTING_POINTS.get(str(encoder or "xclip").partition("/")[0])
+    aligns_features = method is not None and methods.registry.load(str(method)).aligns_features
+    return "adapter" if recipe == "default" and aligns_features else recipe
 
 
 def load(recipe: str | None, *overrides: Mapping[str, Any]) -> Recipe:
@@ -31,18 +36,29 @@ def load(recipe: str | None, *overrides: Mapping[str, Any]) -> Recipe:
     return Recipe.parse(values, "recipe")
 
 
-def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
-    """`["optimizer.name=adamw"]` to `{"optimizer": {"name": "adamw"}}`."""
-    values: dict[str, Any] = {}
-    for assignment in assignments:
-        key, equals, text = assignment.partition("=")
-        if not equals:
-            raise AcanError(f"--set takes KEY=VALUE, not {assignment!r}.")
-        value = _parse_yaml(text, f"--set {assignment}")
-        for part in reversed(key.strip().split(".")):
-            value = {part: value}
-        values = _merge(values, value)
-    return values
+def combine(first: Mapping[str, Any], second: Mapping[str, Any]) -> dict[str, Any]:
+    """Two parts of one command line as one override, so that neither is taken for a leftover of the recipe."""
+    return merge(_without(first, "max_steps") if "epochs" in second else first, second)
+
+
+def complete(recipe: Recipe, encoder: Encoder) -> Recipe:
+    """With all that the recipe leaves to its method and encoder written out."""
+    filled = {
+        "method_options": methods.configure(recipe.method, recipe.method_options).model_dump(mode="json"),
+        "encoder_options": encoder.config.model_dump(mode="json"),
+        "frames": recipe.frames or encoder.spec.frames,
+        "size": recipe.size or encoder.spec.size,
+    }
+    return recipe.model_copy(update=filled)
+
+
+def with_classifier_only_as_a_key(values: Mapping[str, Any]) -> dict[str, Any]:
+    """The `recipe.yaml` of a run of format 1 has it among the method's options."""
+    options = values.get("method_options")
+    if not (isinstance(options, dict) and "classifier_only" in options):
+        return dict(values)
+    moved = {"classifier_only": options["classifier_only"], "method_options": _without(options, "classifier_only")}
+    return {**values, **moved}
 
 
 def _read(recipe: str, folder: Path, extended_by: tuple[Path, ...]) -> dict[str, Any]:
@@ -51,41 +67,27 @@ def _read(recipe: str, folder: Path, extended_by: tuple[Path, ...]) -> dict[str,
         raise unknown("recipe or file", recipe, names())
     if path in extended_by:
         raise AcanError(f"The recipe {path} extends itself.")
-    values = _parse_yaml(path.read_bytes(), str(path)) or {}
+    values = parse_yaml(path.read_bytes(), str(path)) or {}
     if not isinstance(values, dict):
         raise AcanError(f"{path} must hold `key: value` lines.")
     parent = values.pop("extends", None)
-    return _overlay(_read(str(parent), path.parent, (*extended_by, path)), values) if parent else values
+    return _overlay(_read(str(parent), path.parent, (*extended_by, path)) if parent else {}, values)
 
 
 def _overlay(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
     """Choosing another method, encoder or length drops the settings that belonged to the old one."""
-    current = Recipe().model_dump() | dict(base)
-    stale = [key for key, owner in _OWNERS.items() if owner in top and top[owner] != current[owner]]
-    stale += ["max_steps"] if "epochs" in top else []
-    return _merge({key: value for key, value in base.items() if key not in stale}, top)
+    if "encoder" in base and top.get("encoder", base["encoder"]) != base["encoder"]:
+        base = _without(base, *_OF_THE_ENCODER)
+    if "method" in top and top["method"] != base.get("method", Recipe().method):
+        base = {**base, "method_options": _shared_options(base.get("method_options"), str(top["method"]))}
+    return combine(base, with_classifier_only_as_a_key(top))
 
 
-def _merge(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
-    merged = dict(base)
-    for key, value in top.items():
-        both_nested = isinstance(value, dict) and isinstance(base.get(key), dict)
-        merged[key] = _merge(base[key], value) if both_nested else value
-    return merged
+def _shared_options(options: Any, method: str) -> dict[str, Any]:
+    """Dropout is a matter of training, not of adaptation: two methods on one recipe get the same."""
+    shared = {"dropout"} & methods.registry.load(method).Config.model_fields.keys()
+    return {key: options[key] for key in shared if isinstance(options, dict) and key in options}
 
 
-class _NoRepeatedKeys(yaml.SafeLoader):
-    """PyYAML lets a repeated key silently replace the first."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        keys = [key.value for key, _ in node.value]
-        if repeated := [key for key in keys if keys.count(key) > 1]:
-            raise yaml.YAMLError(f"the key {repeated[0]!r} appears twice")
-        return super().construct_mapping(node, deep)
-
-
-def _parse_yaml(text: str | bytes, where: str) -> Any:
-    try:
-        return yaml.load(text, _NoRepeatedKeys)
-    except yaml.YAMLError as error:
-        raise AcanError(f"{where} is not valid YAML: {error}") from None
+def _without(values: Mapping[str, Any], *keys: str) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if key not in keys}

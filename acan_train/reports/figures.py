@@ -11,6 +11,7 @@ from matplotlib.lines import Line2D
 from sklearn.manifold import TSNE
 
 from acan_train.reports.probes import Overlay
+from acan_train.sweeps.results import Cell
 
 STYLE: Any = {"text.parse_math": False, "svg.fonttype": "none", "axes.spines.top": False, "axes.spines.right": False}
 _FRAMES_SHOWN = 4
@@ -26,6 +27,27 @@ def loss_curves(log: Sequence[Mapping[str, float]]) -> Figure:
         axes.plot(steps, values, color="C0", alpha=0.25, linewidth=0.7)
         axes.plot(steps[window - 1 :], np.convolve(values, np.ones(window) / window, "valid"), color="C0")
         axes.set(title=name, xlabel="step")
+    return figure
+
+
+def comparison(column: Sequence[Cell]) -> Figure:
+    """The rows' scores on the left, and their gains over their baselines on the right."""
+    figure = _figure(10, 1.2 + 0.4 * len(column))
+    scores, gains = figure.subplots(1, 2, sharey=True)
+    for place, cell in enumerate(column):
+        for run in cell.runs:
+            scores.plot(
+                run.top1, place, "x" if run.collapsed else "o", color="C3" if run.collapsed else "C0", alpha=0.5
+            )
+        if cell.mean is not None:
+            scores.plot(cell.mean, place, "|", color="black", markersize=16)
+        if cell.gain:
+            gains.plot(cell.gain.interval or (), [place] * len(cell.gain.interval or ()), color="C0")
+            gains.plot(cell.gain.points, place, "o", color="C0")
+    gains.axvline(0, color="grey", linewidth=0.8)
+    scores.set_yticks(range(len(column)), [cell.row for cell in column])
+    scores.set(xlabel="top-1 (%); a cross is a collapsed run", ylim=(len(column) - 0.5, -0.5))
+    gains.set(xlabel="gain over its baseline (points)")
     return figure
 
 

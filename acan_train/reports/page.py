@@ -4,6 +4,7 @@ import base64
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -20,11 +21,13 @@ from acan_train.evaluation.summary import describe_run
 from acan_train.model import Model, load_model
 from acan_train.normalisation import Normaliser
 from acan_train.reports import figures, probes
-from acan_train.sweeps.plan import SUFFIX, Plan
-from acan_train.sweeps.results import cells, notes
+from acan_train.sweeps.notes import notes
+from acan_train.sweeps.plan import SUFFIX, Plan, read_plan
+from acan_train.sweeps.results import cells
 from acan_train.sweeps.tables import grid
 from acan_train.training.folder import RunFolder
 from acan_train.training.hardware import process_state
+from acan_train.training.settings import described, differences, plugin_versions
 
 _CLIPS_WITH_MAPS = 4
 
@@ -38,13 +41,9 @@ class ReportOptions:
 
 
 def write_report(folder: Path, options: ReportOptions) -> Path:
-    plans = [Plan.model_validate_json(path.read_bytes()) for path in sorted(folder.glob(f"*{SUFFIX}"))]
+    plans = [read_plan(path) for path in sorted(folder.glob(f"*{SUFFIX}"))]
     if not plans and not RunFolder(folder).finished:
         raise AcanError(f"{folder} is neither a finished run nor a sweep.")
-    tables = [
-        {"name": plan.name, "grids": [grid(cells(plan, d, folder)) for d in plan.directions], "notes": notes(plan)}
-        for plan in plans
-    ]
     first_seeds = (
         next((job.folder.path for job in plan.jobs_of(row, direction, folder) if job.metrics()), None)
         for plan in plans
@@ -54,6 +53,7 @@ def write_report(folder: Path, options: ReportOptions) -> Path:
     runs = list(dict.fromkeys(filter(None, first_seeds))) if plans else [folder]
     with matplotlib.rc_context(figures.STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # The page shows SVG, whose text the browser draws.
+        tables = [_table(plan, folder) for plan in plans]
         sections = [_section(RunFolder(run), run.relative_to(folder).as_posix(), options) for run in runs]
     environment = jinja2.Environment(loader=jinja2.PackageLoader("acan_train"), autoescape=True)
     page = environment.get_template("report.html").render(title=folder.resolve().name, tables=tables, runs=sections)
@@ -61,22 +61,43 @@ def write_report(folder: Path, options: ReportOptions) -> Path:
     return folder / "report.html"
 
 
-def _section(run: RunFolder, name: str, options: ReportOptions) -> dict[str, Any]:
-    metrics, images = run.read_metrics(), []
-    (run.path / "figures").mkdir(exist_ok=True)
-    for file, caption, figure in _figures(run, metrics, options):
-        for suffix in ("png", "svg"):
-            figure.savefig(run.path / "figures" / f"{file}.{suffix}", dpi=130)
-        images.append(
-            {"caption": caption, "svg": base64.b64encode((run.path / "figures" / f"{file}.svg").read_bytes()).decode()}
+def _table(plan: Plan, folder: Path) -> dict[str, Any]:
+    columns = [cells(plan, direction, folder) for direction in plan.directions]
+    images = [
+        _image(
+            folder / "figures" / f"{plan.name}-{column[0].direction.source}-to-{column[0].direction.target}",
+            f"{column[0].direction}: each seed's score, and each gain with its paired 95% interval",
+            figures.comparison(column),
         )
+        for column in columns
+        if any(cell.runs for cell in column)
+    ]
+    return {"name": plan.name, "grids": list(map(grid, columns)), "notes": notes(plan, columns), "images": images}
+
+
+def _section(run: RunFolder, name: str, options: ReportOptions) -> dict[str, Any]:
+    metrics, settings = run.read_metrics(), run.read_settings()
+    today = plugin_versions(settings.recipe.method, settings.recipe.encoder)
     return {
         "name": name,
         "result": describe_run(metrics),
+        "outdated": described(differences(settings.plugins, today)),
         "metrics": metrics,
-        "recipe": run.recipe.read_text("utf-8"),
-        "images": images,
+        "recipe": settings.recipe.shareable().to_yaml(),
+        "images": [
+            _image(run.path / "figures" / file, caption, figure)
+            for file, caption, figure in _figures(run, metrics, options)
+        ],
     }
+
+
+def _image(stem: Path, caption: str, figure: Figure) -> dict[str, str]:
+    files = {}
+    for suffix in ("png", "svg"):
+        figure.savefig(buffer := BytesIO(), format=suffix, dpi=130)
+        files[suffix] = buffer.getvalue()
+        write_atomically(stem.with_name(f"{stem.name}.{suffix}"), files[suffix])
+    return {"caption": caption, "svg": base64.b64encode(files["svg"]).decode()}
 
 
 def _figures(run: RunFolder, metrics: dict[str, Any], options: ReportOptions) -> Iterator[tuple[str, str, Figure]]:
@@ -84,7 +105,11 @@ def _figures(run: RunFolder, metrics: dict[str, Any], options: ReportOptions) ->
     source, target = (
         _clips(dataset, metrics[side], metrics.get("target_split", "test"), model) for side in ("source", "target")
     )
-    yield "losses", "Loss terms, as weighted in their sum", figures.loss_curves(run.read_log())
+    yield (
+        "losses",
+        "Loss terms, as weighted in their sum, and what the method measures beside them",
+        figures.loss_curves(run.read_log()),
+    )
     if metrics["target_top1"] is not None:
         yield "classes", "Accuracy by class on the target", figures.accuracy_by_class(metrics["target_class_accuracy"])
         yield (

@@ -1,19 +1,25 @@
 """Which runs a sweep consists of."""
 
-from collections.abc import Mapping, Sequence
+import hashlib
+import json
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import count, product
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel
 
 from acan_data.dataset import Dataset
 from acan_data.errors import AcanError
+from acan_data.files import exclusive, write_atomically
 from acan_data.manifest import Manifest
-from acan_train import encoders, methods, recipes
 from acan_train.config import Recipe
-from acan_train.training.folder import RunFolder, run_settings
+from acan_train.sweeps.rows import choose_baselines
+from acan_train.training.folder import RunFolder
+from acan_train.training.migrations import upgraded_recipe
+from acan_train.training.settings import Settings
 from acan_train.training.task import Task
 
 SUFFIX = ".sweep.json"
@@ -27,6 +33,10 @@ class Direction(BaseModel, frozen=True):
     checksum: str
     partial: list[str]
 
+    @property
+    def identity(self) -> tuple[str, str, str]:
+        return self.source, self.target, self.checksum
+
     def __str__(self) -> str:
         return f"{self.source} → {self.target}"
 
@@ -34,54 +44,92 @@ class Direction(BaseModel, frozen=True):
 @dataclass(frozen=True)
 class Job:
     direction: Direction
-    recipe: Recipe
+    settings: Settings
     folder: RunFolder
 
     @property
-    def settings(self) -> dict[str, Any]:
-        return run_settings(self.recipe, self.direction.source, self.direction.target, self.direction.checksum)
+    def clashes(self) -> bool:
+        """Whether the folder holds the work of some other run."""
+        return self.folder.has_work and bool(self.folder.differences_from(self.settings))
 
     def metrics(self) -> dict[str, Any] | None:
         """None unless the folder holds this very run, finished."""
-        done = self.folder.finished and not self.folder.differences_from(self.settings)
-        return self.folder.read_metrics() if done else None
+        return self.folder.read_metrics() if self.folder.finished and not self.clashes else None
 
 
 class Plan(BaseModel, frozen=True):
     name: str
     recipes: dict[str, Recipe]
+    baselines: dict[str, str]
+    """The row that each row's gain is taken against."""
     directions: list[Direction]
-    seeds: int
-    overrides: list[str]
+    seeds: list[int]
+    overrides: list[str] = []
+    folders: dict[str, str] = {}
+    """Where a cell's runs are, by its usual folder, if other runs had taken that one."""
 
     def jobs_of(self, row: str, direction: Direction, out: Path) -> list[Job]:
         """Folders are named by what they hold, so tables that share a row share its runs."""
-        cell = out / f"{direction.source}-to-{direction.target}" / row
-        recipe = self.recipes[row]
-        return [
-            Job(direction, recipe.model_copy(update={"seed": seed}), RunFolder(cell / f"seed-{seed}"))
-            for seed in range(self.seeds)
-        ]
+        usual = _usual_folder(row, direction)
+        return self._jobs_in(out / self.folders.get(usual, usual), row, direction)
 
     def jobs(self, out: Path) -> list[Job]:
         """Seed by seed, so that a sweep cut short still fills every cell."""
         cells = [self.jobs_of(row, direction, out) for direction, row in product(self.directions, self.recipes)]
         return [job for same_seed in zip(*cells, strict=True) for job in same_seed]
 
+    def settle_in(self, out: Path) -> Self:
+        """Store the plan, under a name and with folders that leave every other sweep in `out` whole."""
+        with exclusive(out / ".lock", f"Another sweep is being planned in {out}.", patience=60):
+            names = (self.name if number == 1 else f"{self.name}-{number}" for number in count(1))
+            name = next(name for name in names if self._may_replace(out / f"{name}{SUFFIX}"))
+            cells = product(self.recipes, self.directions)
+            folders = {_usual_folder(*cell): other for cell in cells if (other := self._other_folder(out, *cell))}
+            plan = self.model_copy(update={"name": name, "folders": folders})
+            write_atomically(out / f"{name}{SUFFIX}", plan.model_dump_json(indent=2))
+        return plan
 
-def load_rows(names: Sequence[str], overrides: Mapping[str, Any], weights: Mapping[str, str]) -> dict[str, Recipe]:
-    """Checks each recipe, so that a mistake shows now and not hours into the sweep."""
-    rows: dict[str, Recipe] = {}
-    for name in names:
-        row, recipe = name if name in recipes.names() else Path(name).stem, recipes.load(name, overrides)
-        if row in rows:
-            raise AcanError(f"Two recipes of the sweep are called {row!r}.")
-        methods.registry.load(recipe.method).Config.parse(recipe.method_options, f"method options in {name}")
-        encoders.registry.load(recipe.encoder.partition("/")[0])
-        rows[row] = recipe.model_copy(update={"weights": weights.get(recipe.encoder, recipe.weights)})
-    if unused := set(weights) - {recipe.encoder for recipe in rows.values()}:
-        raise AcanError(f"--weights takes ENCODER=PATH, and no recipe of the sweep uses the encoder {min(unused)!r}.")
-    return rows
+    def _jobs_in(self, cell: Path, row: str, direction: Direction) -> list[Job]:
+        settings = Settings.of(self.recipes[row], direction.source, direction.target, direction.checksum)
+        return [Job(direction, settings.with_seed(seed), RunFolder(cell / f"seed-{seed}")) for seed in self.seeds]
+
+    def _other_folder(self, out: Path, row: str, direction: Direction) -> str | None:
+        usual = _usual_folder(row, direction)
+        jobs = self._jobs_in(out / usual, row, direction)
+        other = f"{usual}-{jobs[0].settings.with_seed(0).digest[:8]}"
+        return other if (out / other).exists() or any(job.clashes for job in jobs) else None
+
+    def _may_replace(self, path: Path) -> bool:
+        """Only a plan all of whose cells this one has too."""
+        if not path.exists():
+            return True
+        earlier = read_plan(path)
+        return (
+            all(self.recipes.get(row) == recipe for row, recipe in earlier.recipes.items())
+            and {d.identity for d in earlier.directions} <= {d.identity for d in self.directions}
+            and set(earlier.seeds) <= set(self.seeds)
+        )
+
+
+def read_plan(path: Path) -> Plan:
+    try:
+        stored = json.loads(path.read_bytes())
+        return Plan.model_validate(stored if "baselines" in stored else _upgraded(stored))
+    except (ValueError, KeyError, TypeError):
+        raise AcanError(f"{path} is damaged, or is not a sweep's plan.") from None
+
+
+def _upgraded(stored: dict[str, Any]) -> dict[str, Any]:
+    """The plan of runs of format 1."""
+    rows = {row: Recipe(**upgraded_recipe(recipe)) for row, recipe in stored["recipes"].items()}
+    return stored | {"recipes": rows, "baselines": choose_baselines(rows, None), "seeds": range(stored["seeds"])}
+
+
+def _usual_folder(row: str, direction: Direction) -> str:
+    """A grid's values may hold what a file name cannot, and a digest then keeps them apart."""
+    plain = re.sub(r"[^\w/=. -]|\.(?=[./]|$)|(?<=[=/])/", "_", row)
+    name = row if plain == row else f"{plain[:100]}-{hashlib.sha256(ascii(row).encode()).hexdigest()[:8]}"
+    return f"{direction.source}-to-{direction.target}/{name}"
 
 
 def find_directions(wanted: Sequence[str], datasets: Sequence[Dataset], skip_absent: bool) -> list[Direction]:

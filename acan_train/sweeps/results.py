@@ -4,11 +4,35 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean, stdev
 
-from acan_train.config import Recipe
-from acan_train.sweeps import paper
-from acan_train.sweeps.plan import Direction, Plan
+import numpy as np
 
-_ARTIFICIAL = {"synthetic": "synthetic data", "low-light": "real footage, synthetic shift"}
+from acan_train.evaluation.paired import paired_interval
+from acan_train.evaluation.table import read_hits
+from acan_train.sweeps import paper
+from acan_train.sweeps.plan import Direction, Job, Plan
+from acan_train.sweeps.rows import closest
+
+
+@dataclass(frozen=True)
+class Scored:
+    """One finished run."""
+
+    top1: float
+    videos: int
+    split: str
+    hits: list[bool] | None
+    """Runs of format 1 kept no predictions."""
+    collapsed: bool
+
+
+Runs = dict[int, Scored]
+"""By seed."""
+
+
+@dataclass(frozen=True)
+class Gain:
+    points: float
+    interval: tuple[float, float] | None
 
 
 @dataclass(frozen=True)
@@ -17,77 +41,70 @@ class Cell:
 
     row: str
     direction: Direction
-    runs: int
-    mean: float | None
-    std: float | None
-    gain: float | None
+    runs: list[Scored]
+    outdated: int
+    """Finished runs that are left out, because their settings, weights or plugins are not today's."""
+    baseline: str | None
+    gain: Gain | None
     gap_closed: float | None
     paper: str | None
 
+    @property
+    def mean(self) -> float | None:
+        return fmean(run.top1 for run in self.runs) if self.runs else None
+
+    @property
+    def std(self) -> float | None:
+        return stdev(run.top1 for run in self.runs) if len(self.runs) > 1 else None
+
+    @property
+    def videos(self) -> int | None:
+        return self.runs[0].videos if self.runs else None
+
+    @property
+    def collapsed(self) -> int:
+        return sum(run.collapsed for run in self.runs)
+
 
 def cells(plan: Plan, direction: Direction, out: Path) -> list[Cell]:
-    scores = {row: _scores(plan, row, direction, out) for row in plan.recipes}
+    jobs = {row: plan.jobs_of(row, direction, out) for row in plan.recipes}
+    runs = {row: _scored(jobs[row]) for row in jobs}
     published = {} if direction.partial else paper.figures(direction.kind, direction.source, direction.target)
+    upper_bounds = [row for row, recipe in plan.recipes.items() if recipe.method == "target-only"]
     table = []
-    for row, values in scores.items():
-        bounds = (_bound(plan, plan.recipes[row], method) for method in ("source-only", "target-only"))
-        lower, upper = (scores[bound] if bound else [] for bound in bounds)
-        mean = fmean(values) if values else None
-        gain = fmean(values) - fmean(lower) if values and lower else None
-        gap = _clear_gap(lower, upper)
-        closed = 100 * gain / gap if gain is not None and gap else None
-        std = stdev(values) if len(values) > 1 else None
-        name = f"{row} (oracle)" if plan.recipes[row].selection == "oracle" else row
-        table.append(Cell(name, direction, len(values), mean, std, gain, closed, published.get(row)))
+    for row, recipe in plan.recipes.items():
+        baseline, upper = plan.baselines.get(row), closest(plan.recipes, row, upper_bounds)
+        gain = _gain(runs[row], runs[baseline]) if baseline else None
+        gap = _gain(runs[upper], runs[baseline]) if baseline and upper else None
+        # A share of a gap that may be nothing would be noise, and could be any number.
+        closed = 100 * gain.points / gap.points if gain and gap and gap.interval and gap.interval[0] > 0 else None
+        name = f"{row} (oracle)" if recipe.selection == "oracle" else row
+        outdated = sum(job.folder.finished and job.clashes for job in jobs[row])
+        table.append(Cell(name, direction, [*runs[row].values()], outdated, baseline, gain, closed, published.get(row)))
     return table
 
 
-def notes(plan: Plan) -> list[str]:
-    lines = [
-        f"Target top-1 in percent: mean ± sample standard deviation over up to {plan.seeds} seeds.",
-        "Gain and gap are measured against source-only and target-only on the same encoder.",
-        "Target-only trains on the target's labels. An empty cell was not run, or is not defined.",
-    ]
-    for rule in sorted({recipe.selection for recipe in plan.recipes.values()}):
-        rows = [row for row, recipe in plan.recipes.items() if recipe.selection == rule]
-        caution = ", which picks by the labels that are scored" if rule == "oracle" else ""
-        lines.append(
-            f"Selection rule {rule}{caution}: {'every row' if len(rows) == len(plan.recipes) else ', '.join(rows)}."
+def _scored(jobs: list[Job]) -> Runs:
+    return {
+        job.settings.recipe.seed: Scored(
+            metrics["target_top1"],
+            metrics["target_videos"],
+            metrics["target_split"],
+            read_hits(job.folder.predictions) if job.folder.predictions.exists() else None,
+            bool(metrics["collapse_warning"]),
         )
-    if validated := [row for row, recipe in plan.recipes.items() if recipe.score_split == "validation"]:
-        lines.append(f"Scored on the validation split: {', '.join(validated)}.")
-    if plan.overrides:
-        lines.append(f"Every recipe was changed by: {', '.join(plan.overrides)}.")
-    if random := [row for row, recipe in plan.recipes.items() if recipe.weights == "none"]:
-        lines.append(f"From random weights: {'every row' if len(random) == len(plan.recipes) else ', '.join(random)}.")
-    for direction in plan.directions:
-        lines += [f"{direction}: partial data; {reason}." for reason in direction.partial]
-        if direction.kind in _ARTIFICIAL:
-            lines.append(f"{direction}: {_ARTIFICIAL[direction.kind]}.")
-        if paper.figures(direction.kind, direction.source, direction.target) and not direction.partial:
-            lines.append(f"{direction}: a starred figure is worked out from differences that the paper states.")
-    return lines
-
-
-def _scores(plan: Plan, row: str, direction: Direction, out: Path) -> list[float]:
-    finished = filter(None, (job.metrics() for job in plan.jobs_of(row, direction, out)))
-    return [metrics["target_top1"] for metrics in finished if metrics["target_top1"] is not None]
-
-
-def _clear_gap(lower: list[float], upper: list[float]) -> float | None:
-    """A share of a gap that is within the seeds' spread would be noise, and could be any number."""
-    gap = fmean(upper) - fmean(lower) if lower and upper else 0
-    return gap if gap > sum(stdev(values) for values in (lower, upper) if len(values) > 1) else None
-
-
-def _bound(plan: Plan, recipe: Recipe, method: str) -> str | None:
-    """The fairest row of this method to compare with: plain features, and the same BatchNorm statistics if any."""
-    rows = {
-        row: other for row, other in plan.recipes.items() if (other.method, other.encoder) == (method, recipe.encoder)
+        for job in jobs
+        if (metrics := job.metrics()) and metrics["target_top1"] is not None
     }
 
-    def unfairness(row: str) -> tuple[bool, bool]:
-        other = rows[row]
-        return bool(other.method_options.get("correlation")), other.target_statistics != recipe.target_statistics
 
-    return min(rows, key=unfairness, default=None)
+def _gain(runs: Runs, baseline: Runs) -> Gain | None:
+    """Over the seeds that both rows have finished, on the same videos."""
+    pairs = [(run, baseline[seed]) for seed, run in runs.items() if seed in baseline]
+    if not pairs or any(run.split != other.split for run, other in pairs):
+        return None
+    points = fmean(run.top1 - other.top1 for run, other in pairs)
+    if any(run.hits is None or run.videos < 2 for pair in pairs for run in pair):
+        return Gain(points, None)
+    hits = np.array([[run.hits for run in pair] for pair in pairs], dtype=float)
+    return Gain(points, paired_interval(100 * (hits[:, 0] - hits[:, 1])))

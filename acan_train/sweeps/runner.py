@@ -61,7 +61,7 @@ def run_jobs(jobs: Sequence[Job], environments: list[dict[str, str]], flags: Seq
 
 def _start(job: Job, environment: dict[str, str], flags: Sequence[str]) -> subprocess.Popen[bytes]:
     recipe, direction = job.folder.path.with_suffix(".yaml"), job.direction
-    write_atomically(recipe, job.recipe.to_yaml())
+    write_atomically(recipe, job.settings.recipe.to_yaml())
     options = {"data": direction.data, "source": direction.source, "target": direction.target}
     options |= {"recipe": str(recipe), "out": str(job.folder.path)}
     command = [

@@ -4,8 +4,9 @@ from pathlib import Path
 
 from acan_data.files import write_atomically
 from acan_data.markdown import escape
+from acan_train.sweeps.notes import notes
 from acan_train.sweeps.plan import Plan
-from acan_train.sweeps.results import Cell, cells, notes
+from acan_train.sweeps.results import Cell, cells
 from acan_train.text import latex, spreadsheet_csv
 
 Grid = list[list[str]]
@@ -15,7 +16,7 @@ def write_tables(plan: Plan, out: Path) -> str:
     """Returns the Markdown."""
     results = [cells(plan, direction, out) for direction in plan.directions]
     grids = list(map(grid, results))
-    remarks = notes(plan)
+    remarks = notes(plan, results)
     markdown = "\n".join(map(_markdown, grids)) + "\n" + "".join(f"- {escape(line)}\n" for line in remarks)
     write_atomically(out / f"{plan.name}.md", markdown)
     write_atomically(out / f"{plan.name}.tex", "".join(map(_latex, grids)) + "\n\n".join(map(latex, remarks)) + "\n")
@@ -25,12 +26,21 @@ def write_tables(plan: Plan, out: Path) -> str:
 
 def grid(column: list[Cell]) -> Grid:
     """A header and a row for each recipe, as text."""
-    rows = [[str(column[0].direction), "Top-1", "Runs", "Gain", "Gap closed", "Paper"]]
+    header = [str(column[0].direction), "Top-1", "Runs", "Videos", "Gain", "95% interval", "Against", "Gap closed"]
+    rows = [[*header, "Paper"]]
     for cell in column:
         score = _shown(cell.mean, "{:.1f}") + _shown(cell.std, " ± {:.1f}")
-        gains = _shown(cell.gain, "{:+.1f}"), _shown(cell.gap_closed, "{:.0f}%")
-        rows.append([cell.row, score, str(cell.runs or ""), *gains, cell.paper or ""])
+        runs = f"{len(cell.runs) or ''}" + _shown(cell.collapsed or None, " ({} collapsed)")
+        points, low, high = _gain(cell)
+        gain = _shown(points, "{:+.1f}"), _shown(low, "{:+.1f}") + _shown(high, " to {:+.1f}"), cell.baseline or ""
+        closed = _shown(cell.gap_closed, "{:.0f}%")
+        rows.append([cell.row, score, runs, _shown(cell.videos, "{}"), *gain, closed, cell.paper or ""])
     return rows if any(cell.paper for cell in column) else [row[:-1] for row in rows]
+
+
+def _gain(cell: Cell) -> tuple[float | None, float | None, float | None]:
+    low, high = (cell.gain and cell.gain.interval) or (None, None)
+    return cell.gain.points if cell.gain else None, low, high
 
 
 def _shown(value: float | None, form: str) -> str:
@@ -49,16 +59,28 @@ def _latex(rows: Grid) -> str:
 
 
 def _csv(every_cell: list[Cell]) -> str:
-    header = ["recipe", "source", "target", "runs", "mean", "std", "gain", "gap_closed", "paper", "data", "partial"]
-    rows = [
-        [
-            *(cell.row, cell.direction.source, cell.direction.target, cell.runs or None),
-            *(
-                None if value is None else round(value, 2)
-                for value in (cell.mean, cell.std, cell.gain, cell.gap_closed)
-            ),
-            *(cell.paper, cell.direction.kind, "; ".join(cell.direction.partial)),
-        ]
-        for cell in every_cell
-    ]
-    return spreadsheet_csv([header, *rows])
+    records = [_record(cell) for cell in every_cell]
+    rows = ([round(value, 2) if isinstance(value, float) else value for value in row.values()] for row in records)
+    return spreadsheet_csv([list(records[0]), *rows])
+
+
+def _record(cell: Cell) -> dict[str, object]:
+    gain, low, high = _gain(cell)
+    return {
+        "recipe": cell.row,
+        "source": cell.direction.source,
+        "target": cell.direction.target,
+        "runs": len(cell.runs) or None,
+        "mean": cell.mean,
+        "std": cell.std,
+        "gain": gain,
+        "gap_closed": cell.gap_closed,
+        "paper": cell.paper,
+        "data": cell.direction.kind,
+        "partial": "; ".join(cell.direction.partial),
+        "videos": cell.videos,
+        "baseline": cell.baseline,
+        "gain_low": low,
+        "gain_high": high,
+        "collapsed": cell.collapsed if cell.runs else None,
+    }

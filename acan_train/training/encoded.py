@@ -77,7 +77,7 @@ class FeatureStore:
     def encoded(self, clips: Clips, colour: Colour, views: Sequence[View]) -> EncodedClips:
         """Encodes whatever is not stored yet. The folder's name covers all that the features depend on."""
         digest = self.identity.copy()
-        digest.update(ascii((clips.shape, clips.flip)).encode())
+        digest.update(ascii((clips.shape, clips.flip, colour)).encode())
         folder = self.root / f"features-{digest.hexdigest()[:16]}"
         stored = EncodedClips(clips.split, clips.shape, folder=folder, parts=self.parts, views=views)
         if absent := stored.absent(product(range(len(clips)), views)):

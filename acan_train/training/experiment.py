@@ -12,7 +12,6 @@ from acan_data.dataset import Split
 from acan_data.loading.cache import FrameCache
 from acan_data.loading.clips import Clips
 from acan_data.loading.paired import PairedBatches, Share
-from acan_data.loading.views import ClipShape
 from acan_data.manifest import Colour
 from acan_train import processes
 from acan_train.config import Recipe
@@ -45,15 +44,15 @@ class Runtime:
 
 class Experiment:
     def __init__(self, recipe: Recipe, task: Task, folder: RunFolder, runtime: Runtime) -> None:
-        self.recipe, self.task, self.folder, self.runtime = recipe, task, folder, runtime
+        self.task, self.folder, self.runtime = task, folder, runtime
         self.accelerator = start_accelerator(recipe.precision, runtime.trackers, folder.path / "trackers")
         self.device = self.accelerator.device
         self.workers = default_workers(self.device) if runtime.workers is None else runtime.workers
         self.share = Share(recipe.batch_size, processes.rank(), processes.world_size())
-        self.shape = ClipShape(recipe.frames, recipe.size, recipe.stride)
         self.evidence = task.evidence(recipe)
         self.checksum = task.dataset.manifest.checksum
-        self.method, self.frozen = assemble(recipe, len(task.classes), self.device)
+        self.recipe, self.method, self.frozen = assemble(recipe, len(task.classes), self.device)
+        self.shape = self.recipe.shape
         self.store = None
         if self.frozen is not None:
             root = runtime.cache or folder.features
@@ -80,6 +79,11 @@ class Experiment:
             f"{self.labelled.domain}, {len(self.unlabelled)} unlabelled clips of {self.task.target}, "
             f"{self.total_steps} steps in {processes.world_size()} process(es) on {self.device.type}."
         )
+        if self.recipe.classifier_only and self.method.aligns_features:
+            log.warning(
+                f"Under classifier_only, {self.recipe.method} cannot move the encoder's features, which it is meant "
+                "to align. --recipe adapter suits it."
+            )
         if self.device.type == "cpu":
             keep_freed_memory()
         feed = self._feed()
@@ -92,12 +96,11 @@ class Experiment:
     def model_for(self, split: Split, step: int) -> Model:
         """The weights of that step, with the statistics of this training split's domain."""
         self.snapshots.restore(self.method, step)
-        statistics: Literal["target", "training"] = "target" if self.recipe.target_statistics else "training"
-        encoder = self.method.encoder if self.frozen is None else self.frozen
+        statistics: Literal["target", "training"] = "target" if self.recipe.estimates_statistics else "training"
         config = ModelConfig(
             **self.recipe.model_dump(include={"method", "encoder", "frames", "size", "stride", "test_clips"}),
-            method_options=self.method.config.model_dump(mode="json"),
-            encoder_options=encoder.config.model_dump(mode="json"),
+            method_options=self.recipe.method_options,
+            encoder_options=self.recipe.encoder_options,
             adapter=self.frozen is not None,
             classes=self.task.classes,
             domain=split.domain,
@@ -126,8 +129,12 @@ class Experiment:
             return replace(clips, cache=FrameCache.filled(cache, self.checksum, self.shape.short_side, [split]))
         return clips
 
+    def levelled_as(self, split: Split) -> str:
+        """The domain whose colour statistics this split's clips get."""
+        return split.domain if self.recipe.normalise_by_domain else self.labelled.domain
+
     def _colour(self, split: Split) -> Colour:
-        return self.task.dataset.domain(split.domain).colour
+        return self.task.dataset.domain(self.levelled_as(split)).colour
 
     def _feed(self) -> Feed:
         source, target = (

@@ -1,6 +1,7 @@
 """A run's folder: what it holds, and who may write to it."""
 
 import json
+import logging
 import platform
 import shutil
 from collections.abc import Iterator, Mapping
@@ -10,23 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from acan_data.errors import AcanError, listing
-from acan_data.files import checksum, exclusive, write_atomically
-from acan_train.config import Recipe
+from acan_data.files import exclusive, write_atomically
 from acan_train.training.checkpoints import Checkpoints
+from acan_train.training.migrations import former_defaults, upgraded_record
+from acan_train.training.settings import Settings
 
-FORMAT_VERSION = 1
+log = logging.getLogger(__name__)
 
-
-def run_settings(recipe: Recipe, source: str, target: str, dataset_checksum: str) -> dict[str, Any]:
-    """What makes two runs the same run."""
-    weights = Path(recipe.weights)
-    return {
-        "source": source,
-        "target": target,
-        "dataset_checksum": dataset_checksum,
-        "weights_sha256": checksum(weights) if weights.is_file() else None,
-        "recipe": recipe.model_dump(mode="json"),
-    }
+FORMAT_VERSION = 2
 
 
 class RunFolder:
@@ -37,9 +29,14 @@ class RunFolder:
         self.log = path / "log.jsonl"
         self.model = path / "model"
         self.metrics = path / "metrics.json"
+        self.predictions = path / "predictions.csv"
         self.snapshots = path / "snapshots"
         self.features = path / "features"
         self.checkpoints = Checkpoints(path / "checkpoints")
+
+    @property
+    def has_work(self) -> bool:
+        return self.finished or bool(self.checkpoints.files())
 
     @property
     def finished(self) -> bool:
@@ -47,7 +44,13 @@ class RunFolder:
         return self.metrics.exists()
 
     def read_record(self) -> dict[str, Any]:
-        return json.loads(self.record.read_bytes())
+        record = json.loads(self.record.read_bytes())
+        if record["format_version"] > FORMAT_VERSION:
+            raise AcanError(f"{self.record} has format version {record['format_version']}. Upgrade acan to read it.")
+        return upgraded_record(record) if record["format_version"] == 1 else record
+
+    def read_settings(self) -> Settings:
+        return Settings.parse(self.read_record()["settings"], str(self.record))
 
     def read_metrics(self) -> dict[str, Any]:
         return json.loads(self.metrics.read_bytes())
@@ -61,51 +64,59 @@ class RunFolder:
             shutil.rmtree(scratch, ignore_errors=True)
 
     @contextmanager
-    def claim(self, settings: Mapping[str, Any], notes: Mapping[str, Any]) -> Iterator[None]:
+    def claim(self, settings: Settings, notes: Mapping[str, Any]) -> Iterator[None]:
         """Take the folder for a run with these `settings`. The `notes` are recorded, but may differ on resume."""
         with exclusive(self.path / ".lock", f"Another run is writing to {self.path}."):
             self._check_same_run(settings)
-            if not self._has_work():
+            if not self.has_work:
                 versions = {name: version(name) for name in ("acan", "torch", "accelerate")}
                 versions["python"] = platform.python_version()
-                record = {"format_version": FORMAT_VERSION, "settings": settings, **notes, "versions": versions}
-                write_atomically(self.record, _as_json(record))
-                write_atomically(self.recipe, Recipe(**settings["recipe"]).to_yaml())
+                record = {"format_version": FORMAT_VERSION, "settings": settings.model_dump(mode="json"), **notes}
+                write_atomically(self.record, _as_json(record | {"versions": versions}))
+                write_atomically(self.recipe, settings.recipe.to_yaml())
+            elif warning := self.mixed_code_warning(settings):
+                log.warning(warning)
             yield
 
-    def differences_from(self, settings: Mapping[str, Any]) -> list[str]:
-        stored = self.read_record()["settings"]
-        # Read through `Recipe`, so that keys added since the run began count as their defaults.
-        stored["recipe"] = Recipe.parse(stored["recipe"], str(self.record)).model_dump(mode="json")
-        return list(_differences(stored, settings))
+    def differences_from(self, settings: Settings) -> list[str]:
+        stored = self.read_settings()
+        return stored.changes_to(settings) + stored.plugin_changes_to(settings)
 
-    def _check_same_run(self, settings: Mapping[str, Any]) -> None:
+    def mixed_code_warning(self, settings: Settings) -> str | None:
+        """A cut run may go on under a changed method or encoder, which loses no work, but its result says so."""
+        if changes := self.read_settings().plugin_changes_to(settings):
+            return (
+                f"This run was begun with other code than it ends with ({'; '.join(changes)}), so its loss may have "
+                "changed part way. For a result to compare, train again with a new --out."
+            )
+        return None
+
+    def former_defaults(self) -> dict[str, Any]:
+        """The values that a cut run of an earlier format has to keep. Nothing for any other folder."""
+        if not (self.record.exists() and self.has_work) or self.finished or self.read_record()["format_version"] > 1:
+            return {}
+        return former_defaults(self.read_settings().recipe.model_dump(mode="json"))
+
+    def _check_same_run(self, settings: Settings) -> None:
         if not self.record.exists():
             ours = (
                 self.recipe,
                 self.log,
                 self.model,
                 self.metrics,
+                self.predictions,
                 self.snapshots,
                 self.features,
                 self.checkpoints.folder,
             )
             if taken := [path for path in ours if path.exists()]:
                 raise AcanError(f"{self.path} is not a run's folder, and a run would overwrite {taken[0]}.")
-        elif self._has_work() and (changes := self.differences_from(settings)):
+        elif self.has_work:
+            changes = self.differences_from(settings) if self.finished else self.read_settings().changes_to(settings)
             state = "a finished" if self.finished else "an unfinished"
-            raise AcanError(listing(f"{self.path} holds {state} run with other settings. Choose a new --out.", changes))
-
-    def _has_work(self) -> bool:
-        return self.finished or bool(self.checkpoints.files())
-
-
-def _differences(before: Any, after: Any, key: str = "") -> Iterator[str]:
-    if isinstance(before, Mapping) and isinstance(after, Mapping):
-        for name in {**before, **after}:
-            yield from _differences(before.get(name), after.get(name), f"{key}.{name}" if key else name)
-    elif before != after:
-        yield f"{key}: was {before}, now {after}"
+            if changes:
+                heading = f"{self.path} holds {state} run with other settings. Choose a new --out."
+                raise AcanError(listing(heading, changes))
 
 
 def _as_json(content: Mapping[str, Any]) -> str:

@@ -1,15 +1,15 @@
-"""Each step's loss terms, written to `log.jsonl`."""
+"""Each step's loss terms and measures, written to `log.jsonl`."""
 
 import json
 import math
 from pathlib import Path
 
 import torch
-from torch import Tensor
 
 from acan_data.errors import AcanError
 from acan_data.files import write_atomically
 from acan_train import processes
+from acan_train.training.stepper import Figures
 
 
 class LossLog:
@@ -17,28 +17,30 @@ class LossLog:
 
     def __init__(self, path: Path, steps_done: int) -> None:
         self.path = path
-        self.waiting: list[tuple[dict[str, float], dict[str, Tensor]]] = []
+        self.waiting: list[tuple[dict[str, float], Figures]] = []
         if processes.rank() == 0:
             # Steps after the checkpoint will run again.
             lines = path.read_bytes().splitlines(keepends=True)[:steps_done] if path.exists() else []
             write_atomically(path, b"".join(line for line in lines if line.endswith(b"\n")))
 
-    def add(self, step: int, learning_rate: float, terms: dict[str, Tensor]) -> None:
-        self.waiting.append(({"step": step, "learning_rate": learning_rate}, terms))
+    def add(self, step: int, learning_rate: float, figures: Figures) -> None:
+        self.waiting.append(({"step": step, "learning_rate": learning_rate}, figures))
 
     def flush(self) -> list[dict[str, float]]:
-        values = torch.stack([value for _, terms in self.waiting for value in terms.values()])
+        values = torch.stack(
+            [value.detach().float() for _, figures in self.waiting for part in figures for value in part.values()]
+        )
         processes.average([values])
         numbers = iter(values.tolist())
         rows = []
-        for start, names in self.waiting:
-            terms = {name: next(numbers) for name in names}
+        for start, figures in self.waiting:
+            terms, measures = ({name: next(numbers) for name in part} for part in figures)
             if broken := [f"{name} is {value}" for name, value in terms.items() if not math.isfinite(value)]:
                 raise AcanError(
                     f"The loss is not finite at step {start['step']}: {', '.join(broken)}. "
                     "Try a lower optimizer.learning_rate, or --precision fp32."
                 )
-            rows.append({**start, "loss": sum(terms.values()), **terms})
+            rows.append({**start, "loss": sum(terms.values()), **terms, **measures})
         self.waiting.clear()
         if processes.rank() == 0:
             with self.path.open("a") as file:

@@ -7,14 +7,17 @@ from typing import Any
 
 import torch
 
+from acan_data.files import write_atomically
 from acan_train import processes
 from acan_train.config import Recipe
 from acan_train.evaluation.metrics import score
 from acan_train.evaluation.selection import RULES, choose, collapse_warning, points_lost
+from acan_train.evaluation.table import predictions_csv
 from acan_train.model import Model
 from acan_train.model_card import model_card
 from acan_train.training.experiment import Experiment, Runtime
-from acan_train.training.folder import RunFolder, run_settings
+from acan_train.training.folder import RunFolder
+from acan_train.training.settings import Settings
 from acan_train.training.task import Task
 
 log = logging.getLogger(__name__)
@@ -24,7 +27,8 @@ def run(recipe: Recipe, task: Task, out: Path, runtime: Runtime) -> dict[str, An
     """Returns the metrics. The same call resumes an unfinished run, and leaves a finished one as it is."""
     experiment = Experiment(recipe, task, RunFolder(out), runtime)
     folder, accelerator, is_main = experiment.folder, experiment.accelerator, processes.rank() == 0
-    settings = run_settings(recipe, task.source, task.target, experiment.checksum)
+    recipe = experiment.recipe
+    settings = Settings.of(recipe, task.source, task.target, experiment.checksum)
     with folder.claim(settings, experiment.notes()) if is_main else nullcontext():
         if processes.from_main(lambda: folder.finished):
             log.info("%s is already finished.", out)
@@ -36,8 +40,12 @@ def run(recipe: Recipe, task: Task, out: Path, runtime: Runtime) -> dict[str, An
         with torch.compiler.set_stance("force_eager") if recipe.compile else nullcontext():  # As a loaded model runs.
             merits = {step: _merits(experiment, step) for step in experiment.snapshots.steps}
             model = experiment.model_for(experiment.unlabelled, choose(merits, recipe.selection))
-            metrics = _metrics(experiment, model, merits)
+            shown = experiment.evidence.get("scored target") or experiment.evidence["unlabelled target"]
+            probabilities = experiment.predict(model, shown)
+        metrics = _metrics(experiment, model, merits, probabilities)
+        metrics["mixed_code_warning"] = processes.from_main(lambda: folder.mixed_code_warning(settings))
         if is_main:
+            write_atomically(folder.predictions, predictions_csv(probabilities, shown, task.classes))
             model.save(folder.model, model_card(model, recipe, metrics))
             folder.finish(metrics)
         accelerator.log({name: value for name, value in metrics.items() if isinstance(value, float)}, metrics["steps"])
@@ -62,9 +70,10 @@ def _merits(experiment: Experiment, step: int) -> dict[str, float]:
     }
 
 
-def _metrics(experiment: Experiment, model: Model, merits: dict[int, dict[str, float]]) -> dict[str, Any]:
+def _metrics(
+    experiment: Experiment, model: Model, merits: dict[int, dict[str, float]], probabilities: torch.Tensor
+) -> dict[str, Any]:
     recipe, task, scored = experiment.recipe, experiment.task, experiment.evidence.get("scored target")
-    probabilities = experiment.predict(model, scored or experiment.evidence["unlabelled target"])
     scores = score(probabilities, scored) if scored else {"top1": None}
     return {f"target_{name}": value for name, value in scores.items()} | {
         "method": recipe.method,
@@ -79,7 +88,10 @@ def _metrics(experiment: Experiment, model: Model, merits: dict[int, dict[str, f
         "points_lost_to_oracle": points_lost(merits) if recipe.compare_selection else None,
         "collapse_warning": collapse_warning(probabilities),
         "uses_target_labels": experiment.method.uses_target_labels,
-        "normalisation": {"domain": model.config.domain, **model.config.colour.model_dump(mode="json")},
+        "normalisation": {
+            "domain": experiment.levelled_as(experiment.unlabelled),
+            **model.config.colour.model_dump(mode="json"),
+        },
         "batchnorm_statistics": model.config.batchnorm_statistics,
         "dataset": task.dataset.provenance,
         "partial": task.dataset.manifest.partial,

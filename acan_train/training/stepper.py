@@ -1,7 +1,7 @@
 """One training step, for any method."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from accelerate import Accelerator
@@ -13,26 +13,37 @@ from acan_train.evaluation.batchnorm import batchnorm_layers
 from acan_train.methods import Batch, Context, Method, Phase
 
 
+class Figures(NamedTuple):
+    """What a step reports, still on the device."""
+
+    terms: dict[str, Tensor]
+    measures: dict[str, Tensor]
+
+
 class Stepper:
     """Holds no counter and no random state: the weights, the optimiser and the step's number decide the step."""
 
     def __init__(self, method: Method, recipe: Recipe, total_steps: int, accelerator: Accelerator) -> None:
         self.method, self.recipe, self.total_steps, self.accelerator = method, recipe, total_steps, accelerator
         self.optimizer = accelerator.prepare(_optimizer(method, recipe))
-        self.trained_in = {phase: trained for phase in method.phases if (trained := _parameters(method, phase))}
+        held = set(method.encoder.parameters()) if recipe.classifier_only else set()
+        self.trained_in = {
+            phase: trained
+            for phase in method.phases
+            if (trained := [parameter for parameter in _parameters(method, phase) if parameter not in held])
+        }
         method.train()
         if recipe.freeze_batchnorm:
             for layer in batchnorm_layers(method):
                 layer.eval()
 
-    def __call__(self, batch: Batch, step: int) -> dict[str, Tensor]:
-        """Returns the loss terms, still on the device."""
+    def __call__(self, batch: Batch, step: int) -> Figures:
         torch.manual_seed(hash((self.recipe.seed, step, processes.rank())))
         for group in self.optimizer.param_groups:
             group["lr"] = group["share"] * learning_rate(self.recipe.optimizer, step, self.total_steps)
-        logged: dict[str, Tensor] = {}
+        figures = Figures({}, {})
         for phase, parameters in self.trained_in.items():
-            context = Context(step / self.total_steps, processes.gather, phase.name)
+            context = Context(step / self.total_steps, processes.gather, phase.name, figures.measures)
             with self.accelerator.autocast():
                 terms = self.method.loss(batch, context)
             self.accelerator.backward(sum(terms.values()), inputs=parameters)
@@ -40,10 +51,10 @@ class Stepper:
             processes.average([parameter.grad for parameter in parameters if parameter.grad is not None])
             self.optimizer.step()
             self.optimizer.zero_grad()
-            logged |= {name: value.detach().float() for name, value in terms.items()}
+            figures.terms.update({name: value.detach() for name, value in terms.items()})
         with torch.no_grad():
             self.method.after_step(context)
-        return logged
+        return figures
 
     def state_dict(self) -> dict[str, Any]:
         return {name: part.state_dict() for name, part in self._parts().items()}
@@ -76,7 +87,7 @@ def _optimizer(method: Method, recipe: Recipe) -> torch.optim.Optimizer:
             "params": [parameter for parameter in _parameters(method, Phase()) if parameter not in in_encoder],
             "share": 1,
         },
-        {"params": encoder, "share": 1 if recipe.weights == "none" else config.encoder_rate},
+        {"params": encoder, "share": recipe.encoder_share},
     ]
     if config.name == "sgd":
         return torch.optim.SGD(groups, momentum=config.momentum, weight_decay=config.weight_decay)

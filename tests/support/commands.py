@@ -16,7 +16,8 @@ from acan_train.cli import main
 BIN = Path(sys.executable).parent
 
 
-def _call(arguments):
+def run_command(*arguments):
+    """The exit status, standard output and standard error."""
     AcceleratorState._reset_state(reset_partial_state=True)
     out, err = StringIO(), StringIO()
     with redirect_stdout(out), redirect_stderr(err):
@@ -29,14 +30,14 @@ def _call(arguments):
 
 def acan(*arguments):
     """The output of a command that must succeed."""
-    code, out, err = _call(arguments)
+    code, out, err = run_command(*arguments)
     assert code == 0, err
     return out
 
 
 def refusal(*arguments):
     """The message of a command that must fail cleanly."""
-    code, out, err = _call(arguments)
+    code, out, err = run_command(*arguments)
     assert code == 1, out + err
     assert "Traceback" not in err
     return err[err.index("Error") :]

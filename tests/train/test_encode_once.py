@@ -37,6 +37,7 @@ def test_a_shared_cache_gives_the_same_weights_and_never_another_encoders_featur
     cache = ["--cache", tmp_path / "cache"]
     train(toy_data, tmp_path / "seed", *ONCE, *cache, "--seed", 1)
     train(toy_data, tmp_path / "stride", *ONCE, *cache, "--set", "stride=1")
+    train(toy_data, tmp_path / "colour", *ONCE, *cache, "--set", "normalise_by_domain=false")
     train(toy_data, tmp_path / "tap", *ONCE, *cache, "--method", "acan")
     stored = {path: path.stat().st_mtime_ns for path in tmp_path.glob("cache/*/*.npy")}
     cached = train(toy_data, tmp_path / "cached", *ONCE, *cache)
@@ -71,11 +72,18 @@ def test_a_batch_of_one_and_a_full_disk_are_refused(toy_data, tmp_path, monkeypa
     assert "Storing the features needs" in refusal("train", *training_flags(toy_data, tmp_path / "r", *ONCE))
 
 
-def test_the_laptop_recipe_trains_the_classifier_alone_and_combines_with_source_only(toy_data, tmp_path):
+def test_the_laptop_recipe_trains_the_classifier_alone_whatever_the_method(toy_data, tmp_path):
     laptop = ["--recipe", "laptop", "--encoder", "small", "--weights", "none"]
     assert not weights_of(train(toy_data, tmp_path / "ours", *laptop))["method.encoder.out.weight"].any()
     baseline = train(toy_data, tmp_path / "baseline", *laptop, "--method", "source-only")
-    assert weights_of(baseline)["method.encoder.out.weight"].any()
+    assert not weights_of(baseline)["method.encoder.out.weight"].any()
+
+
+def test_a_fresh_adapter_learns_at_the_whole_rate_behind_a_pretrained_encoder(toy_data, tmp_path):
+    torch.save(encoders.create("small", "none").state_dict(), tmp_path / "small.pt")
+    run = train(toy_data, tmp_path / "run", *ONCE, "--weights", tmp_path / "small.pt")
+    heads, adapter = RunFolder(run).checkpoints.latest()["optimizer"]["param_groups"]
+    assert adapter["lr"] == heads["lr"]
 
 
 def test_a_run_resumes_exactly_without_its_stored_features(toy_data, tmp_path):

@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pytest
 import torch
@@ -9,7 +7,6 @@ from scipy.spatial.distance import cityblock, pdist
 from scipy.special import expit, softmax
 from scipy.stats import entropy
 from sklearn.metrics.pairwise import rbf_kernel
-from support.reference import SHARED, needs_shared
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from acan_train import losses
@@ -17,19 +14,15 @@ from acan_train import losses
 DEVICES = ["cpu", *(["cuda"] if torch.cuda.is_available() else [])]
 
 
-def kernel_by_definition(rows):
-    distances = ((rows[:, None] - rows[None]) ** 2).sum(-1)
-    bandwidth = distances.sum().detach() / (len(rows) ** 2 - len(rows))
-    return sum(torch.exp(-distances / (bandwidth * 2.0**k)) for k in (-2, -1, 0, 1, 2))
-
-
 def pcd_by_definition(source, target, labels, probs):
-    kernel, n = kernel_by_definition(torch.cat([source, target]).flatten(1).double()), len(source)
+    rows, n, probs = torch.cat([source, target]).flatten(1).double(), len(source), probs.double()
+    distances = ((rows[:, None] - rows[None]) ** 2).sum(-1)
+    kernel = torch.exp(-distances / (1 + distances.sum().detach() / (len(rows) ** 2 - len(rows))))
     terms = []
-    for c in set(labels.tolist()) & set(probs.argmax(1).tolist()):
-        ws, wt = (labels == c).double() / (labels == c).sum(), probs[:, c].double() / probs[:, c].double().sum()
+    for c in set(labels.tolist()):
+        ws, wt = (labels == c).double() / (labels == c).sum(), probs[:, c] / probs[:, c].sum()
         terms.append(ws @ kernel[:n, :n] @ ws + wt @ kernel[n:, n:] @ wt - 2 * ws @ kernel[:n, n:] @ wt)
-    return sum(terms) / len(terms) if terms else kernel.sum() * 0
+    return sum(terms) / probs.shape[1]
 
 
 def pcd_inputs(seed, sharpness=1.0, sources=6, targets=6, positions=64, classes=3):
@@ -38,11 +31,26 @@ def pcd_inputs(seed, sharpness=1.0, sources=6, targets=6, positions=64, classes=
     return source, target, torch.randint(classes, (sources,)), torch.randn(targets, classes).softmax(1)
 
 
-@needs_shared
-def test_pcd_matches_the_reference_cases():
-    for case in json.loads((SHARED / "pcd_cases.json").read_text()):
-        inputs = [torch.tensor(case[key]) for key in ("source", "target", "source_labels", "target_probs")]
-        assert losses.pixel_correlation_discrepancy(*inputs).item() == pytest.approx(case["pcd"], abs=1e-5)
+def test_pcd_of_one_clip_a_domain_worked_out_by_hand():
+    """The distance is 4, so the kernel is exp(-4 / 5). One of three classes has a source clip."""
+    source, target = torch.eye(2)[None], torch.eye(2).flip(0)[None]
+    pcd = losses.pixel_correlation_discrepancy(source, target, torch.tensor([1]), torch.tensor([[0.7, 0.2, 0.1]]))
+    assert pcd.item() == pytest.approx((2 - 2 * np.exp(-4 / 5)) / 3)
+
+
+def test_pcd_fades_as_the_matrices_draw_together():
+    """With a width that followed the distances down it would stay as large, and shrink them without end."""
+    wide, close = (losses.pixel_correlation_discrepancy(*pcd_inputs(0, sharpness)) for sharpness in (1e-1, 1e-3))
+    assert close == pytest.approx(wide * 1e-4, rel=0.1)
+
+
+def test_pcd_is_not_upset_by_a_class_that_the_target_never_predicts():
+    source, target, labels, _ = pcd_inputs(0)
+    never, hardly = (torch.tensor([[rare, 0.5, 0.5]] * 6) for rare in (0, 1e-20))
+    assert 0 in labels
+    assert losses.pixel_correlation_discrepancy(source, target, labels, never) == pytest.approx(
+        pcd_by_definition(source, target, labels, hardly).item(), rel=1e-4
+    )
 
 
 @pytest.mark.parametrize("device", DEVICES)

@@ -1,5 +1,6 @@
 import os
 import re
+import shutil
 import sys
 
 from support.commands import BIN, spawn, training_flags
@@ -22,3 +23,12 @@ def test_the_documented_package_installs_keeps_the_contract_and_trains(toy_data,
     assert "night_test" in spawn(
         BIN / "acan", "predict", tmp_path / "run", min(toy_videos.glob("night/test/*/*")), **installed
     )
+
+    sweep = [BIN / "acan", "sweep", "--data", toy_data, "--direction", "day:night", "--seeds", 1, "--out", tmp_path]
+    sweep += ["--recipe", tmp_path / "run/recipe.yaml", "--dry-run"]
+    shutil.copytree(tmp_path / "run", tmp_path / "day-to-night/recipe/seed-0")
+    assert RunFolder(tmp_path / "run").read_settings().plugins["method"].startswith("acan-example 1.0")
+    assert spawn(*sweep, **installed).startswith("finished")
+    edited = tmp_path / "site/acan_example.py"
+    edited.write_text(edited.read_text().replace("context.ramp", "0.5"))
+    assert spawn(*sweep, **installed).startswith("to run")

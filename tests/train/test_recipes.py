@@ -3,7 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from acan_data import AcanError
-from acan_train import recipes
+from acan_train import encoders, methods, recipes
+from acan_train.sweeps.rows import other_differences
+
+SMALL = encoders.create("small", "none")
 
 
 def test_flags_override_a_file_which_overrides_what_it_extends(tmp_path):
@@ -50,3 +53,35 @@ def test_assigned_numbers_arrive_unchanged(rate, seed):
 def test_without_a_recipe_the_encoder_decides_where_to_start(encoder, method, optimizer, frozen):
     recipe = recipes.load(recipes.starting_point(encoder), {"encoder": encoder} if encoder else {})
     assert (recipe.method, recipe.optimizer.name, bool(recipe.encode_once)) == (method, optimizer, frozen)
+
+
+@pytest.mark.parametrize("name", ["default", "laptop", "adapter", "finetune", "demo", "paper/acan"])
+@pytest.mark.parametrize("method", methods.registry.names())
+def test_choosing_a_method_changes_nothing_else(name, method):
+    first, second = (recipes.complete(recipes.load(name, choice), SMALL) for choice in ({}, {"method": method}))
+    assert other_differences(first, second) == []
+
+
+@pytest.mark.parametrize("method", ["acan", "dann", "coral"])
+def test_a_method_that_aligns_features_starts_with_features_that_it_can_move(method):
+    recipe = recipes.load(recipes.starting_point(None, method), {"method": method})
+    assert (recipe.encoder, recipe.batch_size, recipe.classifier_only) == ("xclip", 8, False)
+    assert recipes.starting_point(None, "source-only") == "default"
+
+
+def test_r2plus1d_runs_at_its_own_scale():
+    name = "torchvision/r2plus1d_18"
+    recipe = recipes.load(recipes.starting_point(name), {"encoder": name})
+    shape = recipes.complete(recipe, encoders.create(name, "none")).shape
+    assert (shape.frames, shape.size) == (16, 112)
+
+
+@pytest.mark.parametrize("text", ["1e3", "1E+3", "1.0e3", "1000", "1_000"])
+def test_a_number_of_steps_may_have_an_exponent(text):
+    assert recipes.load("demo", recipes.parse_assignments([f"max_steps={text}"])).max_steps == 1000
+
+
+def test_only_the_papers_recipes_flip():
+    assert {name for name in recipes.names() if recipes.load(name).flip} == {
+        name for name in recipes.names() if name.startswith("paper/")
+    }

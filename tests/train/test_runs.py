@@ -13,7 +13,7 @@ from support.videos import copy_tree
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from acan_data import AcanError, open_dataset, paired_loader
-from acan_train import load_model
+from acan_train import encoders, load_model
 from acan_train.evaluation.metrics import wilson_interval
 from acan_train.training.folder import RunFolder
 
@@ -27,6 +27,11 @@ def test_every_term_is_logged_and_the_loss_falls(toy_run):
     log = RunFolder(toy_run).read_log()
     assert [row["step"] for row in log] == list(range(1, 101))
     assert {"loss", "classification", "video_domain", "correlation_domain", "pcd"} <= set(log[0])
+    assert log[-1]["loss"] == pytest.approx(
+        sum(log[-1][t] for t in ("classification", "video_domain", "correlation_domain", "pcd"))
+    )
+    assert log[-1]["pcm_distance"] > log[0]["pcm_distance"] / 100 > 0
+    assert {row["video_domain_accuracy"] * 8 for row in log} <= set(range(9))
     assert sum(row["classification"] for row in log[-15:]) < 0.9 * sum(row["classification"] for row in log[:15])
 
 
@@ -67,6 +72,41 @@ def test_target_statistics_change_batchnorm_and_nothing_else(toy_data, tmp_path)
     assert RunFolder(tmp_path / "off").read_metrics()["batchnorm_statistics"] == "training"
 
 
+@pytest.mark.parametrize("once", [0, 1])
+def test_frozen_batchnorm_is_saved_as_the_head_learned_under_it(toy_data, tmp_path, once):
+    run = train(toy_data, tmp_path, "--set", "freeze_batchnorm=true", "--set", f"encode_once={once}")
+    variances = [value for key, value in weights_of(run).items() if key.endswith("running_var")]
+    assert (torch.cat(variances) == 1).all()
+    assert RunFolder(run).read_metrics()["batchnorm_statistics"] == "training"
+
+
+def test_without_adaptation_nothing_of_the_target_reaches_the_model(toy_videos, toy_data, tmp_path):
+    other = rebuilt(toy_videos, tmp_path, lambda p: None if p[:2] == ("night", "train") and "_1." in p[3] else p)
+    flags = "--recipe", "compare/no-adaptation", "--encoder", "small", "--weights", "none"
+    assert "(no adaptation)" in acan("train", *training_flags(toy_data, tmp_path / "first", *flags))
+    assert same_weights(tmp_path / "first", train(other, tmp_path / "second", *flags))
+    assert load_model(tmp_path / "first").config.colour == open_dataset(toy_data).domain("day").colour
+
+
+def test_a_run_keeps_each_videos_prediction_and_its_settings_in_full(toy_run, toy_videos):
+    rows = list(csv.DictReader((toy_run / "predictions.csv").read_text().splitlines()))
+    assert {(row["label"], row["name"]) for row in rows} == {p.parts[-2:] for p in toy_videos.glob("night/test/*/*")}
+    assert (
+        100 * sum(row["label"] == row["class"] for row in rows) / 8 == RunFolder(toy_run).read_metrics()["target_top1"]
+    )
+    settings = json.loads((toy_run / "run.json").read_text())["settings"]
+    assert settings["recipe"]["method_options"].items() >= {"pcd_weight": 1, "dropout": 0.5}.items()
+    assert settings["plugins"] == {"method": "built in, revision 2", "encoder": "built in, revision 1"}
+
+
+def test_an_encoder_runs_at_its_own_shape_and_keeps_weights_named_before_it(toy_data, tmp_path):
+    torch.save(encoders.create("small", "none").state_dict(), tmp_path / "small.pt")
+    flags = "--source day --target night --recipe laptop --max-steps 1e0 --set encoder=small --workers 0"
+    acan("train", "--weights", tmp_path / "small.pt", *flags.split(), "--data", toy_data, "--out", tmp_path / "run")
+    recipe = RunFolder(tmp_path / "run").read_settings().recipe
+    assert (recipe.weights, recipe.frames, recipe.size, recipe.max_steps) == (str(tmp_path / "small.pt"), 8, 44, 1)
+
+
 @pytest.mark.parametrize("relabel", [lambda label: (), lambda label: ({"rise": "grow"}.get(label, "rise"),)])
 def test_the_targets_training_labels_cannot_change_the_weights(toy_videos, toy_data, tmp_path, relabel):
     def move(parts):
@@ -105,6 +145,7 @@ def test_the_saved_recipe_repeats_the_run(toy_data, tmp_path):
         (["--log-with", "pigeon"], "'pigeon' is unknown or not installed"),
         (["--set", "frozen_stages=9"], "Cannot freeze 9 stages"),
         (["--encoder", "timm/vit_tiny_patch16_224", "--weights", "none"], "--size 224"),
+        (["--set", "optimizer.milestones=[20, 35]"], "optimizer.milestones.0"),
         (["--frames", 0], "frames"),
         (["--weights", "absent.pth"], "absent.pth does not exist"),
         (["--encoder", "mfnet"], "--weights none"),
@@ -134,7 +175,7 @@ def test_a_damaged_clip_stops_the_run_and_is_named(toy_data, tmp_path, workers):
 
 
 @pytest.mark.parametrize(
-    ("change", "cause"), [({"format_version": 2}, "Upgrade"), ({"method": "os:system"}, "Unknown")]
+    ("change", "cause"), [({"format_version": 99}, "Upgrade"), ({"method": "os:system"}, "Unknown")]
 )
 def test_a_model_from_the_future_or_naming_an_import_is_refused(toy_run, tmp_path, change, cause):
     config = shutil.copytree(toy_run / "model", tmp_path / "model") / "config.json"

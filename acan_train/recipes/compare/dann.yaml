@@ -1,2 +1,2 @@
-extends: laptop
+extends: adapter
 method: dann

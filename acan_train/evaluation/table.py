@@ -1,0 +1,26 @@
+"""Each video's prediction as a row of a CSV file."""
+
+import csv
+from pathlib import Path
+
+from torch import Tensor
+
+from acan_data.dataset import Split
+from acan_data.manifest import UNLABELLED
+from acan_train.text import spreadsheet_csv
+
+
+def predictions_csv(probabilities: Tensor, split: Split, classes: list[str]) -> str:
+    """In the split's order, which is the same for every run on a dataset."""
+    rows: list[list[object]] = [["name", "split", "label", "class", "confidence", *(f"p({name})" for name in classes)]]
+    for entry, values, best in zip(split.entries, probabilities.tolist(), probabilities.argmax(1), strict=True):
+        label = "" if entry.label == UNLABELLED else split.classes[entry.label]
+        rounded = [round(value, 6) for value in values]
+        rows.append([entry.name, split.name, label, classes[best], rounded[best], *rounded])
+    return spreadsheet_csv(rows)
+
+
+def read_hits(path: Path) -> list[bool]:
+    """Whether each video was classified rightly."""
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return [row["label"] == row["class"] for row in csv.DictReader(file)]

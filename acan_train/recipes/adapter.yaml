@@ -1,0 +1,6 @@
+# Where methods that align features start on frozen X-CLIP. They need an adapter to move, and the paper's batch.
+extends: laptop
+method: acan
+method_options: {dropout: 0.5}
+classifier_only: false
+batch_size: 8

@@ -1,0 +1,40 @@
+from html.parser import HTMLParser
+
+import torch
+from support.commands import acan, train
+from support.videos import copy_tree
+
+from acan_data import open_dataset
+from acan_data.loading.clips import Clips
+from acan_train import load_model
+from acan_train.reports import probes
+
+
+def test_a_report_is_self_contained_and_keeps_names_as_text(toy_videos, tmp_path):
+    hostile = r"<script>$\frac$"
+    videos = copy_tree(
+        toy_videos, tmp_path / "videos", lambda p: (*p[:2], p[2].replace("rise", hostile), hostile + p[3])
+    )
+    acan("build", "custom", videos, "--out", tmp_path / "data")
+    run = train(tmp_path / "data", tmp_path / "<script>")
+    acan("report", run, "--pixel", 1, 0, 1)
+    tags, parser = [], HTMLParser()
+    parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
+    parser.feed((run / "report.html").read_text())
+    assert not {"script", "link"} & {tag for tag, _ in tags}
+    assert [attributes["src"][:10] for _, attributes in tags if "src" in attributes] == ["data:image"] * 6
+    assert len(list(run.glob("figures/*.png"))) == 6
+    assert r"&lt;script&gt;$\frac$" in (run / "figures/confusion.svg").read_text()
+
+
+def test_grad_cam_on_a_framewise_encoder_equals_the_classic_activation_map(toy_data, tmp_path):
+    flags = ["--method", "source-only", "--encoder", "timm/resnet10t", "--weights", "none", "--size", 64, "--frames", 2]
+    flags += ["--set", "encoder_options={tap: -1, temporal: false}", "--max-steps", 1]
+    model = load_model(train(toy_data, tmp_path, *flags))
+    clips = Clips(open_dataset(toy_data).split("night", "test"), model.config.shape)
+    with torch.no_grad():
+        view = clips.for_scoring(0, 1)
+        tap, weights = model.method.encoder(model.normalise(view)).tap[0], model.method.classifier.linear.weight
+        classic = torch.einsum("c,cthw->thw", weights[model(view).argmax()], tap).relu() / tap[0].numel()
+    assert classic.any()
+    torch.testing.assert_close(torch.from_numpy(probes.activation_map(model, clips, 0).heat), classic)
