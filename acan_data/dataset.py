@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from acan_data import hub
+from acan_data.copies import Sighting, positions_to_keep
 from acan_data.errors import AcanError, unknown
 from acan_data.files import checksum
 from acan_data.manifest import (
@@ -52,6 +53,13 @@ class Split:
         if zlib.crc32(mp4) != entry.crc32:
             raise AcanError(f"The shard {shard} is damaged at the clip {entry.name}. Build or download it again.")
         return mp4
+
+    def sightings(self) -> list[Sighting]:
+        names = dict(enumerate(self.classes))
+        place = f"{self.domain}/{self.name}"
+        return [
+            Sighting(e.content, self.domain, self.name, names.get(e.label), f"{place}/{e.name}") for e in self.entries
+        ]
 
     def unlabelled(self) -> "Split":
         return replace(self, entries=[entry.model_copy(update={"label": UNLABELLED}) for entry in self.entries])
@@ -104,6 +112,15 @@ class Dataset:
         if not index.is_file() or checksum(index) != self.manifest.files[index_name(domain, name)].sha256:
             raise AcanError(f"The index {index} is missing or damaged. Build or download it again.")
         return Split(self.root, domain, name, self.manifest.classes, INDEX.validate_json(index.read_bytes()))
+
+    def for_scoring(self, domain: str, name: str, classes: Sequence[str]) -> Split:
+        """The labelled videos, each once: earlier builds kept copies. Official splits count as published."""
+        if len(classes) < 2:
+            raise AcanError(f"With the one class {classes[0]!r} every answer is right, so a score would mean nothing.")
+        split = self.split(domain, name).labelled(classes)
+        if self.manifest.official_splits:
+            return split
+        return replace(split, entries=[split.entries[position] for position in positions_to_keep(split.sightings())])
 
 
 def open_dataset(data: str | Path, *, shards: bool = True) -> Dataset:

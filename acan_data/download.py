@@ -1,6 +1,7 @@
 """Fetching a pinned file: resumed where it was cut, and checked before it gets its name."""
 
 import hashlib
+import logging
 import os
 import shutil
 from dataclasses import dataclass
@@ -12,10 +13,16 @@ from urllib.request import Request, urlopen
 
 from tqdm import tqdm
 
-from acan_data.errors import AcanError, listing
+from acan_data.errors import AcanError, is_full_disk, listing
 from acan_data.files import checksum, exclusive
 
+log = logging.getLogger(__name__)
+
 MIRROR_VARIABLE = "ACAN_MIRROR"
+
+
+class Unreachable(AcanError):
+    """No address gave the right file."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +31,8 @@ class Download:
     algorithm: str
     """A name that hashlib knows, or "git" for a git blob id."""
     digest: str
+    substitutes: tuple["Download", ...] = ()
+    """Other files that together hold what is needed of this one."""
 
     @property
     def name(self) -> str:
@@ -37,11 +46,20 @@ class Download:
     def fetch(self, folder: Path) -> Path:
         path = folder / self.name
         with exclusive(folder / f".{self.name}.lock", f"Another process is downloading {path}.", patience=600):
-            if not path.exists():
+            if not os.path.lexists(path):
                 self._fetch_from_any(path)
-            elif not self.matches(path):
+            elif not (path.is_file() and self.matches(path)):
                 raise AcanError(f"{path} exists, but has the wrong checksum. Move it away to download it again.")
         return path
+
+    def fetch_or_substitute(self, folder: Path) -> list[Path]:
+        try:
+            return [self.fetch(folder)]
+        except Unreachable as error:
+            if not self.substitutes:
+                raise
+            log.warning("%s\nTrying another source.", error)
+            return [substitute.fetch(folder) for substitute in self.substitutes]
 
     def _fetch_from_any(self, path: Path) -> None:
         mirror, problems = os.environ.get(MIRROR_VARIABLE), []
@@ -51,6 +69,8 @@ class Download:
             try:
                 _continue_download(url, partial)
             except (OSError, HTTPException) as error:
+                if is_full_disk(error):
+                    raise
                 problems.append(f"{url}: {error}")
                 continue
             if self.matches(partial):
@@ -58,7 +78,7 @@ class Download:
                 return
             partial.unlink()
             problems.append(f"{url}: what arrived has the wrong checksum")
-        raise AcanError(listing(f"Could not download {self.name}. Running again resumes it.", problems))
+        raise Unreachable(listing(f"Could not download {self.name}. Running again resumes it.", problems))
 
 
 def _continue_download(url: str, partial: Path) -> None:

@@ -1,5 +1,6 @@
 """Errors that users can act on. The command line prints them without a traceback."""
 
+import errno
 from collections.abc import Iterable
 
 
@@ -11,6 +12,14 @@ class AcanError(Exception):
 
 class VideoError(AcanError):
     """A video that cannot be used. The caller adds which one."""
+
+
+def is_full_disk(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
+def explained(error: Exception) -> str:
+    return f"The disk is full. Make room, and run again. ({error})" if is_full_disk(error) else str(error)
 
 
 def listing(heading: str, items: Iterable[object]) -> str:

@@ -24,6 +24,9 @@ def atomic_writer(path: Path) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:
+        error.filename = error.filename or str(path)  # A failed write does not say where.
+        raise
     finally:
         partial.unlink(missing_ok=True)
 
@@ -50,7 +53,9 @@ def exclusive(lock_file: Path, busy_message: str, patience: float = 1) -> Iterat
 def require_space(folder: Path, size: int, purpose: str) -> None:
     needed, free = size + 2**30, shutil.disk_usage(folder).free  # The rest of the run needs room too.
     if needed > free:
-        raise AcanError(f"{purpose} needs {needed / 1e9:.1f} GB, and {folder} has {free / 1e9:.1f} GB free.")
+        raise AcanError(
+            f"The disk is too full. {purpose} needs {needed / 1e9:.1f} GB, and {folder} has {free / 1e9:.1f}."
+        )
 
 
 def checksum(path: Path, algorithm: str = "sha256") -> str:

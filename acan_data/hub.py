@@ -2,17 +2,19 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import httpx2
-from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, snapshot_download
-from huggingface_hub.errors import HfHubHTTPError, HFValidationError, LocalTokenNotFoundError
+from huggingface_hub import CommitInfo, CommitOperationAdd, CommitOperationDelete, HfApi, snapshot_download
+from huggingface_hub.errors import HfHubHTTPError, LocalTokenNotFoundError
 
-from acan_data.errors import AcanError
+from acan_data.errors import AcanError, explained
 
+FILES_A_COMMIT = 90  # The Hub advises fewer than 100.
 _REFERENCE = re.compile(r"(?P<id>\w[\w.-]*/\w[\w.-]*)(?:@(?P<revision>[\w./-]+))?")
 
 
@@ -66,7 +68,7 @@ class Destination:
         return ours
 
     def upload(self, files: Mapping[str, Path]) -> str:
-        """One commit, which also deletes what our earlier upload wrote and this one lacks. Returns its revision."""
+        """Lands whole or not at all, and deletes what only our earlier upload had. Returns the revision."""
         stale = self.check(files) - set(files)
         with _explained(f"The upload to {self.repo_id} failed"):
             operations: list[CommitOperationAdd | CommitOperationDelete] = [
@@ -75,10 +77,28 @@ class Destination:
             ]
             api = HfApi()
             message = f"Upload the {self.repo_type} with acan"
-            commit = api.create_commit(self.repo_id, operations, commit_message=message, repo_type=self.repo_type)
+            commit = partial(api.create_commit, self.repo_id, commit_message=message, repo_type=self.repo_type)
+            if len(operations) <= FILES_A_COMMIT:
+                revision = commit(operations).oid
+            else:
+                revision = self._merge_in_parts(api, commit, operations)
             if self.public:
                 api.update_repo_settings(self.repo_id, repo_type=self.repo_type, private=False)
-        return commit.oid
+        return revision
+
+    def _merge_in_parts(self, api: HfApi, commit: Callable[..., CommitInfo], operations: list[Any]) -> str:
+        """The commits gather in a pull request, so the main branch changes only when it is merged."""
+        request = commit(operations[:FILES_A_COMMIT], create_pr=True)
+        assert request.pr_num is not None
+        try:
+            for start in range(FILES_A_COMMIT, len(operations), FILES_A_COMMIT):
+                commit(operations[start : start + FILES_A_COMMIT], revision=request.pr_revision)
+            api.merge_pull_request(self.repo_id, request.pr_num, repo_type=self.repo_type)
+        except BaseException:
+            with suppress(HfHubHTTPError, httpx2.HTTPError):
+                api.change_discussion_status(self.repo_id, request.pr_num, "closed", repo_type=self.repo_type)
+            raise
+        return str(api.repo_info(self.repo_id, repo_type=self.repo_type).sha)
 
 
 @contextmanager
@@ -87,5 +107,7 @@ def _explained(what_failed: str) -> Iterator[None]:
         yield
     except LocalTokenNotFoundError:
         raise AcanError(f"{what_failed}: there is no token. Run `hf auth login`, or set HF_TOKEN.") from None
-    except (HfHubHTTPError, HFValidationError, httpx2.HTTPError, OSError) as error:
-        raise AcanError(f"{what_failed}: {error}") from None
+    # The client reports a rejected card as a ValueError, and wraps a failed transfer in a RuntimeError.
+    except (HfHubHTTPError, httpx2.HTTPError, OSError, ValueError, RuntimeError) as error:
+        cause = f" {error.__cause__}" if isinstance(error, RuntimeError) and error.__cause__ else ""
+        raise AcanError(f"{what_failed}: {explained(error)}{cause}") from None

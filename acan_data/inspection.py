@@ -1,14 +1,20 @@
 """Seeing what a dataset holds."""
 
+import hashlib
+import os
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageOps
+from PIL.PngImagePlugin import PngInfo
 from rich.table import Table
 from rich.text import Text
 
 from acan_data.dataset import Dataset, Split
+from acan_data.files import atomic_writer
 from acan_data.manifest import UNLABELLED, Manifest
+from acan_data.ownership import refuse_to_replace, require_writable
 from acan_data.video.decode import decode_frames
 
 _TILE, _TILES_A_DOMAIN, _GAP, _MARGIN, _HEADING = (160, 120), 3, 12, 130, 28
@@ -55,8 +61,24 @@ def write_contact_sheet(dataset: Dataset, path: Path) -> None:
             members = [index for index, entry in enumerate(split.entries) if entry.label == label]
             for place, index in enumerate(members[:_TILES_A_DOMAIN]):
                 sheet.paste(_tile(split, index), (left + place * _TILE[0], _HEADING + row * row_height))
-    path.parent.mkdir(parents=True, exist_ok=True)
-    sheet.save(path, "PNG")
+    signature = PngInfo()
+    signature.add_text("Software", _signature(sheet))
+    claim_sheet(path)
+    with atomic_writer(path) as file:
+        sheet.save(file, "PNG", pnginfo=signature)
+
+
+def claim_sheet(path: Path) -> None:
+    """A sheet carries the digest of its own pixels, which proves it ours and unedited without a file beside it."""
+    require_writable(path.parent)
+    with suppress(OSError), Image.open(path, formats=["PNG"]) as earlier:
+        if earlier.info.get("Software") == _signature(earlier) and not path.is_symlink():
+            return
+    refuse_to_replace([path] if os.path.lexists(path) else [])
+
+
+def _signature(sheet: Image.Image) -> str:
+    return f"acan {hashlib.sha256(sheet.tobytes()).hexdigest()}"
 
 
 def _tile(split: Split, index: int) -> Image.Image:

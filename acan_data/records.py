@@ -1,9 +1,11 @@
 """What every source of videos hands to the builder."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+from acan_data.copies import Sighting
 
 SPLITS = ("train", "validation", "test")
 DOMAIN_PATTERN = r"[^\W_](?:[\w -]*\w)?"  # Safe as a folder, in a glob, and as a `datasets` config name.
@@ -19,6 +21,18 @@ class Record:
     split: str
     class_name: str | None
 
+    def sighting(self, content: str) -> Sighting:
+        return Sighting(content, self.domain, self.split, self.class_name, str(self.path))
+
+
+@dataclass(frozen=True)
+class Failure:
+    record: Record
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.record.path} ({self.record.domain}/{self.record.split}) {self.reason}"
+
 
 @dataclass(frozen=True)
 class Collection:
@@ -31,3 +45,5 @@ class Collection:
     """Published splits are kept as they are, even where they hold one video twice."""
     original_heights: Mapping[str, int] = field(default_factory=dict)
     """For a domain that has altered releases, the frame height of its original one."""
+    failures: Sequence[Failure] = ()
+    """Videos that were found unusable while collecting. They are not among the records."""

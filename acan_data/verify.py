@@ -1,16 +1,26 @@
 """Checking a built dataset against its manifest."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
+from tqdm import tqdm
+
+from acan_data.colour import colour_of, moments_of
+from acan_data.copies import conflicts, spare_copies
 from acan_data.dataset import Dataset, Split
 from acan_data.errors import AcanError, listing
 from acan_data.files import checksum
-from acan_data.manifest import CARD, SplitSummary, shard_name
+from acan_data.manifest import CARD, Colour, SplitSummary, shard_name
+from acan_data.parallel import usable_cores
+from acan_data.records import SPLITS
+
+_COLOUR_TOLERANCE = 1e-3  # A quarter of a grey level, for decoders that round differently.
 
 
 def verify(dataset: Dataset) -> list[str]:
-    """Raises, naming everything that is damaged. Returns the repeats that a benchmark's own splits hold."""
+    """Raises, naming everything that is damaged. Returns the repeated videos that may stay."""
     manifest, root = dataset.manifest, dataset.root
     damaged = {
         name
@@ -28,26 +38,29 @@ def verify(dataset: Dataset) -> list[str]:
     ]
     if not (root / CARD).is_file() or manifest.checksum.encode() not in (root / CARD).read_bytes():
         problems.append(f"{CARD} is missing, or belongs to another build")
-    places = []
+    sightings = []
     for domain, name, summary in manifest.splits():
         try:
             split = dataset.split(domain, name)
         except AcanError:
             continue  # Its index is among the damaged files.
         problems += _check_split(split, summary, damaged)
-        places += [(entry.content, name, f"{domain}/{name}/{entry.name}") for entry in split.entries]
-    repeats = overlaps(places)
-    if problems := problems + ([] if manifest.official_splits else repeats):
+        sightings += split.sightings()
+        is_intact = not any(file.startswith(f"{domain}/{name}/") for file in damaged)
+        if is_intact and name == min(manifest.domains[domain].splits, key=SPLITS.index):
+            problems += _check_colour(split, manifest.domains[domain].colour)
+    clashes = list(conflicts(sightings))
+    if problems := problems + ([] if manifest.official_splits else clashes):
         raise AcanError(listing(f"{root} fails its checks:", problems))
-    return repeats
+    return [*clashes, *spare_copies(sightings).values()]
 
 
-def overlaps(places: Iterable[tuple[str, str, str]]) -> list[str]:
-    """From (content, split, description) triples, the videos that are in two splits, of any domains."""
-    seen: dict[str, dict[str, str]] = defaultdict(dict)
-    for content, split, description in places:
-        seen[content].setdefault(split, description)
-    return [f"{' and '.join(splits.values())} are the same video" for splits in seen.values() if len(splits) > 1]
+def _check_colour(split: Split, stated: Colour) -> Iterator[str]:
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        moments = pool.map(lambda index: moments_of(split.read(index), split.entries[index].frames), range(len(split)))
+        found = colour_of(list(tqdm(moments, f"Colours of {split.domain}", len(split), unit="clip")))
+    if not np.allclose([found.mean, found.std], [stated.mean, stated.std], rtol=0, atol=_COLOUR_TOLERANCE):
+        yield f"the colour statistics of {split.domain} are {found}, but the manifest has {stated}"
 
 
 def _check_split(split: Split, summary: SplitSummary, damaged: set[str]) -> Iterator[str]:

@@ -1,6 +1,5 @@
 """Everything that decides a run's result. The optimiser's defaults are the paper's."""
 
-from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
 import yaml
@@ -8,6 +7,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from acan_data.loading.views import ClipShape
 from acan_train.options import Options
+from acan_train.text import without_folders
 
 
 class OptimizerConfig(Options):
@@ -98,8 +98,10 @@ class Recipe(Options):
         return [rule for rule in every if rule != "last" and (self.compare_selection or rule == self.selection)]
 
     def shareable(self) -> "Recipe":
-        """Without the folder of a weights file, which is private."""
-        return self.model_copy(update={"weights": Path(self.weights).name})
+        """Without local folders, which are private."""
+        return self.model_copy(
+            update=without_folders(self.model_dump(include={"weights", "method_options", "encoder_options"}))
+        )
 
     def to_yaml(self) -> str:
         return yaml.safe_dump(self.model_dump(mode="json"), sort_keys=False)

@@ -9,6 +9,7 @@ import pytest
 import torch
 from torch import Tensor
 
+from acan_data.files import write_atomically
 from acan_data.manifest import Colour
 from acan_train import encoders, methods
 from acan_train.convolutions import prepare_convolutions
@@ -114,7 +115,8 @@ def _check_saved_model(method: Method, name: str, encoder: str, frames: int, siz
         batchnorm_statistics="training",
     )
     model, clips = Model(config, method), torch.randint(256, (2, 3, frames, size, size), dtype=torch.uint8)
-    model.save(folder, card="")
+    for file, content in model.files(card="").items():
+        write_atomically(folder / file, content)
     with torch.no_grad():
         logits = model(clips)
         assert logits.shape == (2, len(CLASSES))

@@ -13,7 +13,6 @@ from torch import Tensor, nn
 
 from acan_data import hub
 from acan_data.errors import AcanError, VideoError
-from acan_data.files import write_atomically
 from acan_data.loading.views import ClipShape, read_resized, scoring_views
 from acan_data.manifest import Colour
 from acan_train import encoders, methods
@@ -98,11 +97,10 @@ class Model(nn.Module):
         label = values.index(max(values))
         return Prediction(label, classes[label], values[label], dict(zip(classes, values, strict=True)))
 
-    def save(self, folder: Path, card: str) -> None:
+    def files(self, card: str) -> dict[str, bytes | str]:
+        """What a saved model's folder holds. The config, which marks it as a model, comes last."""
         tensors = {key: value.cpu().contiguous() for key, value in self.state_dict().items()}
-        write_atomically(folder / WEIGHTS, safetensors.torch.save(tensors))
-        write_atomically(folder / CARD, card)
-        write_atomically(folder / CONFIG, self.config.model_dump_json(indent=2))
+        return {WEIGHTS: safetensors.torch.save(tensors), CARD: card, CONFIG: self.config.model_dump_json(indent=2)}
 
 
 def load_model(model: str | Path, device: str | torch.device = "cpu") -> Model:
@@ -115,7 +113,7 @@ def load_model(model: str | Path, device: str | torch.device = "cpu") -> Model:
     method.drop_training_parts()
     loaded = Model(config, method, encoder if config.adapter else None)
     load_strictly(loaded, read_tensors(folder / WEIGHTS), str(folder / WEIGHTS))
-    prepare_convolutions(loaded)
+    prepare_convolutions(loaded, device)
     return loaded.to(device)
 
 

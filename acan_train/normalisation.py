@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from acan_data.manifest import Colour
+from acan_train.convolutions import layout
 from acan_train.encoders import Spec
 
 ORDINARY_MEAN, ORDINARY_STD = 0.45, 0.225
@@ -26,4 +27,4 @@ class Normaliser(nn.Module):
 
     def forward(self, clips: Tensor) -> Tensor:
         clips = clips.to(self.scale.device, non_blocking=True)
-        return clips.to(self.scale.dtype, memory_format=torch.channels_last_3d).mul_(self.scale).add_(self.shift)
+        return clips.to(self.scale.dtype, memory_format=layout(clips.device, 5)).mul_(self.scale).add_(self.shift)

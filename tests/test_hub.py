@@ -2,6 +2,8 @@
 
 import datasets
 import pytest
+import safetensors.torch
+import timm
 import torch
 from huggingface_hub import HfApi, ModelCard
 from support.commands import acan, refusal, same_weights, train, training_flags
@@ -10,6 +12,7 @@ from support.servers import READ_TOKEN
 from acan_data import open_dataset, streaming_paired_loader
 from acan_data.building import shards
 from acan_train import load_model
+from acan_train.encoders.weights import HUB_REVISIONS
 from acan_train.training.folder import RunFolder
 
 
@@ -85,3 +88,47 @@ def test_the_streaming_loader_reads_from_the_hub_and_stores_no_shard(toy_data):
 
 def test_a_name_that_is_neither_folder_nor_repository_is_explained():
     assert "not a local folder" in refusal("verify", "dta/real")
+
+
+@pytest.mark.parametrize("failing", ["/blobs/", "/api/validate-yaml"])
+def test_a_failed_transfer_or_a_rejected_card_is_explained(hub, toy_data, monkeypatch, failing):
+    monkeypatch.setattr(hub, "refuses", lambda path: path.startswith(failing))
+    assert "Refused by the test" in refusal("publish", toy_data, "owner/failing")
+    assert set(hub.repos["dataset", "owner/failing"].files) == {".gitattributes"}
+
+
+def test_many_files_go_in_small_commits_and_appear_whole_or_not_at_all(
+    hub, toy_videos, toy_data, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(shards, "SHARD_CLIPS", 3)
+    monkeypatch.setattr("acan_data.hub.FILES_A_COMMIT", 10)
+    acan("build", "custom", toy_videos, "--out", tmp_path / "data")
+    acan("publish", toy_data, "owner/large")
+    repo = hub.repos["dataset", "owner/large"]
+    before = repo.head
+    with monkeypatch.context() as failing:
+        failing.setattr(hub, "refuses", lambda path: "/commit/" in path and len(repo.commit_sizes) == 3)
+        refusal("publish", tmp_path / "data", "owner/large")
+    assert (repo.head, repo.pull_requests) == (before, [None])
+    assert acan("publish", tmp_path / "data", "owner/large").endswith(f"{repo.head}.\n")
+    assert max(repo.commit_sizes) == 10
+    assert "intact: 48 clips" in acan("verify", f"owner/large@{repo.head}")
+    assert len(repo.files) == 1 + len(open_dataset(tmp_path / "data").manifest.all_files) > 20
+
+
+def test_published_weights_are_pinned_and_a_run_notices_new_ones(hub, toy_data, tmp_path, monkeypatch):
+    def publish(seed):
+        torch.manual_seed(seed)
+        weights = safetensors.torch.save(timm.create_model("test_resnet.r160_in1k").state_dict())
+        HfApi().upload_file(path_or_fileobj=weights, path_in_repo="model.safetensors", repo_id=name)
+        return hub.repos["model", name].head
+
+    name = "timm/test_resnet.r160_in1k"
+    HfApi().create_repo(name)
+    flags = training_flags(toy_data, tmp_path, "--encoder", name, "--max-steps", 1, "--frames", 2)
+    monkeypatch.setitem(HUB_REVISIONS, name, publish(0))
+    acan("train", *flags)
+    publish(1)
+    assert "top-1" in acan("train", *flags)
+    monkeypatch.delitem(HUB_REVISIONS, name)
+    assert "weights_sha256: was" in refusal("train", *flags)

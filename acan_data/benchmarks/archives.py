@@ -13,7 +13,7 @@ import rars
 from acan_data.errors import AcanError
 from acan_data.files import atomic_writer, write_atomically
 from acan_data.sources.discovery import is_clutter
-from acan_data.video.scan import MAX_BYTES
+from acan_data.video.survey import MAX_BYTES
 
 Choose = Callable[[list[PurePosixPath]], list[PurePosixPath]]
 
@@ -38,7 +38,7 @@ def unpack(archive: Path, choose: Choose, scratch: Path) -> list[Path]:
                 raise AcanError(f"{oversized[0]} in {archive} is past the limit of {MAX_BYTES // 2**30} GiB.")
             places = {members[path].filename: folder / _token(path) / _safe_tail(path) for path in chosen}
             _extract(opened, {name: place for name, place in places.items() if not place.exists()})
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, rars.Error) as error:
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, rars.Error) as error:
         raise AcanError(f"Cannot unpack {archive}; is it a whole download? ({error})") from None
     return list(places.values())
 
@@ -63,6 +63,10 @@ def _extract(opened: zipfile.ZipFile | rars.RarFile, places: dict[str, Path]) ->
     for start in range(0, len(names), _RAR_MEMBERS_A_READ):
         some = names[start : start + _RAR_MEMBERS_A_READ]
         for name, content in zip(some, opened.read_many(some), strict=True):
+            # The reader is young, so its output is checked here. RAR 5 may state a BLAKE2 hash instead.
+            member = opened.getinfo(name)
+            if len(content) != member.file_size or member.CRC not in (None, zlib.crc32(content)):
+                raise RuntimeError(f"{name} does not match its checksum")
             write_atomically(places[name], content)
 
 

@@ -2,16 +2,14 @@
 
 from acan_data.download import Download
 
-_SERRE = (
-    "https://huggingface.co/datasets/Serrelab/hmdb51/resolve/main",
-    "https://serre-lab.clps.brown.edu/wp-content/uploads/2013/10",
-)
+_HMDB = "https://huggingface.co/datasets/Serrelab/hmdb51/resolve/main"
+_MFNET = "https://raw.githubusercontent.com/cypw/PyTorch-MFNet/4d3434efe24f90b1b8d49aba5c1512a9a401de57"
 _ARID_V1 = "https://raw.githubusercontent.com/xuyu0010/ARID_v1/b03d0975f41547e8aa78929b8e26a62248f8e18f"
 _ATCON = "https://raw.githubusercontent.com/xuyu0010/ATCoN/660e20820aca5a991c859920b3e430be78231131"
 
 
 def _hmdb(name: str, md5: str) -> Download:
-    return Download(tuple(f"{site}/{name}" for site in _SERRE), "md5", md5)
+    return Download((f"{_HMDB}/{name}",), "md5", md5)
 
 
 def _arid(repository: str, name: str, sha256: str) -> Download:
@@ -25,10 +23,19 @@ UCF_VIDEOS = Download(
     "sha256",
     "dabf56f573cd19c79e096563529fec8126a2a34e18e10c72eb621dd687532b0d",
 )
+# The same two lists in other columns, for when UCF's own server fails.
+_UCF_LIST_COPIES = {
+    name: Download((f"{_MFNET}/dataset/UCF101/raw/list_cvt/{name}",), "git", blob)
+    for name, blob in {
+        "trainlist01.txt": "bcf38a446aa412dfd433dc08f95dcda30b50d8e8",
+        "testlist01.txt": "1153be7aae984e5f6886412e12c4f9758efc403e",
+    }.items()
+}
 UCF_LISTS = Download(
     ("https://www.crcv.ucf.edu/data/UCF101/UCF101TrainTestSplits-RecognitionTask.zip",),
     "sha256",
     "5c0d1a53b8ed364a2ac830a73f405e51bece7d98ce1254fd19ed4a36b224bd27",
+    substitutes=tuple(_UCF_LIST_COPIES.values()),
 )
 ARID_V1_LISTS = {
     "train": _arid(

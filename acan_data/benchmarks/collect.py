@@ -47,7 +47,8 @@ def _read_lists(lists: ListFormat, folders: Sequence[str], roots: list[Path], sc
     found = find_lists(roots, files, scratch)
     if absent := [name for name in files if name not in found]:
         try:
-            fetched = [download.fetch(scratch / "lists") for download in dict.fromkeys(files[name] for name in absent)]
+            downloads = dict.fromkeys(files[name] for name in absent)
+            fetched = [path for download in downloads for path in download.fetch_or_substitute(scratch / "lists")]
         except AcanError as error:
             raise AcanError(f"{error}\nOr pass --lists with a folder that holds {', '.join(absent)}.") from None
         found |= find_lists(fetched, absent, scratch)

@@ -49,14 +49,14 @@ def _hmdb(classes: list[str], **expected: tuple[int, str]) -> Side:
 
 
 def _ucf(**expected: tuple[int, str]) -> Side:
-    lists = PathLists({f"{split}list01.txt": (split, catalogue.UCF_LISTS) for split in expected}, column=0)
+    lists = PathLists({f"{split}list01.txt": (split, catalogue.UCF_LISTS) for split in expected})
     return Side(
         "ucf101", lists, {folder: name for name, folders in _UCF_FOLDERS.items() for folder in folders}, expected
     )
 
 
 def _arid(classes: list[str], downloads: Mapping[str, Download], **expected: tuple[int, str]) -> Side:
-    lists = PathLists({download.name: (split, download) for split, download in downloads.items()}, column=-1)
+    lists = PathLists({download.name: (split, download) for split, download in downloads.items()})
     return Side("arid", lists, {name.capitalize(): name for name in classes}, expected)
 
 

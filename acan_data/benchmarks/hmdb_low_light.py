@@ -15,4 +15,5 @@ def hmdb_low_light_collection(hmdb51: Path, lists: Path | None, scratch: Path) -
     records = side_records("hmdb", LOW_LIGHT_SIDE, hmdb51, lists, scratch)
     # An HMDB51 name is <recording>_<class>_<visible body parts>_...
     recording = rf"^(.*?)_(?:{'|'.join(classes)})_[fuhl]_"
-    return low_light_collection(Collection(records, classes, kind="hmdb51"), recording, _CAMERA, scratch)
+    videos = Collection(records, classes, kind="hmdb51", official_splits=True)
+    return low_light_collection(videos, recording, _CAMERA, scratch)

@@ -41,15 +41,14 @@ class TaggedLists:
 
 @dataclass(frozen=True)
 class PathLists:
-    """UCF101 and ARID: a file for each split, with `class/name` in one column."""
+    """UCF101 and ARID: a file for each split, with `class/name` among the columns."""
 
     splits: Mapping[str, tuple[str, Download]]
     """File name to the split that it lists and the download that holds it."""
-    column: int
 
     def files(self, folders: Sequence[str]) -> dict[str, Download]:
         return {file: download for file, (_, download) in self.splits.items()}
 
     def parse(self, file: str, lines: list[list[str]]) -> Iterator[Listed]:
-        paths = (PurePosixPath(line[self.column]) for line in lines)
+        paths = (PurePosixPath(max(line, key=lambda cell: "/" in cell)) for line in lines)
         return (Listed(self.splits[file][0], path.parent.name, path.name) for path in paths)

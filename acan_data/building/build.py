@@ -7,13 +7,14 @@ from pathlib import Path
 
 from acan_data.building.card import dataset_card
 from acan_data.building.destination import install, workspace
-from acan_data.building.prepare import Failure, Prepared, colour_of, prepare_all
+from acan_data.building.prepare import Prepared, prepare_all
 from acan_data.building.shards import write_split
+from acan_data.colour import colour_of
+from acan_data.copies import positions_to_keep
 from acan_data.errors import AcanError, listing
 from acan_data.files import checksum, write_atomically
 from acan_data.manifest import CARD, MANIFEST, Domain, Manifest, StoredFile
-from acan_data.records import MAX_SHORT_SIDE, SPLITS, Collection
-from acan_data.verify import overlaps
+from acan_data.records import MAX_SHORT_SIDE, SPLITS, Collection, Failure
 
 
 def build(
@@ -26,15 +27,17 @@ def build(
     """`collect` gets a scratch folder to unpack or render into, which lasts until a build succeeds."""
     with workspace(out) as work:
         collection = collect(work / "scratch")
-        results = prepare_all(collection.records, work / "clips", short_side)
+        results = [*collection.failures, *prepare_all(collection.records, work / "clips", short_side)]
         failures = [result for result in results if isinstance(result, Failure)]
         clips = [result for result in results if isinstance(result, Prepared)]
         if failures and not (allow_missing and clips):
             advice = "Mend them and run again, which skips the finished ones, or pass --allow-missing."
             raise AcanError(listing(f"{len(failures)} of {len(results)} videos cannot be used. {advice}", failures))
-        repeats = overlaps((clip.facts.content, clip.record.split, str(clip.record.path)) for clip in clips)
-        if repeats and not collection.official_splits:
-            raise AcanError(listing("A video in two splits would make scores too high. Keep each in one:", repeats))
+        # Ordered by content: a shuffle that owes nothing to labels, nor to how the input was listed.
+        clips.sort(key=lambda clip: (clip.facts.content, clip.record.name, clip.record.class_name or ""))
+        if not collection.official_splits:
+            kept = positions_to_keep([clip.record.sighting(clip.facts.content) for clip in clips])
+            clips = [clips[position] for position in kept]
         partial = [*_missing(collection, failures), *_altered(collection, clips)]
         manifest = _write(work / "staged", clips, collection, partial)
         install(work / "staged", out)
@@ -42,7 +45,8 @@ def build(
 
 
 def _missing(collection: Collection, failures: list[Failure]) -> Iterator[str]:
-    listed = Counter(f"{record.domain}/{record.split}" for record in collection.records)
+    records = [*collection.records, *(failure.record for failure in collection.failures)]
+    listed = Counter(f"{record.domain}/{record.split}" for record in records)
     lost = Counter(f"{failure.record.domain}/{failure.record.split}" for failure in failures)
     return (
         f"{count} of the {listed[split]} clips of {split} are missing or broken"
@@ -63,14 +67,13 @@ def _altered(collection: Collection, clips: list[Prepared]) -> Iterator[str]:
 
 def _write(root: Path, clips: list[Prepared], collection: Collection, partial: list[str]) -> Manifest:
     grouped: dict[str, dict[str, list[Prepared]]] = defaultdict(lambda: defaultdict(list))
-    # Ordered by content: a shuffle that owes nothing to labels, nor to how the input was listed.
-    for clip in sorted(clips, key=lambda clip: (clip.facts.content, clip.record.name, clip.record.class_name or "")):
+    for clip in clips:
         grouped[clip.record.domain][clip.record.split].append(clip)
     domains = {}
     for domain, splits in sorted(grouped.items()):
         present = [split for split in SPLITS if split in splits]
         domains[domain] = Domain(
-            colour=colour_of(splits[present[0]]),
+            colour=colour_of([(clip.facts.mean, clip.facts.mean_square) for clip in splits[present[0]]]),
             splits={split: write_split(root, splits[split], collection.classes) for split in present},
         )
     files = {

@@ -18,7 +18,7 @@ from acan_data.loading.views import ClipShape, channels_first, read_resized, sco
 class Clips:
     split: Split
     shape: ClipShape
-    flip: bool = True
+    flip: bool = False
     cache: FrameCache | None = None
 
     def __len__(self) -> int:

@@ -89,7 +89,7 @@ def paired_loader(
     frames: int = 16,
     size: int = 224,
     stride: int = 2,
-    flip: bool = True,
+    flip: bool = False,
     balanced: bool = False,
     seed: int = 0,
     workers: int = 0,

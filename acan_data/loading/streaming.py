@@ -37,7 +37,7 @@ def streaming_paired_loader(
     frames: int = 16,
     size: int = 224,
     stride: int = 2,
-    flip: bool = True,
+    flip: bool = False,
     seed: int = 0,
     workers: int = 0,
     rank: int = 0,

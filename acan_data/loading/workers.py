@@ -1,6 +1,8 @@
 """Computing batches ahead of time in worker processes."""
 
+import multiprocessing
 import os
+import pickle
 import signal
 import threading
 from collections.abc import Callable, Generator, Iterable
@@ -8,9 +10,9 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import torch
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import DataLoader, Dataset, get_worker_info
 
-from acan_data.errors import AcanError
+from acan_data.errors import AcanError, is_full_disk
 
 Key = TypeVar("Key")
 Item = TypeVar("Item")
@@ -26,25 +28,55 @@ def prefetch(
 
 
 def iterate(dataset: Dataset[Any], workers: int, pin_memory: bool, **options: Any) -> Generator[Any, None, None]:
+    # A fork server would die of a signal to the whole job, and its workers would follow it.
+    start = "spawn" if workers and multiprocessing.get_start_method() == "forkserver" else None
     loader = DataLoader(
         dataset,
         batch_size=None,
         num_workers=workers,
+        collate_fn=_deliverable,
         pin_memory=pin_memory,
         generator=torch.Generator(),  # Or starting the loader would draw from the model's random numbers.
-        worker_init_fn=_outlast_stop_signals,
+        # Asked here, because only a forked worker inherits its parent's handlers.
+        worker_init_fn=_outlast_stop_signals if callable(signal.getsignal(signal.SIGTERM)) else None,
+        multiprocessing_context=start,
         **options,
     )
-    for item in loader:
+    try:
+        items = iter(loader)
+    except OSError as error:
+        if is_full_disk(error):
+            raise AcanError("Shared memory (/dev/shm) is too full to start workers. Use --workers 0.") from None
+        raise
+    for item in items:
         if isinstance(item, AcanError):
             raise item
-        yield item
+        yield pickle.loads(item.content) if isinstance(item, _Piped) else item
+
+
+@dataclass
+class _Piped:
+    content: bytes
+
+
+def _deliverable(item: Any) -> Any:
+    """Claims an item's shared memory now, and sends it through the pipe if there is none.
+
+    Left to the queue's own thread, that failure would drop the item, and its reader would wait for ever.
+    """
+    if get_worker_info() is None:
+        return item
+    try:
+        for part in item if isinstance(item, tuple) else [item]:
+            if isinstance(part, torch.Tensor):
+                part.share_memory_()
+    except RuntimeError:
+        return _Piped(pickle.dumps(item))
+    return item
 
 
 def _outlast_stop_signals(worker: int) -> None:
     """Schedulers signal every process of a job, and a trainer that is saving first still needs its workers."""
-    if not callable(signal.getsignal(signal.SIGTERM)):
-        return  # Inherited from a parent that SIGTERM would simply end.
 
     def exit_later(number: int, frame: object) -> None:
         timer = threading.Timer(_GRACE_SECONDS, os._exit, [1])

@@ -1,6 +1,5 @@
 """People's own videos: a `<domain>/<split>/<class>/<video>` tree, or a CSV that lists them."""
 
-import logging
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
@@ -9,10 +8,9 @@ from pathlib import Path
 
 from acan_data.errors import AcanError, listing
 from acan_data.records import DOMAIN_PATTERN, SPLITS, Collection, Record
-from acan_data.sources.discovery import files_under, is_video
+from acan_data.sources.discovery import as_on_disk, videos_under
+from acan_data.sources.labels import Cell, read_labels
 from acan_data.sources.table import read_rows
-
-log = logging.getLogger(__name__)
 
 _SPLIT_SPELLINGS = {"training": "train", "val": "validation", "valid": "validation", "testing": "test"}
 _LAYOUT = "<domain>/<split>/<class>/<video>, or <domain>/<split>/<video> without labels"
@@ -36,31 +34,27 @@ def custom_collection(source: Path) -> Collection:
 
 
 def _from_folder(root: Path) -> Iterator[Record]:
-    misplaced, others = [], []
-    for path in files_under(root):
-        folders = path.relative_to(root).parts[:-1]
-        if not is_video(path):
-            others.append(path)
-        elif len(folders) in (2, 3):
-            yield _record(str(path), path, *folders)
-        else:
-            misplaced.append(path)
-    if misplaced:
+    folders = {path: path.relative_to(root).parts[:-1] for path in videos_under(root)}
+    if misplaced := [path for path in folders if len(folders[path]) not in (2, 3)]:
         raise AcanError(listing(f"{len(misplaced)} videos are not laid out as {_LAYOUT}:", misplaced[:20]))
-    if others:
-        log.warning("Left out %d files that are not videos by their extension, such as %s", len(others), others[0])
+    return (_record(str(path), path, *folders[path]) for path in folders)
 
 
 def _from_csv(table: Path) -> Iterator[Record]:
     first_line: dict[tuple[Path, str], int] = {}
+    records, cells = [], []
     for line, row in read_rows(table, ("path", "domain", "split", "label")):
         where = f"{table}, line {line}"
         if empty := [column for column in ("path", "domain", "split") if not row[column]]:
             raise AcanError(f"{where}: the {empty[0]} is empty.")
-        path = table.parent / row["path"].replace("\\", "/")
+        path = as_on_disk(table.parent / row["path"].replace("\\", "/"))
         if (earlier := first_line.setdefault((path, row["domain"].casefold()), line)) != line:
             raise AcanError(f"{where}: {row['path']} is the same video as on line {earlier}. List it once.")
-        yield _record(where, path, row["domain"], row["split"], row["label"])
+        records.append(record := _record(where, path, row["domain"], row["split"], row["label"]))
+        cells.append(Cell(record.class_name or "", (record.domain.casefold(), record.split), where))
+    return (
+        replace(record, class_name=label or None) for record, label in zip(records, read_labels(cells), strict=True)
+    )
 
 
 def _record(where: str, path: Path, domain: str, split: str, label: str = "") -> Record:

@@ -10,12 +10,13 @@ from pathlib import Path
 
 import numpy as np
 
+from acan_data.copies import Sighting, positions_to_keep
 from acan_data.errors import AcanError, VideoError
 from acan_data.files import write_atomically
 from acan_data.parallel import parallel_map
-from acan_data.records import Collection, Record
+from acan_data.records import Collection, Failure, Record
 from acan_data.video.encode import encode_rgb, upright_frames
-from acan_data.video.ingest import decoding_explained
+from acan_data.video.ingest import CRASHED, decoding_explained
 from acan_data.video.scan import scan
 
 _GAMMA = 2.2
@@ -48,10 +49,44 @@ def low_light_collection(videos: Collection, recording: str | None, camera: Came
     """`recording` is a pattern whose first group, in a clip's name, names the video that the clip was cut from."""
     if len({record.domain for record in videos.records}) > 1 or not all(r.class_name for r in videos.records):
         raise AcanError("A low-light dataset is made from one domain, in which every video has a label.")
-    placed = list(assign_sides(videos.records, recording))
-    records = parallel_map(partial(_render, camera=camera, folder=scratch / "rendered"), placed, "Rendering")
-    facts = {"camera": asdict(camera), "left_out": len(videos.records) - len(placed), "hmdb": videos.kind == "hmdb51"}
-    return Collection(records, videos.classes, kind="low-light", card_facts=facts)
+    originals, failures = _distinct(videos)
+    placed = list(assign_sides(originals, recording))
+    render = partial(_render, camera=camera, folder=scratch / "rendered")
+    rendered = parallel_map(render, placed, "Rendering", partial(Failure, reason=CRASHED))
+    facts = {
+        "camera": asdict(camera),
+        "by_recording": recording is not None,
+        "left_out": len(originals) - len(placed),
+        "hmdb": videos.kind == "hmdb51",
+    }
+    records = [result for result in rendered if isinstance(result, Record)]
+    failures += [result for result in rendered if isinstance(result, Failure)]
+    return Collection(records, videos.classes, kind="low-light", card_facts=facts, failures=failures)
+
+
+def _distinct(videos: Collection) -> tuple[list[Record], list[Failure]]:
+    """Copies are looked for now, because darkening gives each its own noise."""
+    results = parallel_map(_sight, videos.records, "Looking for copies", partial(Failure, reason=CRASHED))
+    found = [
+        (record, result) for record, result in zip(videos.records, results, strict=True) if isinstance(result, Sighting)
+    ]
+    found.sort(key=lambda pair: (pair[0].split != "test", pair[0].name))
+    if videos.official_splits:  # Nobody can mend those, so the test clip, or else the first, stands for all its copies.
+        kept = sorted({sighting.content: place for place, (_, sighting) in reversed(list(enumerate(found)))}.values())
+    else:
+        kept = positions_to_keep([sighting for _, sighting in found])
+    return [found[place][0] for place in kept], [result for result in results if isinstance(result, Failure)]
+
+
+def _sight(record: Record) -> Sighting | Failure:
+    """All but the test clips are dealt out afresh, so they count as one split."""
+    try:
+        with decoding_explained():
+            return record.sighting(scan(record.path).digest)._replace(
+                split="test" if record.split == "test" else "train"
+            )
+    except VideoError as error:
+        return Failure(record, str(error))
 
 
 def assign_sides(records: list[Record], recording: str | None) -> Iterator[Record]:
@@ -87,22 +122,26 @@ def _recording_of(record: Record, pattern: str | None) -> str:
     return match[1]
 
 
-def _render(record: Record, camera: Camera, folder: Path) -> Record:
-    """Lit clips go through the same scaling and encoding, so that light is all that differs."""
-    try:
-        with decoding_explained():
-            path = folder / f"{_digest(ascii((record, camera, record.path.stat().st_mtime_ns))):x}.mp4"
-            if not path.exists():
-                source, rng = scan(record.path), np.random.default_rng(_digest(f"{record.class_name}/{record.name}"))
-                pictures = upright_frames(record.path, source, camera.short_side, camera.frame_step)
-                frames = (picture.to_ndarray(format="rgb24", threads=1) for picture in pictures)
-                if record.domain == "dark":
-                    gain = float(np.exp(rng.uniform(*np.log(camera.gain))))
-                    frames = (camera.darken(frame, gain, rng) for frame in frames)
-                write_atomically(path, encode_rgb(frames, source.rate / camera.frame_step, _CAMERA_QUANTISER))
-    except VideoError:
-        return record  # The build then lists it with all the other broken videos.
+def _render(record: Record, camera: Camera, folder: Path) -> Record | Failure:
+    path = folder / f"{_digest(ascii((record, camera, record.path.stat().st_mtime_ns))):x}.mp4"
+    if not path.exists():
+        try:
+            write_atomically(path, _filmed(record, camera))
+        except VideoError as error:
+            return Failure(record, str(error))
     return replace(record, path=path)
+
+
+@decoding_explained()
+def _filmed(record: Record, camera: Camera) -> bytes:
+    """Lit clips go through the same scaling and encoding, so that light is all that differs."""
+    source, rng = scan(record.path), np.random.default_rng(_digest(f"{record.class_name}/{record.name}"))
+    pictures = upright_frames(record.path, source, camera.short_side, camera.frame_step)
+    frames = (picture.to_ndarray(format="rgb24", threads=1) for picture in pictures)
+    if record.domain == "dark":
+        gain = float(np.exp(rng.uniform(*np.log(camera.gain))))
+        frames = (camera.darken(frame, gain, rng) for frame in frames)
+    return encode_rgb(frames, source.rate / camera.frame_step, _CAMERA_QUANTISER)
 
 
 def _digest(text: str) -> int:

@@ -11,7 +11,8 @@ import numpy as np
 from av.container import OutputContainer
 from av.video.reformatter import ColorRange, Colorspace
 
-from acan_data.video.scan import Scan, open_video, video_stream
+from acan_data.video import containers
+from acan_data.video.scan import Scan
 
 # Rate control (CRF) takes the faint detail of dark video for noise, so the quantiser is fixed. Short closed groups
 # without B-frames make seeks exact and cheap. One thread makes the bytes the same on any number of cores.
@@ -35,13 +36,13 @@ def reencode(path: Path, source: Scan, short_side: int | None) -> bytes:
 
 def upright_frames(path: Path, source: Scan, short_side: int | None, step: int = 1) -> Iterator[av.VideoFrame]:
     """Every `step`th frame, upright, with square pixels, 8 bits, and scaled down to `short_side` if larger."""
-    with open_video(path) as container:
-        stream = video_stream(container)
-        height, width = source.height, round(source.width * (stream.sample_aspect_ratio or 1))
+    with containers.open_video(path) as container:
+        decoded = containers.frames(container, containers.video_track(container, source.track))
+        height, width = source.height, source.width
         if short_side and min(height, width) > short_side:
             scale = short_side / min(height, width)
             height, width = 2 * round(height * scale / 2), 2 * round(width * scale / 2)
-        frames = (_to_yuv(frame, width, height) for frame in islice(container.decode(stream), 0, None, step))
+        frames = (_to_yuv(frame, width, height) for frame in islice(decoded, 0, None, step))
         yield from _upright(frames, source.orientation)
 
 

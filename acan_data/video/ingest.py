@@ -14,9 +14,11 @@ from acan_data.records import MAX_SHORT_SIDE
 from acan_data.video.decode import as_rgb, open_reader
 from acan_data.video.encode import reencode
 from acan_data.video.remux import COPYABLE_CODECS, remux
-from acan_data.video.scan import UPRIGHT, Scan, scan
+from acan_data.video.scan import UPRIGHT, Scan, sample, scan
 
+CRASHED = "crashes the decoder, or takes more memory than there is"
 _SEEK_PROBES = 6
+_LEVELS_OF_ROUNDING = 0.5
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ def ingest(path: Path, short_side: int | None = MAX_SHORT_SIDE) -> Video:
         source = scan(path)
         if _can_copy(source, short_side):
             with suppress(av.FFmpegError, VideoError, ValueError):
-                mp4 = remux(path, source.rate)
+                mp4 = remux(path, source.track, source.rate)
                 if scan(mp4).digest == source.digest:
                     return _checked(mp4, source, reencoded=False)
         return _checked(reencode(path, source, short_side), source, reencoded=True)
@@ -48,6 +50,10 @@ def decoding_explained() -> Iterator[None]:
         raise VideoError("does not exist") from None
     except (av.FFmpegError, OSError) as error:
         raise VideoError(f"cannot be decoded ({error.strerror})") from None
+    except VideoError:
+        raise
+    except Exception as error:  # Odd files make the decoders fail in odd ways, and each is that one file's fault.
+        raise VideoError(f"cannot be decoded ({type(error).__name__}: {error})") from None
 
 
 def _can_copy(source: Scan, short_side: int | None) -> bool:
@@ -55,20 +61,28 @@ def _can_copy(source: Scan, short_side: int | None) -> bool:
         source.codec in COPYABLE_CODECS
         and source.pixel_format in ("yuv420p", "yuvj420p")
         and source.orientation == UPRIGHT
+        and source.square_pixels
         and not source.resizes
         and (short_side is None or min(source.height, source.width) <= short_side)
     )
 
 
 def _checked(mp4: bytes, source: Scan, reencoded: bool) -> Video:
-    """Prove that decord, which training uses, finds every frame and lands on the right one when it seeks."""
+    """Prove that decord, which training uses, finds every frame, lands on it in a seek, and sees a copy true."""
     from decord._ffi.base import DECORDError
 
     try:
         reader = open_reader(mp4)
         if len(reader) != source.frames:
             raise VideoError(f"has {source.frames} frames, but decord finds {len(reader)}")
-        in_order = [zlib.crc32(as_rgb(reader.next()).tobytes()) for _ in range(source.frames)]
+        in_order = []
+        for position in range(source.frames):
+            frame = as_rgb(reader.next())
+            in_order.append(zlib.crc32(frame.tobytes()))
+            # A copy keeps the coded pixels, but may lose the range or matrix that its old container stated.
+            truth = None if reencoded else source.samples.get(position)
+            if truth is not None and np.abs(sample(frame) - truth).mean() > _LEVELS_OF_ROUNDING:
+                raise VideoError("has other colours as a copy")
         for position in _probes(source.frames, reader.get_key_indices()):
             frame = as_rgb(reader[position])
             if zlib.crc32(frame.tobytes()) != in_order[position]:

@@ -15,19 +15,20 @@ from av.bitstream import BitStreamFilterContext
 from av.container import InputContainer
 from av.video.stream import VideoStream
 
+from acan_data.video import containers
+from acan_data.video.containers import open_video, video_track
 from acan_data.video.encode import open_mp4
-from acan_data.video.scan import open_video, video_stream
 
 _MP4_TAGS = {"h264": "avc1", "mpeg4": "mp4v"}
 COPYABLE_CODECS = frozenset(_MP4_TAGS)
 
 
-def remux(path: Path, rate: Fraction) -> bytes:
-    position_of = _display_positions(path)
+def remux(path: Path, track: int, rate: Fraction) -> bytes:
+    position_of = _display_positions(path, track)
     delay = max((order - position for order, (_, position) in enumerate(sorted(position_of.items()))), default=0)
     mp4 = BytesIO()
     with open_video(path) as container, open_mp4(mp4) as output:
-        stream = video_stream(container)
+        stream = video_track(container, track)
         copy = output.add_stream_from_template(stream, opaque=True)
         packets = _packets(container, stream, copy)
         copy.codec_context.codec_tag = _MP4_TAGS[stream.codec_context.name]
@@ -41,14 +42,14 @@ def remux(path: Path, rate: Fraction) -> bytes:
     return mp4.getvalue()
 
 
-def _display_positions(path: Path) -> dict[int, int]:
+def _display_positions(path: Path, track: int) -> dict[int, int]:
     """Packet number to frame number, by following numbered packets through the decoder.
 
     Placeholder packets yield no frame, and so are absent.
     """
     numbers: list[int | None] = []
     with open_video(path) as container:
-        stream = video_stream(container)
+        stream = video_track(container, track)
         for number, packet in enumerate(_packets(container, stream)):
             packet.pts = packet.dts = number
             numbers += [frame.pts for frame in stream.decode(packet)]
@@ -61,5 +62,5 @@ def _packets(container: InputContainer, stream: VideoStream, copy: VideoStream |
     unpack = BitStreamFilterContext(
         "mpeg4_unpack_bframes" if stream.codec_context.name == "mpeg4" else "null", stream, copy
     )
-    packets = (packet for packet in container.demux(stream) if packet.size)
+    packets = containers.packets(container, stream)
     return (picture for packet in chain(packets, [None]) for picture in unpack.filter(packet))

@@ -4,10 +4,11 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
+from io import TextIOWrapper
 
 import typer
 
-from acan_data.errors import AcanError
+from acan_data.errors import AcanError, explained
 from acan_train.cli import build, datasets, demo, experiments, models, train
 
 app = typer.Typer(
@@ -32,6 +33,8 @@ app.command()(experiments.report)
 
 def main(arguments: Sequence[str] | None = None) -> None:
     _show_log()
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # No name that a terminal cannot show may end a command.
     try:
         app(arguments, prog_name="acan")
     except (AcanError, OSError, RuntimeError) as error:
@@ -39,7 +42,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if isinstance(error, RuntimeError) and not str(error).startswith("DataLoader worker"):
             raise
         rank = f" on rank {os.environ['RANK']}" if "RANK" in os.environ else ""
-        print(f"Error{rank}: {error}", file=sys.stderr)
+        print(f"Error{rank}: {explained(error)}", file=sys.stderr)
         sys.exit(error.exit_code if isinstance(error, AcanError) else 1)
 
 

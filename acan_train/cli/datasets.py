@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from acan_data.errors import unknown
+from acan_data.errors import AcanError, unknown
 from acan_train.cli.arguments import Public, RepoId
 
 Data = Annotated[str, Argument(help="A built dataset's folder, or its Hub id.")]
@@ -18,25 +18,34 @@ def download(
     """Fetch the public raw files, resuming a cut download and checking checksums."""
     from acan_data.benchmarks.catalogue import ARID_REQUEST, PUBLIC_FILES
     from acan_data.benchmarks.definitions import BENCHMARKS
+    from acan_data.download import Unreachable
+    from acan_data.ownership import require_writable
 
     if dataset not in PUBLIC_FILES | BENCHMARKS:
         raise unknown("dataset", dataset, PUBLIC_FILES | BENCHMARKS)
     raws = [side.raw for side in BENCHMARKS[dataset].sides.values()] if dataset in BENCHMARKS else [dataset]
     if "arid" in raws:
         print(ARID_REQUEST)
-    for raw in raws:
-        for file in PUBLIC_FILES[raw]:
-            print(f"{file.fetch(out)} is here and has the right checksum.")
+    require_writable(out)
+    problems = []
+    for file in (file for raw in raws for file in PUBLIC_FILES[raw]):
+        try:
+            for path in file.fetch_or_substitute(out):
+                print(f"{path} is here and has the right checksum.")
+        except Unreachable as error:  # One host's failure need not hold up the others.
+            problems.append(str(error))
+    if problems:
+        raise AcanError("\n".join(problems))
 
 
 def verify(data: Data) -> None:
-    """Check checksums, counts and overlap between splits."""
+    """Check checksums, counts, colour statistics and repeated videos."""
     from acan_data import verify as checks
     from acan_data.dataset import open_dataset
 
     dataset = open_dataset(data)
     for repeat in checks.verify(dataset):
-        print(f"In the official splits, {repeat}.")
+        print(f"Note: {repeat}.")
     clips = sum(summary.clips for *_, summary in dataset.manifest.splits())
     print(f"{data} is intact: {clips} clips in {len(dataset.manifest.files)} files.")
     print_partial(dataset.manifest.partial)
@@ -50,12 +59,13 @@ def inspect(
     from rich.console import Console
 
     from acan_data.dataset import open_dataset
-    from acan_data.inspection import colour_table, count_table, write_contact_sheet
+    from acan_data.inspection import claim_sheet, colour_table, count_table, write_contact_sheet
 
+    sheet = sheet or Path(f"{Path(data).resolve().name}-contact-sheet.png")
+    claim_sheet(sheet)
     dataset = open_dataset(data)
     Console().print(count_table(dataset.manifest), colour_table(dataset.manifest))
     print_partial(dataset.manifest.partial)
-    sheet = sheet or Path(f"{Path(data).resolve().name}-contact-sheet.png")
     write_contact_sheet(dataset, sheet)
     print(f"The contact sheet is {sheet}.")
 

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
+from acan_data.errors import AcanError
 from acan_train.cli.arguments import Assignments
 
 _ROWS: dict[str, tuple[str, dict[str, object]]] = {
@@ -25,6 +26,7 @@ def demo(
     """Render a small synthetic dataset, then compare no adaptation, target statistics and ACAN. Downloads nothing."""
     from acan_data.building.build import build
     from acan_data.dataset import open_dataset
+    from acan_data.ownership import Outputs
     from acan_data.sources.synthetic import MOTIONS, synthetic_collection
     from acan_train import recipes
     from acan_train.evaluation.summary import describe_score
@@ -36,10 +38,32 @@ def demo(
     compared = {name: recipes.load("demo", overrides, row) for name, (_, row) in _ROWS.items()}
     with TemporaryDirectory() as scratch:
         folder = out or Path(scratch)
-        build(lambda _: synthetic_collection(folder / "videos"), folder / "data")
+        _claim(folder)
+        rendered = synthetic_collection(Path(scratch, "rendered"))
+        for record in rendered.records if out else ():
+            kept = folder / "videos" / record.path.relative_to(Path(scratch, "rendered"))
+            Outputs(folder).write(kept, record.path.read_bytes())
+        build(lambda _: rendered, folder / "data")
         task = Task(open_dataset(folder / "data"), "day", "night")
         results = {name: run(recipe, task, folder / name, Runtime()) for name, recipe in compared.items()}
     print(f"\nThe data is synthetic: shapes that {', '.join(MOTIONS)}. Chance is {100 / len(MOTIONS):.0f}%.")
     for name, metrics in results.items():
         print(f"{_ROWS[name][0] + ':':31}{describe_score(metrics, 'target_')}")
     print("One seed on rendered clips shows that the pipeline works, not which method is better.")
+
+
+def _claim(folder: Path) -> None:
+    """Only an earlier demo may be in the way: not someone's own videos, nor a dataset of them."""
+    from acan_data.building.destination import check_replaceable
+    from acan_data.manifest import MANIFEST, read_manifest
+    from acan_data.ownership import Outputs, entries_under
+    from acan_train.training.folder import RunFolder
+
+    Outputs(folder).claim(entries_under(folder / "videos"))
+    check_replaceable(folder / "data")
+    if (manifest := folder / "data" / MANIFEST).exists() and read_manifest(manifest).kind != "synthetic":
+        raise AcanError(
+            f"{folder / 'data'} is a dataset of your own, which the demo would replace. Choose another --out."
+        )
+    for name in _ROWS:
+        RunFolder(folder / name).check_is_ours()

@@ -35,6 +35,7 @@ def sweep(
 ) -> None:
     """Run recipes x directions x seeds, and write the results as Markdown, CSV and LaTeX."""
     from acan_data.dataset import open_dataset
+    from acan_data.ownership import Outputs
     from acan_train import recipes
     from acan_train.sweeps import runner
     from acan_train.sweeps.paper import TABLES, Table
@@ -64,9 +65,8 @@ def sweep(
         print(*(f"{'finished' if job.metrics() else 'to run  '} {job.folder.path}" for job in mine), sep="\n")
     else:
         signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # Ends the running jobs too.
-        passed_on = {"workers": workers, "cache": cache}
-        flags = [f"--{name}={value}" for name, value in passed_on.items() if value is not None]
-        failures = runner.run_jobs(mine, runner.slots(runner.visible_gpus(), jobs), flags)
+        slots = runner.slots(runner.visible_gpus(), jobs)
+        failures = runner.run_jobs(mine, slots, runner.job_flags(slots, workers, cache), Outputs(out))
     print(f"{write_tables(plan, out)}\nThe tables are {out / plan.name}.md, .csv and .tex.")
     if failures:
         raise AcanError(listing(f"{len(failures)} of {len(mine)} runs failed:", failures))

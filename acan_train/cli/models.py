@@ -1,6 +1,7 @@
 """Commands that use a trained model."""
 
 import json
+import os
 import sys
 from dataclasses import asdict
 from pathlib import Path
@@ -33,7 +34,7 @@ def evaluate(
 
     device = process_state().device
     loaded, dataset = load_model(model, device), open_dataset(data)
-    labelled = dataset.split(domain, split).labelled(loaded.config.classes)
+    labelled = dataset.for_scoring(domain, split, loaded.config.classes)
     if domain != loaded.config.domain:
         print(f"Note: the model carries the statistics of {loaded.config.domain!r}, not {domain!r}.", file=sys.stderr)
     workers = default_workers(device) if workers is None else workers
@@ -50,35 +51,47 @@ def predict(
 ) -> None:
     """Classify videos. One that cannot be read is reported, and the others are still classified."""
     from acan_data.files import write_atomically
-    from acan_data.sources.discovery import files_under, is_video
+    from acan_data.ownership import require_writable
+    from acan_data.sources.discovery import videos_under
     from acan_train.model import load_model
     from acan_train.text import spreadsheet_csv
     from acan_train.training.hardware import process_state
 
-    if csv and csv.exists():
-        raise AcanError(f"{csv} already exists. Choose another name, or move it away.")
-    files = [file for path in videos for file in (filter(is_video, files_under(path)) if path.is_dir() else [path])]
+    if csv:
+        require_writable(csv.parent)
+        if os.path.lexists(csv):
+            raise AcanError(f"{csv} already exists. Choose another name, or move it away.")
+    files = [file for path in videos for file in (videos_under(path) if path.is_dir() else [path])]
     if not files:
         raise AcanError(f"There are no videos in {videos[0]}.")
     loaded = load_model(model, process_state().device)
-    rows, failures = [], []
+    rows, failures, show = [], [], _print_while_possible if csv else print
     for video in files:
         try:
             prediction = loaded.predict(video)
         except AcanError as error:
             failures.append(str(error))
             continue
-        rows.append({"path": str(video), **asdict(prediction)})
+        name = os.fsencode(video).decode(errors="backslashreplace")
+        rows.append({"path": name, **asdict(prediction)})
         if not as_json:
-            print(f"{video}\t{prediction.class_name}\t{prediction.confidence:.3f}")
+            show(f"{name}\t{prediction.class_name}\t{prediction.confidence:.3f}")
     if as_json:
-        print(json.dumps(rows, indent=2))
+        show(json.dumps(rows, indent=2))
     if csv:
         lines = [[row["path"], row["class_name"], row["confidence"], *row["probabilities"].values()] for row in rows]
         header = ["path", "class", "confidence", *(f"p({name})" for name in loaded.config.classes)]
-        write_atomically(csv, spreadsheet_csv([header, *lines]).encode("utf-8-sig", "backslashreplace"))
+        write_atomically(csv, spreadsheet_csv([header, *lines]).encode("utf-8-sig"))
     if failures:
         raise AcanError("\n".join(failures))
+
+
+def _print_while_possible(text: str) -> None:
+    """The CSV is what was asked for, so the work goes on when the reader, such as `head`, has left."""
+    try:
+        print(text, flush=True)
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def push(

@@ -66,6 +66,10 @@ class Encoder(nn.Module):
     def load_file(self, path: Path) -> None:
         load_strictly(self, self.own_tensors(read_tensors(path)), str(path))
 
+    def published_part(self) -> nn.Module:
+        """What `load_pretrained` fills. A run records its digest, and so notices when the published weights change."""
+        return self
+
     def own_tensors(self, published: dict[str, Tensor]) -> dict[str, Tensor]:
         """A published checkpoint's tensors under this module's names, without the classifier it came with."""
         return published

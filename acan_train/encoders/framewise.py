@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from acan_data.errors import AcanError
 from acan_train.encoders.base import Encoder, Features, Spec
-from acan_train.encoders.weights import fetching, load_strictly, read_tensors
+from acan_train.encoders.weights import HUB_REVISIONS, fetching, load_strictly, read_tensors
 from acan_train.options import Options
 
 
@@ -50,8 +50,13 @@ class Framewise(Encoder):
         return Features(self.temporal(pooled.unflatten(0, by_clip)).mean(1), tap.unflatten(0, by_clip).transpose(1, 2))
 
     def load_pretrained(self) -> None:
+        repo_id = self.backbone.pretrained_cfg.get("hf_hub_id")
+        pinned = {"hf_hub_id": f"{repo_id}@{HUB_REVISIONS[repo_id]}"} if repo_id in HUB_REVISIONS else {}
         with fetching(f"timm/{self.config.variant}"):
-            self.backbone.load_state_dict(self._backbone(pretrained=True).state_dict())
+            self.backbone.load_state_dict(self._backbone(True, pretrained_cfg_overlay=pinned).state_dict())
+
+    def published_part(self) -> nn.Module:
+        return self.backbone
 
     def load_file(self, path: Path) -> None:
         heads = self.backbone.pretrained_cfg["classifier"]
@@ -62,10 +67,10 @@ class Framewise(Encoder):
     def stages(self) -> list[list[nn.Parameter]]:
         return list(group_parameters(self.backbone, self.backbone.group_matcher(coarse=True), True).values())
 
-    def _backbone(self, pretrained: bool) -> Any:
+    def _backbone(self, pretrained: bool, **options: Any) -> Any:
         size: dict[str, Any] = {"img_size": self.config.image_size} if self.config.image_size else {}
         try:
-            return timm.create_model(self.config.variant, pretrained, num_classes=0, **size)
+            return timm.create_model(self.config.variant, pretrained, num_classes=0, **size, **options)
         except (RuntimeError, TypeError) as error:
             raise AcanError(f"timm cannot create {self.config.variant!r}: {error}") from None
 

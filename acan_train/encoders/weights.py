@@ -1,5 +1,6 @@
 """Reading weight files without running their code, and loading them with nothing missing or left over."""
 
+import hashlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,7 +11,14 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from acan_data.errors import AcanError, listing
+from acan_data.errors import AcanError, explained, listing
+
+HUB_REVISIONS = {
+    "microsoft/xclip-base-patch16": "d6184e3fd8780d04c85d0f1eabe5f94bf44d98f6",
+    "microsoft/xclip-base-patch32": "a2e27a78a2b5d802e894b8a1ef14f3a8ce490963",
+    "timm/resnet18.a1_in1k": "491b427b45c94c7fb0e78b5474cc919aff584bbf",
+    "timm/resnet50.a1_in1k": "767268603ca0cb0bfe326fa87277f19c419566ef",
+}
 
 
 @contextmanager
@@ -18,7 +26,9 @@ def fetching(name: str) -> Iterator[None]:
     try:
         yield
     except (OSError, httpx2.HTTPError) as error:
-        raise AcanError(f"Cannot download the weights of {name}; pass a copy as --weights PATH. {error}") from None
+        raise AcanError(
+            f"Cannot download the weights of {name}; pass a copy as --weights PATH. {explained(error)}"
+        ) from None
 
 
 def read_tensors(path: Path) -> dict[str, Tensor]:
@@ -46,3 +56,11 @@ def load_strictly(module: nn.Module, tensors: Mapping[str, Tensor], origin: str)
             listing(f"{origin} does not fit {type(module).__name__} ({len(problems)} tensors):", problems[:5])
         )
     module.load_state_dict(tensors)
+
+
+def digest(module: nn.Module) -> str:
+    """SHA-256 of a module's tensors."""
+    hashed = hashlib.sha256()
+    for tensor in module.state_dict().values():
+        hashed.update(tensor.cpu().contiguous().flatten().view(torch.uint8).numpy().data)
+    return hashed.hexdigest()

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from transformers import XCLIPConfig, XCLIPModel
 
 from acan_train.encoders.base import Encoder, Features, Spec
-from acan_train.encoders.weights import fetching
+from acan_train.encoders.weights import HUB_REVISIONS, fetching
 from acan_train.options import Options
 
 MEAN, STD, FRAMES, SIZE = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225), 8, 224
@@ -46,7 +46,7 @@ class XCLIP(Encoder):
 
     def load_pretrained(self) -> None:
         with fetching(self.repo_id):
-            path = hf_hub_download(self.repo_id, "model.safetensors")
+            path = hf_hub_download(self.repo_id, "model.safetensors", revision=HUB_REVISIONS[self.repo_id])
         self.load_file(Path(path))
 
     def own_tensors(self, published: dict[str, Tensor]) -> dict[str, Tensor]:

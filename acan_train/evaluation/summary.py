@@ -9,9 +9,11 @@ def describe_score(scores: Mapping[str, Any], prefix: str = "") -> str:
         scores[prefix + name] for name in ("top1", "top1_interval", "mean_class_accuracy", "videos", "split")
     )
     partial = f" of a partial dataset ({'; '.join(scores['partial'])})" if scores["partial"] else ""
+    present, classes = len(scores[prefix + "class_accuracy"]), len(scores[prefix + "confusion"])
+    coverage = f", which show only {present} of the {classes} classes" if present < classes else ""
     return (
         f"top-1 {top1:.1f}% (95% interval {low:.1f} to {high:.1f}), "
-        f"mean class accuracy {by_class:.1f}%, on {videos} {split} videos{partial}"
+        f"mean class accuracy {by_class:.1f}%, on {videos} {split} videos{partial}{coverage}"
     )
 
 

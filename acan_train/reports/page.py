@@ -14,15 +14,15 @@ from matplotlib.figure import Figure
 
 from acan_data.dataset import Dataset, open_dataset
 from acan_data.errors import AcanError
-from acan_data.files import write_atomically
 from acan_data.loading.clips import Clips
 from acan_data.manifest import UNLABELLED
+from acan_data.ownership import Outputs
 from acan_train.evaluation.summary import describe_run
 from acan_train.model import Model, load_model
 from acan_train.normalisation import Normaliser
 from acan_train.reports import figures, probes
 from acan_train.sweeps.notes import notes
-from acan_train.sweeps.plan import SUFFIX, Plan, read_plan
+from acan_train.sweeps.plan import SUFFIX, Direction, Plan, read_plan
 from acan_train.sweeps.results import cells
 from acan_train.sweeps.tables import grid
 from acan_train.training.folder import RunFolder
@@ -30,6 +30,7 @@ from acan_train.training.hardware import process_state
 from acan_train.training.settings import described, differences, plugin_versions
 
 _CLIPS_WITH_MAPS = 4
+_RUN_FIGURES = ("losses", "classes", "confusion", "tsne", "activations", "correlation")
 
 
 @dataclass(frozen=True)
@@ -51,13 +52,21 @@ def write_report(folder: Path, options: ReportOptions) -> Path:
         for row in plan.recipes
     )
     runs = list(dict.fromkeys(filter(None, first_seeds))) if plans else [folder]
+    Outputs(folder).claim(
+        [
+            folder / "report.html",
+            *(file for plan in plans for d in plan.directions for file in _files(folder, _comparison_name(plan, d))),
+        ]
+    )
+    for run in runs:
+        Outputs(run).claim(file for name in _RUN_FIGURES for file in _files(run, name))
     with matplotlib.rc_context(figures.STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # The page shows SVG, whose text the browser draws.
         tables = [_table(plan, folder) for plan in plans]
         sections = [_section(RunFolder(run), run.relative_to(folder).as_posix(), options) for run in runs]
     environment = jinja2.Environment(loader=jinja2.PackageLoader("acan_train"), autoescape=True)
     page = environment.get_template("report.html").render(title=folder.resolve().name, tables=tables, runs=sections)
-    write_atomically(folder / "report.html", page)
+    Outputs(folder).write(folder / "report.html", page)
     return folder / "report.html"
 
 
@@ -65,7 +74,8 @@ def _table(plan: Plan, folder: Path) -> dict[str, Any]:
     columns = [cells(plan, direction, folder) for direction in plan.directions]
     images = [
         _image(
-            folder / "figures" / f"{plan.name}-{column[0].direction.source}-to-{column[0].direction.target}",
+            folder,
+            _comparison_name(plan, column[0].direction),
             f"{column[0].direction}: each seed's score, and each gain with its paired 95% interval",
             figures.comparison(column),
         )
@@ -85,19 +95,25 @@ def _section(run: RunFolder, name: str, options: ReportOptions) -> dict[str, Any
         "metrics": metrics,
         "recipe": settings.recipe.shareable().to_yaml(),
         "images": [
-            _image(run.path / "figures" / file, caption, figure)
-            for file, caption, figure in _figures(run, metrics, options)
+            _image(run.path, file, caption, figure) for file, caption, figure in _figures(run, metrics, options)
         ],
     }
 
 
-def _image(stem: Path, caption: str, figure: Figure) -> dict[str, str]:
-    files = {}
-    for suffix in ("png", "svg"):
-        figure.savefig(buffer := BytesIO(), format=suffix, dpi=130)
-        files[suffix] = buffer.getvalue()
-        write_atomically(stem.with_name(f"{stem.name}.{suffix}"), files[suffix])
-    return {"caption": caption, "svg": base64.b64encode(files["svg"]).decode()}
+def _comparison_name(plan: Plan, direction: Direction) -> str:
+    return f"{plan.name}-{direction.source}-to-{direction.target}"
+
+
+def _files(folder: Path, name: str) -> tuple[Path, Path]:
+    return folder / "figures" / f"{name}.png", folder / "figures" / f"{name}.svg"
+
+
+def _image(folder: Path, name: str, caption: str, figure: Figure) -> dict[str, str]:
+    png, svg = _files(folder, name)
+    for path in (png, svg):
+        figure.savefig(buffer := BytesIO(), format=path.suffix[1:], dpi=130)
+        Outputs(folder).write(path, buffer.getvalue())
+    return {"caption": caption, "svg": base64.b64encode(svg.read_bytes()).decode()}
 
 
 def _figures(run: RunFolder, metrics: dict[str, Any], options: ReportOptions) -> Iterator[tuple[str, str, Figure]]:

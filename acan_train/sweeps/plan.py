@@ -15,6 +15,7 @@ from acan_data.dataset import Dataset
 from acan_data.errors import AcanError
 from acan_data.files import exclusive, write_atomically
 from acan_data.manifest import Manifest
+from acan_data.ownership import Outputs, require_writable
 from acan_train.config import Recipe
 from acan_train.sweeps.rows import choose_baselines
 from acan_train.training.folder import RunFolder
@@ -48,6 +49,10 @@ class Job:
     folder: RunFolder
 
     @property
+    def recipe_file(self) -> Path:
+        return self.folder.path.with_suffix(".yaml")
+
+    @property
     def clashes(self) -> bool:
         """Whether the folder holds the work of some other run."""
         return self.folder.has_work and bool(self.folder.differences_from(self.settings))
@@ -78,14 +83,23 @@ class Plan(BaseModel, frozen=True):
         cells = [self.jobs_of(row, direction, out) for direction, row in product(self.directions, self.recipes)]
         return [job for same_seed in zip(*cells, strict=True) for job in same_seed]
 
+    def table_files(self, out: Path) -> list[Path]:
+        return [out / f"{self.name}.{suffix}" for suffix in ("md", "tex", "csv")]
+
     def settle_in(self, out: Path) -> Self:
         """Store the plan, under a name and with folders that leave every other sweep in `out` whole."""
-        with exclusive(out / ".lock", f"Another sweep is being planned in {out}.", patience=60):
+        require_writable(out)
+        with exclusive(out / ".acan.lock", f"Another sweep is being planned in {out}.", patience=60):
             names = (self.name if number == 1 else f"{self.name}-{number}" for number in count(1))
             name = next(name for name in names if self._may_replace(out / f"{name}{SUFFIX}"))
             cells = product(self.recipes, self.directions)
             folders = {_usual_folder(*cell): other for cell in cells if (other := self._other_folder(out, *cell))}
             plan = self.model_copy(update={"name": name, "folders": folders})
+            Outputs(out).claim(
+                [*plan.table_files(out), *(job.recipe_file for job in plan.jobs(out) if not job.metrics())]
+            )
+            for job in plan.jobs(out):
+                job.folder.check_is_ours()
             write_atomically(out / f"{name}{SUFFIX}", plan.model_dump_json(indent=2))
         return plan
 

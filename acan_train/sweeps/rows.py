@@ -12,6 +12,7 @@ from acan_data.errors import AcanError, unknown
 from acan_train import encoders, recipes
 from acan_train.config import Recipe
 from acan_train.recipes.parsing import nested, parse_variation
+from acan_train.text import without_folders
 from acan_train.training.settings import differences
 
 
@@ -69,9 +70,9 @@ def other_differences(first: Recipe, second: Recipe) -> list[str]:
 
 
 def shown(key: str, value: Any) -> str:
-    """A setting as a table may print it: without the folder of a weights file."""
-    text = yaml.safe_dump([value], default_flow_style=True, width=10**6, allow_unicode=True).strip()[1:-1]
-    return f"{key}={Path(value).name if key == 'weights' else text}"
+    """A setting as a table may print it: without local folders."""
+    values = [without_folders({key: value})[key]]
+    return f"{key}={yaml.safe_dump(values, default_flow_style=True, width=10**6, allow_unicode=True).strip()[1:-1]}"
 
 
 def _grid(variations: Sequence[str]) -> Iterator[tuple[str, dict[str, Any]]]:

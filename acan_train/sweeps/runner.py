@@ -10,9 +10,10 @@ from pathlib import Path
 
 import torch
 
-from acan_data.files import write_atomically
+from acan_data.ownership import Outputs
 from acan_data.parallel import usable_cores
 from acan_train.sweeps.plan import Job
+from acan_train.training.hardware import default_workers
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +30,17 @@ def slots(gpus: Sequence[str], at_once: int | None) -> list[dict[str, str]]:
     return [threads | ({"CUDA_VISIBLE_DEVICES": gpus[slot % len(gpus)]} if gpus else {}) for slot in range(count)]
 
 
-def run_jobs(jobs: Sequence[Job], environments: list[dict[str, str]], flags: Sequence[str]) -> list[str]:
+def job_flags(environments: list[dict[str, str]], workers: int | None, cache: Path | None) -> list[str]:
+    """Jobs that run side by side share the cores between their workers."""
+    if workers is None and len(environments) > 1:
+        device = torch.device("cuda" if "CUDA_VISIBLE_DEVICES" in environments[0] else "cpu")
+        workers = default_workers(device, len(environments))
+    return [f"--{name}={value}" for name, value in {"workers": workers, "cache": cache}.items() if value is not None]
+
+
+def run_jobs(
+    jobs: Sequence[Job], environments: list[dict[str, str]], flags: Sequence[str], outputs: Outputs
+) -> list[str]:
     """Returns a line about each job that failed."""
     waiting, failures = [job for job in jobs if job.metrics() is None], []
     log.info("%d of %d runs are already finished.", len(jobs) - len(waiting), len(jobs))
@@ -39,7 +50,7 @@ def run_jobs(jobs: Sequence[Job], environments: list[dict[str, str]], flags: Seq
             for slot, environment in enumerate(environments):
                 if slot not in running and waiting:
                     job = waiting.pop(0)
-                    running[slot] = job, _start(job, environment, flags)
+                    running[slot] = job, _start(job, environment, flags, outputs)
                 elif slot in running and running[slot][1].poll() is not None:
                     job, process = running.pop(slot)
                     if process.returncode:
@@ -59,9 +70,9 @@ def run_jobs(jobs: Sequence[Job], environments: list[dict[str, str]], flags: Seq
     return failures
 
 
-def _start(job: Job, environment: dict[str, str], flags: Sequence[str]) -> subprocess.Popen[bytes]:
-    recipe, direction = job.folder.path.with_suffix(".yaml"), job.direction
-    write_atomically(recipe, job.settings.recipe.to_yaml())
+def _start(job: Job, environment: dict[str, str], flags: Sequence[str], outputs: Outputs) -> subprocess.Popen[bytes]:
+    recipe, direction = job.recipe_file, job.direction
+    outputs.write(recipe, job.settings.recipe.to_yaml())
     options = {"data": direction.data, "source": direction.source, "target": direction.target}
     options |= {"recipe": str(recipe), "out": str(job.folder.path)}
     command = [

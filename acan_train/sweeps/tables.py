@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from acan_data.files import write_atomically
 from acan_data.markdown import escape
+from acan_data.ownership import Outputs
 from acan_train.sweeps.notes import notes
 from acan_train.sweeps.plan import Plan
 from acan_train.sweeps.results import Cell, cells
@@ -18,9 +18,10 @@ def write_tables(plan: Plan, out: Path) -> str:
     grids = list(map(grid, results))
     remarks = notes(plan, results)
     markdown = "\n".join(map(_markdown, grids)) + "\n" + "".join(f"- {escape(line)}\n" for line in remarks)
-    write_atomically(out / f"{plan.name}.md", markdown)
-    write_atomically(out / f"{plan.name}.tex", "".join(map(_latex, grids)) + "\n\n".join(map(latex, remarks)) + "\n")
-    write_atomically(out / f"{plan.name}.csv", _csv([cell for column in results for cell in column]))
+    tex = "".join(map(_latex, grids)) + "\n\n".join(map(latex, remarks)) + "\n"
+    spreadsheet = _csv([cell for column in results for cell in column])
+    for path, content in zip(plan.table_files(out), (markdown, tex, spreadsheet), strict=True):
+        Outputs(out).write(path, content)
     return markdown
 
 

@@ -31,9 +31,9 @@ def assemble(recipe: Recipe, num_classes: int, device: torch.device) -> Assembly
     encoder = encoders.create(recipe.encoder, recipe.weights, **recipe.encoder_options)
     recipe = recipes.complete(recipe, encoder)
     encoder.freeze(recipe.frozen_stages)
-    prepare_convolutions(encoder)
+    prepare_convolutions(encoder, device)
     blank = encoder.blank_features(recipe.shape.frames, recipe.shape.size)
     trained = Adapter(encoder.spec, blank) if recipe.encode_once else encoder
     method = methods.create(recipe.method, trained, num_classes, **recipe.method_options)
-    prepare_convolutions(method)
+    prepare_convolutions(method, device)
     return Assembly(recipe, method.to(device), encoder.to(device) if recipe.encode_once else None)

@@ -6,11 +6,12 @@ from typing import Any
 
 import torch
 
-from acan_data.errors import AcanError
+from acan_data.errors import AcanError, explained
 from acan_data.files import write_atomically
 
 FORMAT_VERSION = 1
 KEPT = 2
+STEP_PATTERN = "step-" + "[0-9]" * 9
 
 
 class Checkpoints:
@@ -18,7 +19,7 @@ class Checkpoints:
         self.folder = folder
 
     def files(self) -> list[Path]:
-        return sorted(self.folder.glob("step-*.pt"))
+        return sorted(self.folder.glob(f"{STEP_PATTERN}.pt"))
 
     def save(self, step: int, state: dict[str, Any]) -> None:
         buffer = BytesIO()  # torch.save would turn a full disk into an unreadable RuntimeError.
@@ -27,8 +28,8 @@ class Checkpoints:
         try:
             write_atomically(path, buffer.getvalue())
         except OSError as error:
-            raise AcanError(f"Cannot write {path}: {error.strerror}. Earlier checkpoints are intact.") from None
-        for old in [*self.files()[:-KEPT], *self.folder.glob(".*.partial")]:
+            raise AcanError(f"Cannot save a checkpoint: {explained(error)}. Earlier checkpoints are intact.") from None
+        for old in [*self.files()[:-KEPT], *self.folder.glob(f".{STEP_PATTERN}.pt.*.partial")]:
             old.unlink()
 
     def latest(self) -> dict[str, Any] | None:

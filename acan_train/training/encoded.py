@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
+from io import BytesIO
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +16,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from acan_data.errors import AcanError
-from acan_data.files import atomic_writer, exclusive, require_space
+from acan_data.files import exclusive, require_space, write_atomically
 from acan_data.loading.clips import Clips
 from acan_data.loading.workers import prefetch
 from acan_data.manifest import Colour
@@ -98,8 +99,8 @@ class FeatureStore:
         for view, place in zip(shown, places, strict=True):
             parts = row_parts(self.encoder(normalise(view)))
             for part, path in stored.paths(*place).items():
-                with atomic_writer(path) as file:
-                    np.save(file, parts[part].cpu().numpy())
+                np.save(buffer := BytesIO(), parts[part].cpu().numpy())  # Into a file, it would hide a full disk.
+                write_atomically(path, buffer.getvalue())
 
 
 def _pixels(clips: Clips, place: tuple[int, View]) -> Tensor:

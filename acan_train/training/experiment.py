@@ -15,6 +15,7 @@ from acan_data.loading.paired import PairedBatches, Share
 from acan_data.manifest import Colour
 from acan_train import processes
 from acan_train.config import Recipe
+from acan_train.encoders.weights import digest
 from acan_train.evaluation.batchnorm import batchnorm_layers, estimate_statistics
 from acan_train.evaluation.predictions import predict_split
 from acan_train.model import Model, ModelConfig
@@ -45,7 +46,7 @@ class Runtime:
 class Experiment:
     def __init__(self, recipe: Recipe, task: Task, folder: RunFolder, runtime: Runtime) -> None:
         self.task, self.folder, self.runtime = task, folder, runtime
-        self.accelerator = start_accelerator(recipe.precision, runtime.trackers, folder.path / "trackers")
+        self.accelerator = start_accelerator(recipe.precision, runtime.trackers, folder.trackers)
         self.device = self.accelerator.device
         self.workers = default_workers(self.device) if runtime.workers is None else runtime.workers
         self.share = Share(recipe.batch_size, processes.rank(), processes.world_size())
@@ -53,6 +54,8 @@ class Experiment:
         self.checksum = task.dataset.manifest.checksum
         self.recipe, self.method, self.frozen = assemble(recipe, len(task.classes), self.device)
         self.shape = self.recipe.shape
+        published = (self.frozen or self.method.encoder).published_part()
+        self.weights_sha256 = digest(published) if recipe.weights == "pretrained" else None
         self.store = None
         if self.frozen is not None:
             root = runtime.cache or folder.features

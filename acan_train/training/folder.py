@@ -2,23 +2,26 @@
 
 import json
 import logging
+import os
 import platform
-import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from acan_data.errors import AcanError, listing
 from acan_data.files import exclusive, write_atomically
-from acan_train.training.checkpoints import Checkpoints
+from acan_data.ownership import Outputs, refuse_to_replace, require_writable
+from acan_train.model import FILES
+from acan_train.training.checkpoints import STEP_PATTERN, Checkpoints
 from acan_train.training.migrations import former_defaults, upgraded_record
 from acan_train.training.settings import Settings
 
 log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 2
+_SCRATCH = (f"snapshots/{STEP_PATTERN}.safetensors", f"features/features-{'[0-9a-f]' * 16}/*")
 
 
 class RunFolder:
@@ -32,7 +35,9 @@ class RunFolder:
         self.predictions = path / "predictions.csv"
         self.snapshots = path / "snapshots"
         self.features = path / "features"
+        self.trackers = path / "trackers"
         self.checkpoints = Checkpoints(path / "checkpoints")
+        self.outputs = Outputs(path)
 
     @property
     def has_work(self) -> bool:
@@ -44,7 +49,13 @@ class RunFolder:
         return self.metrics.exists()
 
     def read_record(self) -> dict[str, Any]:
-        record = json.loads(self.record.read_bytes())
+        try:
+            record = json.loads(self.record.read_bytes())
+            is_ours = {"dataset_checksum", "recipe"} <= record["settings"].keys() and record["format_version"] >= 1
+        except (OSError, ValueError, KeyError, TypeError, AttributeError):
+            is_ours = False
+        if not is_ours:
+            raise AcanError(f"{self.path} is not a run's folder: {self.record} is missing, damaged or not acan's.")
         if record["format_version"] > FORMAT_VERSION:
             raise AcanError(f"{self.record} has format version {record['format_version']}. Upgrade acan to read it.")
         return upgraded_record(record) if record["format_version"] == 1 else record
@@ -59,21 +70,26 @@ class RunFolder:
         return [json.loads(line) for line in self.log.read_bytes().splitlines()]
 
     def finish(self, metrics: Mapping[str, Any]) -> None:
-        write_atomically(self.metrics, _as_json(metrics))
-        for scratch in (self.snapshots, self.features):
-            shutil.rmtree(scratch, ignore_errors=True)
+        self.outputs.write(self.metrics, _as_json(metrics))
+        for pattern in _SCRATCH:
+            for path in self.path.glob(pattern):
+                path.unlink()
+        for folder in (*self.features.glob("features-*"), self.features, self.snapshots):
+            with suppress(OSError):  # It is absent, or the user keeps something there.
+                folder.rmdir()
 
     @contextmanager
     def claim(self, settings: Settings, notes: Mapping[str, Any]) -> Iterator[None]:
         """Take the folder for a run with these `settings`. The `notes` are recorded, but may differ on resume."""
-        with exclusive(self.path / ".lock", f"Another run is writing to {self.path}."):
+        self.check_is_ours()
+        with exclusive(self.path / ".acan.lock", f"Another run is writing to {self.path}."):
             self._check_same_run(settings)
             if not self.has_work:
                 versions = {name: version(name) for name in ("acan", "torch", "accelerate")}
                 versions["python"] = platform.python_version()
                 record = {"format_version": FORMAT_VERSION, "settings": settings.model_dump(mode="json"), **notes}
                 write_atomically(self.record, _as_json(record | {"versions": versions}))
-                write_atomically(self.recipe, settings.recipe.to_yaml())
+                self.outputs.write(self.recipe, settings.recipe.to_yaml())
             elif warning := self.mixed_code_warning(settings):
                 log.warning(warning)
             yield
@@ -97,21 +113,20 @@ class RunFolder:
             return {}
         return former_defaults(self.read_settings().recipe.model_dump(mode="json"))
 
+    def check_is_ours(self) -> None:
+        """Refuses a folder in which a run would replace anything that a run did not write."""
+        results = [self.predictions, self.metrics, *(self.model / name for name in FILES)]
+        if os.path.lexists(self.record):
+            self.read_record()
+            if not self.finished:
+                self.outputs.claim(results if self.has_work else [self.recipe, *results])
+        else:
+            require_writable(self.path)
+            taken = (self.recipe, self.log, self.model, self.snapshots, self.features, self.checkpoints.folder)
+            refuse_to_replace(path for path in (*taken, *results) if os.path.lexists(path))
+
     def _check_same_run(self, settings: Settings) -> None:
-        if not self.record.exists():
-            ours = (
-                self.recipe,
-                self.log,
-                self.model,
-                self.metrics,
-                self.predictions,
-                self.snapshots,
-                self.features,
-                self.checkpoints.folder,
-            )
-            if taken := [path for path in ours if path.exists()]:
-                raise AcanError(f"{self.path} is not a run's folder, and a run would overwrite {taken[0]}.")
-        elif self.has_work:
+        if self.has_work:
             changes = self.differences_from(settings) if self.finished else self.read_settings().changes_to(settings)
             state = "a finished" if self.finished else "an unfinished"
             if changes:

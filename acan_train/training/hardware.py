@@ -4,6 +4,7 @@ import ctypes
 import os
 import platform
 from collections.abc import Sequence
+from datetime import timedelta
 from pathlib import Path
 
 import torch
@@ -14,10 +15,13 @@ from accelerate.utils import parse_flag_from_env
 from acan_data.errors import AcanError
 from acan_data.parallel import usable_cores
 
+# Ranks wait while one alone fetches weights or fills a cache, for which NCCL's own ten minutes are too few.
+PATIENCE = timedelta(hours=25)
+
 
 def process_state() -> PartialState:
     """Unlike Accelerator, PartialState does not read this variable itself."""
-    return PartialState(cpu=parse_flag_from_env("ACCELERATE_USE_CPU"))
+    return PartialState(cpu=parse_flag_from_env("ACCELERATE_USE_CPU"), timeout=PATIENCE)
 
 
 def start_accelerator(precision: str, trackers: Sequence[str] = (), tracker_folder: Path | None = None) -> Accelerator:
@@ -48,9 +52,9 @@ def keep_freed_memory() -> None:
         ctypes.CDLL(None).mallopt(trim_threshold, -1)
 
 
-def default_workers(device: torch.device) -> int:
+def default_workers(device: torch.device, jobs: int = 1) -> int:
     """On a CPU the workers compete with the model; beside a GPU they have the cores to themselves."""
-    cores = usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    cores = usable_cores() // jobs // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
     return min(16, cores // 4 if device.type == "cpu" else max(cores - 1, 1))
 
 

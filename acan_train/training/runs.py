@@ -7,7 +7,6 @@ from typing import Any
 
 import torch
 
-from acan_data.files import write_atomically
 from acan_train import processes
 from acan_train.config import Recipe
 from acan_train.evaluation.metrics import score
@@ -25,10 +24,11 @@ log = logging.getLogger(__name__)
 
 def run(recipe: Recipe, task: Task, out: Path, runtime: Runtime) -> dict[str, Any]:
     """Returns the metrics. The same call resumes an unfinished run, and leaves a finished one as it is."""
+    RunFolder(out).check_is_ours()
     experiment = Experiment(recipe, task, RunFolder(out), runtime)
     folder, accelerator, is_main = experiment.folder, experiment.accelerator, processes.rank() == 0
     recipe = experiment.recipe
-    settings = Settings.of(recipe, task.source, task.target, experiment.checksum)
+    settings = Settings.of(recipe, task.source, task.target, experiment.checksum, experiment.weights_sha256)
     with folder.claim(settings, experiment.notes()) if is_main else nullcontext():
         if processes.from_main(lambda: folder.finished):
             log.info("%s is already finished.", out)
@@ -45,8 +45,9 @@ def run(recipe: Recipe, task: Task, out: Path, runtime: Runtime) -> dict[str, An
         metrics = _metrics(experiment, model, merits, probabilities)
         metrics["mixed_code_warning"] = processes.from_main(lambda: folder.mixed_code_warning(settings))
         if is_main:
-            write_atomically(folder.predictions, predictions_csv(probabilities, shown, task.classes))
-            model.save(folder.model, model_card(model, recipe, metrics))
+            folder.outputs.write(folder.predictions, predictions_csv(probabilities, shown, task.classes))
+            for name, content in model.files(model_card(model, recipe, metrics)).items():
+                folder.outputs.write(folder.model / name, content)
             folder.finish(metrics)
         accelerator.log({name: value for name, value in metrics.items() if isinstance(value, float)}, metrics["steps"])
         for tracker in accelerator.trackers:

@@ -22,13 +22,16 @@ class Settings(Options):
     """The versions of the method and the encoder."""
 
     @classmethod
-    def of(cls, recipe: Recipe, source: str, target: str, dataset_checksum: str) -> "Settings":
+    def of(
+        cls, recipe: Recipe, source: str, target: str, dataset_checksum: str, published: str | None = None
+    ) -> "Settings":
+        """`published` is the digest of downloaded weights, which is known only once they are loaded."""
         weights = Path(recipe.weights)
         return cls(
             source=source,
             target=target,
             dataset_checksum=dataset_checksum,
-            weights_sha256=checksum(weights) if weights.is_file() else None,
+            weights_sha256=checksum(weights) if weights.is_file() else published,
             recipe=recipe,
             plugins=plugin_versions(recipe.method, recipe.encoder),
         )

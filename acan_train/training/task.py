@@ -22,9 +22,13 @@ class Task:
         in_target = self.dataset.classes_in(self.target, *SPLITS)
         if not self.classes:
             raise AcanError(f"The source {self.source!r} has no labelled clips in a train split.")
+        if len(self.classes) < 2:
+            raise AcanError(f"The source {self.source!r} has the one class {self.classes[0]!r}. It needs two or more.")
         if extra := [name for name in in_target if name not in self.classes]:
             raise AcanError(self._one_sided(extra, self.target, f"the train split of {self.source!r}"))
-        if self.has_labels("test") and (absent := [name for name in self.classes if name not in in_target]):
+        training = self.dataset.domain(self.target).splits.get("train")
+        all_known = training is not None and training.labelled == training.clips
+        if all_known and (absent := [name for name in self.classes if name not in in_target]):
             raise AcanError(self._one_sided(absent, self.source, repr(self.target)))
 
     @property
@@ -46,14 +50,14 @@ class Task:
         target = self.unlabelled_target
         splits = {"unlabelled target": replace(target, entries=target.entries[:_UNLABELLED_SAMPLE])}
         if self.has_labels(recipe.score_split):
-            splits["scored target"] = self.labelled(self.target, recipe.score_split)
+            splits["scored target"] = self.dataset.for_scoring(self.target, recipe.score_split, self.classes)
         elif "oracle" in recipe.rules or recipe.score_split != "test":
             raise AcanError(f"This recipe needs labels in a {recipe.score_split} split of {self.target!r}.")
         if "source-validation" in recipe.rules:
             held_out = [name for name in ("validation", "test") if self.dataset.classes_in(self.source, name)]
             if not held_out:
                 raise AcanError(f"source-validation needs labels in a validation or test split of {self.source!r}.")
-            splits["source validation"] = self.labelled(self.source, held_out[0])
+            splits["source validation"] = self.dataset.for_scoring(self.source, held_out[0], self.classes)
         return splits
 
     @staticmethod

@@ -1,12 +1,16 @@
 import hashlib
 import random
 import subprocess
+from dataclasses import replace
 
 import pytest
 from support.commands import acan, refusal
 from support.reference import SHARED, needs_shared
 
 from acan_data import AcanError
+from acan_data.benchmarks.catalogue import PUBLIC_FILES, UCF_LISTS
+from acan_data.benchmarks.collect import _checked
+from acan_data.benchmarks.definitions import BENCHMARKS
 from acan_data.download import Download
 
 CONTENT = random.Random(0).randbytes(300_000)
@@ -60,3 +64,21 @@ def test_arid_gets_its_lists_and_advice_on_its_videos(mirror, tmp_path):
 def test_an_unknown_or_unreachable_dataset_is_explained(mirror, tmp_path):
     assert "hmdb51" in refusal("download", "hmdb", "--out", tmp_path)
     assert "404" in refusal("download", "hmdb51", "--out", tmp_path)
+
+
+def test_one_failing_file_holds_up_no_other_and_substitutes_stand_in(mirror, tmp_path, monkeypatch):
+    mirror.files = {"list.txt": CONTENT, "videos.zip": CONTENT}
+    lists, videos, dead = (
+        Download((name,), "md5", hashlib.md5(CONTENT).hexdigest()) for name in (*mirror.files, "dead")
+    )
+    monkeypatch.setitem(PUBLIC_FILES, "ucf101", (dead, replace(dead, substitutes=(lists,)), videos))
+    assert "Could not download dead" in refusal("download", "ucf101", "--out", tmp_path)
+    assert {path.name for path in tmp_path.glob("[!.]*")} == set(mirror.files)
+
+
+@needs_shared
+def test_ucfs_lists_are_read_in_the_columns_of_their_second_source_too(tmp_path):
+    for name in (substitute.name for substitute in UCF_LISTS.substitutes):
+        paths = [line.split()[0] for line in (SHARED / "lists/ucfTrainTestlist" / name).read_text().splitlines()]
+        (tmp_path / name).write_text("\n".join(f"{number}\t0\t{path}" for number, path in enumerate(paths)))
+    assert len(_checked("ucf", BENCHMARKS["ucf-hmdb-full"].sides["ucf"], [tmp_path], tmp_path)) == 1438 + 571

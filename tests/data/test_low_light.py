@@ -1,4 +1,6 @@
+import shutil
 from collections import Counter, defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +12,8 @@ from support.videos import contents, copy_tree
 
 from acan_data import open_dataset
 from acan_data.records import Record
-from acan_data.sources.low_light import Camera, assign_sides
+from acan_data.sources.custom import custom_collection
+from acan_data.sources.low_light import Camera, assign_sides, low_light_collection
 
 
 @pytest.mark.parametrize("level", [128, 255])
@@ -57,3 +60,13 @@ def test_a_build_is_dark_repeatable_and_says_what_it_is(toy_videos, tmp_path):
     assert contents(tmp_path / "first") == contents(tmp_path / "second")
     assert "one domain" in refusal("build", "low-light", toy_videos, "--out", tmp_path / "third")
     assert "--recording" in refusal("build", "low-light", videos, "--recording", "(x)", "--out", tmp_path / "third")
+    assert "pieces of one may lie on both sides" in (tmp_path / "first/README.md").read_text()
+
+
+def test_a_test_clips_copy_is_found_before_noise_hides_it(toy_videos, tmp_path):
+    videos = copy_tree(toy_videos, tmp_path / "videos", lambda parts: parts if parts[0] == "day" else None)
+    shutil.copy(min(videos.glob("day/test/rise/*")), videos / "day/train/rise/copy.mp4")
+    assert "are the same video" in refusal("build", "low-light", videos, "--out", tmp_path / "data")
+    official = replace(custom_collection(videos), official_splits=True)
+    names = {record.name for record in low_light_collection(official, None, Camera(), tmp_path / "scratch").records}
+    assert {record.name for record in official.records} - names == {"copy.mp4"}

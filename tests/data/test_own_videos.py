@@ -1,12 +1,14 @@
 import csv
+import json
 import shutil
+import unicodedata
 
 import datasets
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
-from support.commands import acan, refusal
+from support.commands import acan, refusal, run_command
 from support.videos import copy_tree, pictures, write_video
 
 from acan_data import AcanError, open_dataset
@@ -14,6 +16,7 @@ from acan_data.sources.custom import custom_collection
 from acan_data.sources.table import read_rows
 
 CLEAN = "path,domain,split,label\nclips/a.mp4,day,train,jump\nclips/b.mp4,night,test,jump\nclips/c.mp4,night,train,\n"
+NOTED = CLEAN.replace("\n", ",ok\n").replace("ok", "note", 1)
 
 
 def collection_of(folder, text, encoding="utf-8"):
@@ -35,6 +38,8 @@ def collection_of(folder, text, encoding="utf-8"):
         CLEAN.replace("/", "\\"),
         CLEAN.replace("train,jump", "Train,Jump"),
         CLEAN.replace("train,\n", "train"),
+        NOTED.replace("ok", '"Two lines.\nIt is dark, wet, and late."', 1),
+        *(CLEAN.replace("train,\n", f"train,{text}\n") for text in ("NA", "#N/A", "-1", "-1.0", "nan", "None", "NULL")),
     ],
 )
 def test_a_csv_as_a_spreadsheet_saves_it_gives_the_same_records(tmp_path, saved):
@@ -46,10 +51,15 @@ def test_a_csv_as_a_spreadsheet_saves_it_gives_the_same_records(tmp_path, saved)
     [
         (CLEAN, "utf-16", "CSV UTF-8"),
         (CLEAN.replace("jump", "sauté"), "cp1252", "CSV UTF-8"),
-        (CLEAN.replace("label", "class"), "utf-8", "needs a header"),
+        (CLEAN.replace("label", "class"), "utf-8", "the column label. It has: path, domain, split, class"),
         (CLEAN.replace("a.mp4", "a,1.mp4"), "utf-8", "line 2: more cells"),
         (CLEAN.replace("train,jump", 'train,"jump'), "utf-8", "quote left open"),
         (CLEAN.replace("jump", "jump\0", 1), "utf-8", "control character"),
+        (NOTED.replace("ok", '"5 inch', 1), "utf-8", "line 2: a cell spans several lines"),
+        (NOTED.replace("ok", '"5 inch', 1).replace("ok", 'about 6"', 1), "utf-8", "line 2: a cell spans"),
+        (CLEAN.replace("jump", "#REF!", 1), "utf-8", "line 2: the label #REF! is a spreadsheet's error"),
+        (CLEAN.replace("jump", "01", 1).replace("jump", "1"), "utf-8", "01 and 1 may be one class or two"),
+        (CLEAN.replace("jump", "1") + "d.mp4,day,train,-1", "utf-8", "line 5: -1 may be a class"),
         (CLEAN.replace("day", ""), "utf-8", "line 2: the domain is empty"),
         (CLEAN.replace("c.mp4", "b.mp4"), "utf-8", "line 4: clips/b.mp4 is the same video as on line 3"),
     ],
@@ -57,6 +67,26 @@ def test_a_csv_as_a_spreadsheet_saves_it_gives_the_same_records(tmp_path, saved)
 def test_an_ambiguous_csv_names_the_cause(tmp_path, saved, encoding, cause):
     with pytest.raises(AcanError, match=cause):
         collection_of(tmp_path, saved, encoding)
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        (["1", "1.0", "2.00", "0", "-1"], ["1", "1", "2", "0", None]),
+        (["1.1", "1.10", "007"], ["1.1", "1.10", "007"]),
+        (["wave", "none", "N/A"], ["wave", "none", None]),
+    ],
+)
+def test_labels_are_read_as_they_are_meant(tmp_path, typed, meant):
+    text = "path,domain,split,label\n" + "".join(f"{n}.mp4,day,train,{label}\n" for n, label in enumerate(typed))
+    assert [record.class_name for record in collection_of(tmp_path, text).records] == meant
+
+
+@pytest.mark.parametrize(("on_disk", "typed"), [("NFC", "NFD"), ("NFD", "NFC")])
+def test_a_path_finds_its_file_however_its_accents_are_composed(tmp_path, on_disk, typed):
+    video = write_video(tmp_path / unicodedata.normalize(on_disk, "été/café.mp4"), pictures(1))
+    text = CLEAN.replace("clips/a", unicodedata.normalize(typed, "été/café"))
+    assert collection_of(tmp_path, text).records[0].path.samefile(video)
 
 
 cells = st.text(st.characters(categories=["L", "N", "P", "S"]) | st.sampled_from(' ,;"'), min_size=1).map(str.strip)
@@ -91,6 +121,33 @@ def test_the_same_video_in_train_and_test_is_an_error(toy_videos, tmp_path, doma
     message = refusal("build", "custom", videos, "--out", tmp_path / "data")
     assert "renamed.mp4" in message
     assert "are the same video" in message
+
+
+def test_one_video_under_two_labels_is_an_error_and_copies_count_once(toy_videos, toy_data, tmp_path):
+    videos = copy_tree(toy_videos, tmp_path / "videos")
+    original = min(videos.glob("night/test/rise/*"))
+    copy = shutil.copy(original, videos / "night/test/fall/x.mp4")
+    assert "with two labels" in refusal("build", "custom", videos, "--out", tmp_path / "data")
+    copy.rename(original.with_name("x.mp4"))
+    assert f"x.mp4 is a copy of {original}" in run_command("build", "custom", videos, "--out", tmp_path / "data")[2]
+    assert open_dataset(tmp_path / "data").manifest == open_dataset(toy_data).manifest
+
+
+def test_copies_that_an_earlier_build_kept_are_reported_and_scored_once(toy_videos, toy_run, tmp_path, monkeypatch):
+    videos = copy_tree(toy_videos, tmp_path / "videos")
+    shutil.copy(min(videos.glob("night/test/rise/*")), videos / "night/test/rise/x.mp4")
+    monkeypatch.setattr("acan_data.building.build.positions_to_keep", lambda sightings: range(len(sightings)))
+    acan("build", "custom", videos, "--out", tmp_path / "data")
+    assert "x.mp4 is a copy" in acan("verify", tmp_path / "data")
+    assert "on 8 test videos" in acan("eval", toy_run, "--data", tmp_path / "data", "--domain", "night")
+
+
+def test_verify_notices_edited_colour_statistics(toy_data, tmp_path):
+    path = shutil.copytree(toy_data, tmp_path / "data") / "manifest.json"
+    manifest = json.loads(path.read_text())
+    manifest["domains"]["night"]["colour"]["std"][1] += 0.002
+    path.write_text(json.dumps(manifest))
+    assert "colour statistics of night" in refusal("verify", path.parent)
 
 
 def test_a_rebuild_spares_an_edited_card(toy_videos, toy_data, tmp_path):

@@ -1,9 +1,13 @@
+import struct
 import zipfile
+import zlib
+from types import SimpleNamespace
 
 import pytest
 import rars
 
 from acan_data import AcanError
+from acan_data.benchmarks.archives import _extract
 from acan_data.benchmarks.lists import Listed
 from acan_data.benchmarks.raw import find_videos
 
@@ -60,3 +64,32 @@ def test_a_cut_archive_is_named(tmp_path, name):
     (tmp_path / name).write_bytes(rar({"walk/b.avi": bytes(range(256)) * 40}, store=True)[:5000])
     with pytest.raises(AcanError, match=f"Cannot unpack .*{name}"):
         found(tmp_path / name, tmp_path / "scratch")
+
+
+def rar_by_the_specification(name, content, crc):
+    """A RAR 2 archive with one stored file. No RAR library has a hand in it."""
+
+    def block(kind, flags, body):
+        header = struct.pack("<BHH", kind, flags, 7 + len(body)) + body
+        return struct.pack("<H", zlib.crc32(header) & 0xFFFF) + header
+
+    file = struct.pack("<IIBIIBBHI", len(content), len(content), 2, crc, 0x3E210000, 20, 0x30, len(name), 32) + name
+    return (
+        b"Rar!\x1a\x07\x00" + block(0x73, 0, bytes(6)) + block(0x74, 0x8000, file) + content + block(0x7B, 0x4000, b"")
+    )
+
+
+def test_a_rar_from_another_writer_unpacks_and_is_held_to_its_crc(tmp_path):
+    for name, crc in {"good.rar": zlib.crc32(b"video"), "bad.rar": 1}.items():
+        (tmp_path / name).write_bytes(rar_by_the_specification(b"walk\\b.avi", b"video", crc))
+    assert found(tmp_path / "good.rar", tmp_path / "scratch") == {"walk": b"video"}
+    with pytest.raises(AcanError, match="Cannot unpack"):
+        found(tmp_path / "bad.rar", tmp_path / "scratch")
+
+
+def test_wrong_output_of_the_rar_reader_is_not_kept(tmp_path):
+    archive = rars.RarFile.from_bytes(rar({"b.avi": b"video"}))
+    faulty = SimpleNamespace(getinfo=archive.getinfo, read_many=lambda names: [b"vidEo"])
+    with pytest.raises(RuntimeError, match="checksum"):
+        _extract(faulty, {"b.avi": tmp_path / "b.avi"})
+    assert not list(tmp_path.iterdir())

@@ -5,10 +5,11 @@ from support.reference import SHARED, needs_shared
 from support.videos import decode_all, pictures, write_video
 
 from acan_data.errors import VideoError
-from acan_data.video import scan as limits
+from acan_data.video import survey as limits
 from acan_data.video.decode import decode_frames, open_reader
 from acan_data.video.encode import reencode
 from acan_data.video.ingest import ingest
+from acan_data.video.scan import scan
 
 
 def assert_seeks_are_exact(video, truth):
@@ -113,7 +114,7 @@ def test_large_video_is_scaled_down(tmp_path):
 def test_reencoding_keeps_the_detail_of_dark_clips(short_side):
     margins = []
     for path in sorted(SHARED.glob("clips/arid/*/*/*"))[::14]:
-        stored = decode_all(reencode(path, limits.scan(path), short_side)).astype(np.float32)
+        stored = decode_all(reencode(path, scan(path), short_side)).astype(np.float32)
         with av.open(path) as container:
             size = {"height": stored.shape[1], "width": stored.shape[2], "interpolation": "BICUBIC"}
             frames = (frame.reformat(**size) if short_side else frame for frame in container.decode(video=0))

@@ -1,6 +1,7 @@
 """Launched by the tests: trains every method in one set of processes, to pay for start-up only once."""
 
 import sys
+from datetime import timedelta
 from pathlib import Path
 
 import torch
@@ -24,6 +25,9 @@ def main(data, out):
         run(recipe, task, out / label, runtime)
     once = {"method": "infomax", "method_options": {"dropout": 0}, "encode_once": 2}
     run(recipes.load("demo", exact, once), task, out / "encode-once", runtime)
+    if processes.world_size() > 1:
+        waits = torch.distributed.group.WORLD._get_backend(torch.device("cpu")).options._timeout
+        assert waits > timedelta(hours=24), "a rank must outwait another that fills a cache"
     for on in (True, False):
         recipe = recipes.load("demo", exact, {"freeze_batchnorm": False, "target_statistics": on})
         experiment = Experiment(recipe, task, RunFolder(out / f".{on}"), runtime)

@@ -62,6 +62,9 @@ class _FileHandler(Handler):
 class Repo:
     private: bool
     commits: dict = field(default_factory=dict)
+    pull_requests: list = field(default_factory=list)
+    """The files of each, or None once it is closed."""
+    commit_sizes: list = field(default_factory=list)
 
     def commit(self, files):
         self.head = hashlib.sha1(repr((len(self.commits), sorted(files.items()))).encode()).hexdigest()
@@ -71,6 +74,7 @@ class Repo:
 class Hub(Server):
     def __init__(self):
         self.repos, self.blobs, self.fetched = {}, {}, []
+        self.refuses = lambda path: False
         super().__init__(_HubHandler)
 
 
@@ -80,6 +84,8 @@ class _HubHandler(Handler):
         path, hub = unquote(url.path), self.server
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         token = self.headers.get("Authorization", "").removeprefix("Bearer ")
+        if hub.refuses(path):
+            return self.reply({"error": "Refused by the test", "errors": [{"message": "Refused by the test"}]}, 400)
         if path.startswith("/blobs/"):
             hub.blobs[path.removeprefix("/blobs/")] = body
             return self.reply()
@@ -103,8 +109,12 @@ class _HubHandler(Handler):
         if not match or not (repo := hub.repos.get((match[1] or "model", match[2]))):
             return self.reply({"error": "Repository not found"}, 404, {"X-Error-Code": "RepoNotFound"})
         _, repo_id, action, revision, name = match.groups()
-        if action in ("auth-check", "settings", "preupload", "commit"):
-            return self.write(repo, repo_id, action, body)
+        if action == "discussions":
+            return self.settle(repo, int(revision), name)
+        if action == "commit":
+            return self.commit(repo, repo_id, body, "create_pr" in url.query, name.removeprefix("pr/"))
+        if action in ("auth-check", "settings", "preupload"):
+            return self.write(repo, action, body)
         revision = repo.head if revision in (None, "main") else revision
         if revision not in repo.commits:
             return self.reply({"error": "Revision not found"}, 404, {"X-Error-Code": "RevisionNotFound"})
@@ -120,7 +130,7 @@ class _HubHandler(Handler):
             self.server.repos[key].commit({".gitattributes": b""})
         self.reply({"url": f"{self.server.url}/{'datasets/' * (key[0] == 'dataset')}{key[1]}"}, 409 if existed else 200)
 
-    def write(self, repo, repo_id, action, body):
+    def write(self, repo, action, body):
         if action == "preupload":
             names = [file["path"] for file in json.loads(body)["files"]]
             modes = {name: "lfs" if name.endswith((".tar", ".safetensors")) else "regular" for name in names}
@@ -129,17 +139,33 @@ class _HubHandler(Handler):
             )
         if action == "settings":
             repo.private = json.loads(body)["visibility"] == "private"
-        if action == "commit":
-            files = dict(repo.files)
-            for kind, change in ((line["key"], line["value"]) for line in map(json.loads, body.splitlines())):
-                if kind == "file":
-                    files[change["path"]] = base64.b64decode(change["content"])
-                elif kind == "lfsFile":
-                    files[change["path"]] = self.server.blobs[change["oid"]]
-                elif kind == "deletedFile":
-                    del files[change["path"]]
+        return self.reply({})
+
+    def commit(self, repo, repo_id, body, opens_request, number):
+        if opens_request:
+            repo.pull_requests.append(dict(repo.files))
+            number = len(repo.pull_requests)
+        files = repo.pull_requests[int(number) - 1] if number else dict(repo.files)
+        repo.commit_sizes.append(len(body.splitlines()) - 1)
+        for kind, change in ((line["key"], line["value"]) for line in map(json.loads, body.splitlines())):
+            if kind == "file":
+                files[change["path"]] = base64.b64decode(change["content"])
+            elif kind == "lfsFile":
+                files[change["path"]] = self.server.blobs[change["oid"]]
+            elif kind == "deletedFile":
+                del files[change["path"]]
+        if not number:
             repo.commit(files)
-        return self.reply({"commitOid": repo.head, "commitUrl": f"{self.server.url}/{repo_id}/commit/{repo.head}"})
+        url = f"{self.server.url}/{repo_id}"
+        request = {"pullRequestUrl": f"{url}/discussions/{number}"} if opens_request else {}
+        return self.reply({"commitOid": repo.head, "commitUrl": f"{url}/commit/{repo.head}", **request})
+
+    def settle(self, repo, number, action):
+        if action == "merge":
+            repo.commit(repo.pull_requests[number - 1])
+        repo.pull_requests[number - 1] = None
+        event = {"id": "1", "type": "status-change", "createdAt": "2026-01-01T00:00:00.000Z"}
+        return self.reply({"newStatus": {**event, "data": {"status": "closed"}}})
 
     def read(self, repo, repo_id, action, revision, name, query, body):
         files = repo.commits[revision]

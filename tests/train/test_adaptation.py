@@ -16,7 +16,11 @@ from acan_train.training.stepper import Stepper
 
 CORNERS = torch.tensor([[1.0, 1], [1, -1], [-1, 1], [-1, -1]])
 STEPS, SEEDS = 150, (0, 1)
-OPTIMIZER = OptimizerConfig(learning_rate=0.1, encoder_rate=1, momentum=0.5, schedule="cosine")
+SGD = OptimizerConfig(learning_rate=0.1, encoder_rate=1, momentum=0.5, schedule="cosine")
+# Their opposed steps are too uneven in size for one plain rate.
+OPTIMIZERS = dict.fromkeys(
+    ("mcd", "ta3n"), OptimizerConfig(name="adamw", learning_rate=0.01, encoder_rate=1, momentum=0, schedule="cosine")
+)
 NO_ACAN_TERM = {"video_domain_weight": 0, "correlation_domain_weight": 0, "pcd_weight": 0}
 NO_TA3N_TERM = {"frame_weight": 0, "relation_weight": 0, "video_weight": 0, "entropy_weight": 0, "width": 16}
 # The method, the options that turn its adaptation off, and those that turn it on.
@@ -57,7 +61,7 @@ def trained(name, options, seed, negated=lambda term: False):
     method = methods.create(name, TinyEncoder(), len(CORNERS), **options)
     loss = method.loss
     method.loss = lambda *inputs: {term: -value if negated(term) else value for term, value in loss(*inputs).items()}
-    recipe = Recipe(seed=seed, optimizer=OPTIMIZER)
+    recipe = Recipe(seed=seed, optimizer=OPTIMIZERS.get(name, SGD))
     stepper = Stepper(method, recipe, STEPS, start_accelerator("fp32"))
     for step in range(STEPS):
         stepper(Batch(*clips_of("source", 32), clips_of("target", 32)[0]), step)

@@ -41,7 +41,7 @@ def test_pcd_of_one_clip_a_domain_worked_out_by_hand():
 def test_pcd_fades_as_the_matrices_draw_together():
     """With a width that followed the distances down it would stay as large, and shrink them without end."""
     wide, close = (losses.pixel_correlation_discrepancy(*pcd_inputs(0, sharpness)) for sharpness in (1e-1, 1e-3))
-    assert close == pytest.approx(wide * 1e-4, rel=0.1)
+    assert close.item() == pytest.approx(wide.item() * 1e-4, rel=0.1)
 
 
 def test_pcd_is_not_upset_by_a_class_that_the_target_never_predicts():

@@ -9,6 +9,7 @@ import sys
 import psutil
 import pytest
 from support.commands import BIN, acan, refusal, same_weights, spawn, train, training_flags, wait_for_steps
+from support.mounts import needs_mounts, with_small_disk
 from support.reference import ROOT
 from support.videos import contents, copy_tree
 
@@ -17,8 +18,11 @@ from acan_train.training.folder import RunFolder
 LONG = ("--max-steps", 40, "--batch-size", 2, "--checkpoint-every", 1000)
 
 
-def started(data, out, *more):
-    command = [BIN / "acan", "train", *training_flags(data, out, *more)]
+def started(data, out, *more, workers_by="fork"):
+    program = (
+        f"import multiprocessing as m; m.set_start_method({workers_by!r}); from acan_train.cli import main; main()"
+    )
+    command = [sys.executable, "-c", program, "train", *training_flags(data, out, *more)]
     process = psutil.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True)
     wait_for_steps(process, out, 2)
     return process
@@ -52,6 +56,28 @@ def test_sigterm_to_the_whole_job_saves_and_the_same_command_resumes(toy_data, t
     assert f"Resuming from step {step} of 40" in subprocess.run(command, capture_output=True, text=True).stderr
     assert same_weights(tmp_path / "cut", train(toy_data, tmp_path / "whole", *LONG))
     assert RunFolder(tmp_path / "cut").read_log() == RunFolder(tmp_path / "whole").read_log()
+
+
+@pytest.mark.parametrize(("workers_by", "number"), [("spawn", signal.SIGINT), ("forkserver", signal.SIGTERM)])
+def test_a_signal_to_the_whole_job_saves_however_its_workers_started(toy_data, tmp_path, workers_by, number):
+    with started(toy_data, tmp_path, "--max-steps", 5000, "--workers", 1, workers_by=workers_by) as process:
+        os.killpg(process.pid, number)
+        errors = process.communicate(timeout=60)[1]
+    assert f"saved at step {RunFolder(tmp_path).checkpoints.latest()['step']} of" in errors
+    assert (process.returncode, "Traceback" in errors) == (143, False)
+
+
+@needs_mounts
+def test_training_goes_on_when_no_batch_fits_into_shared_memory(toy_data, tmp_path):
+    done = with_small_disk(
+        "/dev/shm",
+        "128k",
+        BIN / "acan",
+        "train",
+        *training_flags(toy_data, tmp_path / "a", "--workers", 1, "--size", 48),
+    )
+    assert done.returncode == 0, done.stderr
+    assert same_weights(tmp_path / "a", train(toy_data, tmp_path / "b", "--size", 48))
 
 
 def test_a_second_run_on_the_folder_is_refused_and_a_dead_worker_is_named(toy_data, tmp_path):

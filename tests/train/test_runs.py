@@ -1,7 +1,9 @@
 import csv
 import json
 import shutil
+from itertools import product
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given
@@ -9,7 +11,7 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 from support.commands import BIN, acan, refusal, same_weights, spawn, train, training_flags, weights_of
 from support.reference import ROOT, SHARED, needs_shared
-from support.videos import copy_tree
+from support.videos import copy_tree, write_video
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from acan_data import AcanError, open_dataset, paired_loader
@@ -161,6 +163,39 @@ def test_bad_input_is_named(toy_data, tmp_path, flags, cause):
 def test_a_class_in_one_domain_only_is_named(toy_videos, tmp_path, domain):
     data = rebuilt(toy_videos, tmp_path, lambda parts: None if (parts[0], parts[2]) == (domain, "grow") else parts)
     assert refusal("train", *training_flags(data, tmp_path / "run")).endswith(": grow.\n")
+
+
+def test_a_class_without_test_videos_does_not_block_training_and_the_score_says_so(toy_videos, tmp_path):
+    def move(parts):
+        return (
+            (*parts[:2], parts[3])
+            if parts[:2] == ("night", "train")
+            else None
+            if parts[1:3] == ("test", "grow")
+            else parts
+        )
+
+    printed = acan("train", *training_flags(rebuilt(toy_videos, tmp_path, move), tmp_path / "run"))
+    assert "on 6 test videos, which show only 3 of the 4 classes" in printed
+
+
+def test_one_class_is_refused(toy_videos, tmp_path):
+    data = rebuilt(toy_videos, tmp_path, lambda parts: parts if parts[2] == "grow" else None)
+    assert "the one class 'grow'" in refusal("train", *training_flags(data, tmp_path / "run"))
+
+
+def test_left_and_right_are_told_apart_by_default(tmp_path):
+    for seed, (domain, split, label, number) in enumerate(
+        product(("day", "night"), ("train", "test"), (1, -1), range(6))
+    ):
+        frames = np.random.default_rng(seed).integers(40, size=(8, 32, 32, 3), dtype=np.uint8)
+        for time in range(8):
+            frames[time, 6 + number : 18 + number, 3 * time : 3 * time + 8] += 200
+        name = "swipe_right" if label > 0 else "swipe_left"
+        write_video(tmp_path / "videos" / domain / split / name / f"{number}.mp4", frames[:, :, ::label].copy())
+    acan("build", "custom", tmp_path / "videos", "--out", tmp_path / "data")
+    run = train(tmp_path / "data", tmp_path / "run", "--method", "source-only", "--max-steps", 60)
+    assert RunFolder(run).read_metrics()["target_top1"] == 100
 
 
 @pytest.mark.parametrize("workers", [0, 2])

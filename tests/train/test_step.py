@@ -6,9 +6,10 @@ from support.commands import spawn
 from support.reference import ROOT
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from acan_train import methods
+from acan_train import encoders, methods
 from acan_train.config import Recipe
 from acan_train.contract import new_method, random_batch
+from acan_train.convolutions import prepare_convolutions
 from acan_train.training.hardware import start_accelerator
 from acan_train.training.stepper import Stepper
 
@@ -34,3 +35,11 @@ def test_the_step_benchmark_and_the_loss_tests_need_no_video_library():
     script = "import runpy, sys; sys.modules.update(av=None, decord=None, webdataset=None); "
     script += "[runpy.run_path(p) for p in ('../scripts/benchmark_step.py', 'conftest.py', 'train/test_losses.py')]"
     assert spawn(sys.executable, "-c", script + "; print('loaded')", cwd=ROOT / "tests") == "loaded\n"
+
+
+def test_a_network_for_apples_mps_keeps_the_plain_layout():
+    encoder, seen = encoders.create("small", "none"), []
+    prepare_convolutions(encoder, "mps")
+    encoder.top[1].register_forward_hook(lambda layer, inputs, output: seen.append(inputs[0]))
+    encoder(torch.randn(2, 3, 8, 32, 32).contiguous(memory_format=torch.channels_last_3d))
+    assert all(tensor.is_contiguous() for tensor in (seen[0], *encoder.parameters()))

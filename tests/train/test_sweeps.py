@@ -6,7 +6,7 @@ import torch
 from support.commands import acan, refusal
 
 from acan_train import encoders
-from acan_train.sweeps.runner import slots
+from acan_train.sweeps.runner import job_flags, slots
 
 
 def rows_of(path):
@@ -72,6 +72,13 @@ def test_jobs_spread_over_the_gpus():
     assert [slot["CUDA_VISIBLE_DEVICES"] for slot in slots(["2", "5"], None)] == ["2", "5"]
     assert [slot["CUDA_VISIBLE_DEVICES"] for slot in slots(["2", "5"], 3)] == ["2", "5", "2"]
     assert slots([], None) == [{}]
+
+
+def test_jobs_share_the_cores_between_their_workers(monkeypatch):
+    monkeypatch.setattr("acan_train.training.hardware.usable_cores", lambda: 32)
+    assert job_flags(slots(list("0123"), None), None, None) == ["--workers=7"]
+    assert job_flags(slots([], 2), None, None) == ["--workers=4"]
+    assert job_flags(slots([], 2), 0, None) == ["--workers=0"]
 
 
 @pytest.mark.parametrize(

@@ -76,4 +76,4 @@ def test_the_interval_covers_the_true_gain_whether_seeds_or_videos_vary_more(by_
     draws = (
         rng.normal(0, by_seed, (3, 1)) + rng.normal(0, by_video, 100) + rng.normal(size=(3, 100)) for _ in range(1000)
     )
-    assert 0.9 < np.mean([low < 0 < high for low, high in map(paired_interval, draws)]) < 0.98
+    assert 0.92 < np.mean([low < 0 < high for low, high in map(paired_interval, draws)]) < 0.99

@@ -1,0 +1,2 @@
+extends: finetune
+method_options: {pcd_weight: 0}

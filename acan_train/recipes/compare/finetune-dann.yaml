@@ -1,0 +1,3 @@
+extends: finetune
+method: dann
+method_options: {ramp: true}

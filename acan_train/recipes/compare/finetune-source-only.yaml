@@ -1,0 +1,2 @@
+extends: finetune
+method: source-only
