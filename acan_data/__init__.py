@@ -4,10 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from acan_data.dataset import open_dataset
     from acan_data.errors import AcanError
     from acan_data.loading.paired import PairedBatch, paired_loader
     from acan_data.loading.streaming import streaming_paired_loader
+    from acan_data.store.dataset import open_dataset
 
 __all__ = ["AcanError", "PairedBatch", "open_dataset", "paired_loader", "streaming_paired_loader"]
 
@@ -15,7 +15,7 @@ __all__ = ["AcanError", "PairedBatch", "open_dataset", "paired_loader", "streami
 _MODULES = {
     "AcanError": "errors",
     "PairedBatch": "loading.paired",
-    "open_dataset": "dataset",
+    "open_dataset": "store.dataset",
     "paired_loader": "loading.paired",
     "streaming_paired_loader": "loading.streaming",
 }

@@ -9,12 +9,12 @@ import pytest
 import torch
 from torch import Tensor
 
-from acan_data.files import write_atomically
-from acan_data.manifest import Colour
+from acan_data.store.manifest import Colour
+from acan_data.system.files import write_atomically
 from acan_train import encoders, methods
-from acan_train.convolutions import prepare_convolutions
+from acan_train.encoders.convolutions import prepare_convolutions
 from acan_train.methods import Batch, Context, Method
-from acan_train.model import Model, ModelConfig, load_model
+from acan_train.models.model import Model, ModelConfig, load_model
 
 CLASSES = ["a", "b", "c"]
 

@@ -17,11 +17,11 @@ import torch
 from torch.nn.functional import interpolate
 from torchcodec.decoders import VideoDecoder
 
-from acan_data.dataset import Split, open_dataset
 from acan_data.loading.cache import FrameCache
 from acan_data.loading.clips import Clips
 from acan_data.loading.paired import PairedBatches, Share
 from acan_data.loading.views import ClipShape, resized_shape, training_view
+from acan_data.store.dataset import Split, open_dataset
 from acan_data.video.decode import decode_frames
 
 SHAPE, BATCH, STEPS = ClipShape(16, 224, 2), 8, 8

@@ -15,11 +15,11 @@ from unittest.mock import patch
 import torch
 
 from acan_train import encoders, losses, methods
-from acan_train.config import Recipe
-from acan_train.convolutions import prepare_convolutions
+from acan_train.encoders.convolutions import prepare_convolutions
 from acan_train.losses import discrepancy
 from acan_train.methods import Batch
-from acan_train.training.hardware import keep_freed_memory, start_accelerator
+from acan_train.recipes.recipe import Recipe
+from acan_train.runtime.hardware import keep_freed_memory, start_accelerator
 from acan_train.training.stepper import Stepper
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"

@@ -13,7 +13,7 @@ from acan_data import open_dataset, streaming_paired_loader
 from acan_data.building import shards
 from acan_train import load_model
 from acan_train.encoders.weights import HUB_REVISIONS
-from acan_train.training.folder import RunFolder
+from acan_train.runs.folder import RunFolder
 
 
 @pytest.mark.parametrize("streaming", [False, True])
@@ -101,7 +101,7 @@ def test_many_files_go_in_small_commits_and_appear_whole_or_not_at_all(
     hub, toy_videos, toy_data, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(shards, "SHARD_CLIPS", 3)
-    monkeypatch.setattr("acan_data.hub.FILES_A_COMMIT", 10)
+    monkeypatch.setattr("acan_data.system.hub.FILES_A_COMMIT", 10)
     acan("build", "custom", toy_videos, "--out", tmp_path / "data")
     acan("publish", toy_data, "owner/large")
     repo = hub.repos["dataset", "owner/large"]

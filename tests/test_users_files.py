@@ -15,9 +15,9 @@ from typer.main import get_command
 from acan_data import open_dataset
 from acan_data.benchmarks import catalogue
 from acan_data.building import destination
-from acan_data.download import Download
-from acan_data.ownership import entries_under
 from acan_data.sources import synthetic
+from acan_data.system.download import Download
+from acan_data.system.ownership import entries_under
 from acan_train.cli import app
 
 WRITE_NO_FILE = {"eval", "publish", "push", "verify"}

@@ -11,8 +11,8 @@ from pathlib import Path, PurePath, PurePosixPath
 import rars
 
 from acan_data.errors import AcanError
-from acan_data.files import atomic_writer, write_atomically
 from acan_data.sources.discovery import is_clutter
+from acan_data.system.files import atomic_writer, write_atomically
 from acan_data.video.survey import MAX_BYTES
 
 Choose = Callable[[list[PurePosixPath]], list[PurePosixPath]]

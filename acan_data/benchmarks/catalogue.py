@@ -1,6 +1,6 @@
 """Where the raw datasets and their official split files are published."""
 
-from acan_data.download import Download
+from acan_data.system.download import Download
 
 _HMDB = "https://huggingface.co/datasets/Serrelab/hmdb51/resolve/main"
 _MFNET = "https://raw.githubusercontent.com/cypw/PyTorch-MFNet/4d3434efe24f90b1b8d49aba5c1512a9a401de57"

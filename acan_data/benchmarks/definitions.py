@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from acan_data.benchmarks import catalogue
 from acan_data.benchmarks.lists import ListFormat, PathLists, TaggedLists
-from acan_data.download import Download
+from acan_data.system.download import Download
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import NamedTuple, Protocol
 
-from acan_data.download import Download
+from acan_data.system.download import Download
 
 
 class Listed(NamedTuple):

@@ -9,12 +9,12 @@ from acan_data.building.card import dataset_card
 from acan_data.building.destination import install, workspace
 from acan_data.building.prepare import Prepared, prepare_all
 from acan_data.building.shards import write_split
-from acan_data.colour import colour_of
 from acan_data.copies import positions_to_keep
 from acan_data.errors import AcanError, listing
-from acan_data.files import checksum, write_atomically
-from acan_data.manifest import CARD, MANIFEST, Domain, Manifest, StoredFile
 from acan_data.records import MAX_SHORT_SIDE, SPLITS, Collection, Failure
+from acan_data.store.colour import colour_of
+from acan_data.store.manifest import CARD, MANIFEST, Domain, Manifest, StoredFile
+from acan_data.system.files import checksum, write_atomically
 
 
 def build(

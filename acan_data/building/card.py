@@ -6,8 +6,8 @@ from typing import Any
 
 import yaml
 
-from acan_data import markdown
-from acan_data.manifest import Manifest
+from acan_data.store.manifest import Manifest
+from acan_data.system import markdown
 
 _PACKAGE = Path(__file__).parents[1]
 # The wheel carries the cards inside the package; a checkout has them at its top.

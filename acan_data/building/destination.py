@@ -7,9 +7,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from acan_data.errors import AcanError
-from acan_data.files import checksum, exclusive
-from acan_data.manifest import CARD, MANIFEST, read_manifest
-from acan_data.ownership import entries_under, refuse_to_replace, require_writable
+from acan_data.store.manifest import CARD, MANIFEST, read_manifest
+from acan_data.system.files import checksum, exclusive
+from acan_data.system.ownership import entries_under, refuse_to_replace, require_writable
 
 _MARK = ".acan-workspace"
 

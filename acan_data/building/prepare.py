@@ -7,12 +7,12 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from acan_data.colour import moments_of
 from acan_data.errors import VideoError
-from acan_data.files import write_atomically
-from acan_data.manifest import FORMAT_VERSION, Rgb
-from acan_data.parallel import parallel_map
 from acan_data.records import Failure, Record
+from acan_data.store.colour import moments_of
+from acan_data.store.manifest import FORMAT_VERSION, Rgb
+from acan_data.system.files import write_atomically
+from acan_data.system.parallel import parallel_map
 from acan_data.video.ingest import CRASHED, decoding_explained, ingest
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import webdataset
 
 from acan_data.building.prepare import Prepared
-from acan_data.files import atomic_writer, write_atomically
-from acan_data.manifest import INDEX, UNLABELLED, Entry, SplitSummary, index_name, shard_name
+from acan_data.store.manifest import INDEX, UNLABELLED, Entry, SplitSummary, index_name, shard_name
+from acan_data.system.files import atomic_writer, write_atomically
 
 SHARD_BYTES = 256 * 2**20
 SHARD_CLIPS = 1000

@@ -11,12 +11,12 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from acan_data.dataset import Split
 from acan_data.errors import AcanError
-from acan_data.files import atomic_writer, exclusive, require_space
 from acan_data.loading.views import read_resized, resized_shape
 from acan_data.loading.workers import prefetch
-from acan_data.parallel import usable_cores
+from acan_data.store.dataset import Split
+from acan_data.system.files import atomic_writer, exclusive, require_space
+from acan_data.system.parallel import usable_cores
 
 _FRAMES_AT_ONCE = 256
 

@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from acan_data.dataset import Split
 from acan_data.errors import AcanError, VideoError
 from acan_data.loading.cache import FrameCache
 from acan_data.loading.views import ClipShape, channels_first, read_resized, scoring_views, training_view
+from acan_data.store.dataset import Split
 
 
 @dataclass(frozen=True)

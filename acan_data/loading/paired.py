@@ -10,13 +10,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from acan_data.dataset import open_dataset
 from acan_data.errors import AcanError
 from acan_data.loading.cache import FrameCache
 from acan_data.loading.clips import Clips
 from acan_data.loading.order import ClassBalanced, Shuffled
 from acan_data.loading.views import ClipShape
 from acan_data.loading.workers import prefetch
+from acan_data.store.dataset import open_dataset
 
 # Each use of the seed gets its own stream of random numbers.
 _SOURCE, _TARGET = 0, 1

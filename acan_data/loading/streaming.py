@@ -17,12 +17,12 @@ from torch.utils.data import IterableDataset, get_worker_info
 from webdataset.filters import shuffle
 from webdataset.tariterators import group_by_keys, tar_file_expander
 
-from acan_data.dataset import Dataset, Split, open_dataset
 from acan_data.errors import AcanError
 from acan_data.loading.paired import PairedBatch, Share
 from acan_data.loading.views import ClipShape, channels_first, read_resized, training_view
 from acan_data.loading.workers import iterate
-from acan_data.manifest import UNLABELLED, shard_name
+from acan_data.store.dataset import Dataset, Split, open_dataset
+from acan_data.store.manifest import UNLABELLED, shard_name
 
 Clip = tuple[int, bytes]
 """A position in the split, and the MP4 there."""

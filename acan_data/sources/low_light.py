@@ -12,9 +12,9 @@ import numpy as np
 
 from acan_data.copies import Sighting, positions_to_keep
 from acan_data.errors import AcanError, VideoError
-from acan_data.files import write_atomically
-from acan_data.parallel import parallel_map
 from acan_data.records import Collection, Failure, Record
+from acan_data.system.files import write_atomically
+from acan_data.system.parallel import parallel_map
 from acan_data.video.encode import encode_rgb, upright_frames
 from acan_data.video.ingest import CRASHED, decoding_explained
 from acan_data.video.scan import scan

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from acan_data.files import write_atomically
-from acan_data.parallel import parallel_map
 from acan_data.records import Collection, Record
+from acan_data.system.files import write_atomically
+from acan_data.system.parallel import parallel_map
 from acan_data.video.encode import encode_rgb
 
 # Vertical travel and change of radius over a clip. A horizontal flip changes none of them.

@@ -18,8 +18,8 @@ def download(
     """Fetch the public raw files, resuming a cut download and checking checksums."""
     from acan_data.benchmarks.catalogue import ARID_REQUEST, PUBLIC_FILES
     from acan_data.benchmarks.definitions import BENCHMARKS
-    from acan_data.download import Unreachable
-    from acan_data.ownership import require_writable
+    from acan_data.system.download import Unreachable
+    from acan_data.system.ownership import require_writable
 
     if dataset not in PUBLIC_FILES | BENCHMARKS:
         raise unknown("dataset", dataset, PUBLIC_FILES | BENCHMARKS)
@@ -40,8 +40,8 @@ def download(
 
 def verify(data: Data) -> None:
     """Check checksums, counts, colour statistics and repeated videos."""
-    from acan_data import verify as checks
-    from acan_data.dataset import open_dataset
+    from acan_data.store import verify as checks
+    from acan_data.store.dataset import open_dataset
 
     dataset = open_dataset(data)
     for repeat in checks.verify(dataset):
@@ -58,8 +58,8 @@ def inspect(
     """Print counts and colour statistics, and write a contact sheet of the domains side by side."""
     from rich.console import Console
 
-    from acan_data.dataset import open_dataset
-    from acan_data.inspection import claim_sheet, colour_table, count_table, write_contact_sheet
+    from acan_data.store.dataset import open_dataset
+    from acan_data.store.inspection import claim_sheet, colour_table, count_table, write_contact_sheet
 
     sheet = sheet or Path(f"{Path(data).resolve().name}-contact-sheet.png")
     claim_sheet(sheet)
@@ -72,8 +72,8 @@ def inspect(
 
 def publish(data: Data, repo_id: RepoId, public: Public = False) -> None:
     """Verify a dataset and upload it to the Hub."""
-    from acan_data import publish as uploads
-    from acan_data.dataset import open_dataset
+    from acan_data.store import publish as uploads
+    from acan_data.store.dataset import open_dataset
 
     print(f"Published {repo_id} at revision {uploads.publish(open_dataset(data), repo_id, public=public)}.")
 

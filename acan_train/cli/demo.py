@@ -25,14 +25,14 @@ def demo(
 ) -> None:
     """Render a small synthetic dataset, then compare no adaptation, target statistics and ACAN. Downloads nothing."""
     from acan_data.building.build import build
-    from acan_data.dataset import open_dataset
-    from acan_data.ownership import Outputs
     from acan_data.sources.synthetic import MOTIONS, synthetic_collection
+    from acan_data.store.dataset import open_dataset
+    from acan_data.system.ownership import Outputs
     from acan_train import recipes
     from acan_train.evaluation.summary import describe_score
-    from acan_train.training.experiment import Runtime
-    from acan_train.training.runs import run
-    from acan_train.training.task import Task
+    from acan_train.runs.experiment import Runtime
+    from acan_train.runs.run import run
+    from acan_train.runs.task import Task
 
     overrides = recipes.parse_assignments(assignments or [])
     compared = {name: recipes.load("demo", overrides, row) for name, (_, row) in _ROWS.items()}
@@ -55,9 +55,9 @@ def demo(
 def _claim(folder: Path) -> None:
     """Only an earlier demo may be in the way: not someone's own videos, nor a dataset of them."""
     from acan_data.building.destination import check_replaceable
-    from acan_data.manifest import MANIFEST, read_manifest
-    from acan_data.ownership import Outputs, entries_under
-    from acan_train.training.folder import RunFolder
+    from acan_data.store.manifest import MANIFEST, read_manifest
+    from acan_data.system.ownership import Outputs, entries_under
+    from acan_train.runs.folder import RunFolder
 
     Outputs(folder).claim(entries_under(folder / "videos"))
     check_replaceable(folder / "data")

@@ -34,8 +34,8 @@ def sweep(
     dry_run: Annotated[bool, Option("--dry-run", help="List the runs and write the tables, without training.")] = False,
 ) -> None:
     """Run recipes x directions x seeds, and write the results as Markdown, CSV and LaTeX."""
-    from acan_data.dataset import open_dataset
-    from acan_data.ownership import Outputs
+    from acan_data.store.dataset import open_dataset
+    from acan_data.system.ownership import Outputs
     from acan_train import recipes
     from acan_train.sweeps import runner
     from acan_train.sweeps.paper import TABLES, Table

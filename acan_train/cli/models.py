@@ -24,13 +24,13 @@ def evaluate(
     workers: Workers = None,
 ) -> None:
     """Score a model, as it is, on a labelled split."""
-    from acan_data.dataset import open_dataset
     from acan_data.loading.clips import Clips
+    from acan_data.store.dataset import open_dataset
     from acan_train.evaluation.metrics import score
     from acan_train.evaluation.predictions import predict_split
     from acan_train.evaluation.summary import describe_score
-    from acan_train.model import load_model
-    from acan_train.training.hardware import default_workers, process_state
+    from acan_train.models.model import load_model
+    from acan_train.runtime.hardware import default_workers, process_state
 
     device = process_state().device
     loaded, dataset = load_model(model, device), open_dataset(data)
@@ -50,12 +50,12 @@ def predict(
     as_json: AsJson = False,
 ) -> None:
     """Classify videos. One that cannot be read is reported, and the others are still classified."""
-    from acan_data.files import write_atomically
-    from acan_data.ownership import require_writable
     from acan_data.sources.discovery import videos_under
-    from acan_train.model import load_model
-    from acan_train.text import spreadsheet_csv
-    from acan_train.training.hardware import process_state
+    from acan_data.system.files import write_atomically
+    from acan_data.system.ownership import require_writable
+    from acan_data.system.text import spreadsheet_csv
+    from acan_train.models.model import load_model
+    from acan_train.runtime.hardware import process_state
 
     if csv:
         require_writable(csv.parent)
@@ -98,6 +98,6 @@ def push(
     run: Annotated[Path, Argument(help="A finished run's folder.")], repo_id: RepoId, public: Public = False
 ) -> None:
     """Upload a model, with its config and card, to the Hub."""
-    from acan_train import sharing
+    from acan_train.models import sharing
 
     print(f"Pushed {repo_id} at revision {sharing.push(run, repo_id, public=public)}.")

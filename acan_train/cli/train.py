@@ -36,15 +36,17 @@ def train(
     public: Public = False,
 ) -> None:
     """Adapt a model from a labelled domain to an unlabelled one."""
-    from acan_data.dataset import open_dataset
-    from acan_train import processes, recipes, sharing
+    from acan_data.store.dataset import open_dataset
+    from acan_train import recipes
     from acan_train.evaluation.summary import describe_run
-    from acan_train.model import FILES
-    from acan_train.training.experiment import Runtime
-    from acan_train.training.folder import RunFolder
-    from acan_train.training.hardware import process_state
-    from acan_train.training.runs import run
-    from acan_train.training.task import Task
+    from acan_train.models import sharing
+    from acan_train.models.model import FILES
+    from acan_train.runs.experiment import Runtime
+    from acan_train.runs.folder import RunFolder
+    from acan_train.runs.run import run
+    from acan_train.runs.task import Task
+    from acan_train.runtime import processes
+    from acan_train.runtime.hardware import process_state
 
     flags = {
         "method": method,

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from acan_train.encoders.base import Encoder, Features, Spec
-from acan_train.registry import Registry
+from acan_train.plugins.registry import Registry
 
 __all__ = ["Encoder", "Features", "Spec", "create", "registry"]
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from acan_data.errors import AcanError
 from acan_train.encoders.weights import load_strictly, read_tensors
-from acan_train.options import Options
+from acan_train.plugins.options import Options
 
 
 class Features(NamedTuple):

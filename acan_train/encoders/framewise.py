@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from acan_data.errors import AcanError
 from acan_train.encoders.base import Encoder, Features, Spec
 from acan_train.encoders.weights import HUB_REVISIONS, fetching, load_strictly, read_tensors
-from acan_train.options import Options
+from acan_train.plugins.options import Options
 
 
 class FramewiseConfig(Options):

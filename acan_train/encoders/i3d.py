@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import max_pool3d, pad
 
-from acan_data.download import Download
+from acan_data.system.download import Download
 from acan_train.encoders.base import Encoder, Features, Spec
-from acan_train.options import Options
+from acan_train.plugins.options import Options
 
 Triple = tuple[int, int, int]
 

@@ -10,7 +10,7 @@ from torchvision.models.video import S3D, MViT, SwinTransformer3d, VideoResNet
 
 from acan_train.encoders.base import Encoder, Features, Spec
 from acan_train.encoders.weights import fetching, load_strictly
-from acan_train.options import Options
+from acan_train.plugins.options import Options
 
 
 @dataclass(frozen=True)

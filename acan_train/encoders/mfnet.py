@@ -5,7 +5,7 @@ from collections import OrderedDict
 from torch import Tensor, nn
 
 from acan_train.encoders.base import Encoder, Features, Spec
-from acan_train.options import Options
+from acan_train.plugins.options import Options
 
 Triple = tuple[int, int, int]
 

@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 
 from acan_train.encoders.base import Encoder, Features, Spec
-from acan_train.options import Options
+from acan_train.plugins.options import Options
 
 
 class SmallEncoder(Encoder):

@@ -9,7 +9,7 @@ from transformers import XCLIPConfig, XCLIPModel
 
 from acan_train.encoders.base import Encoder, Features, Spec
 from acan_train.encoders.weights import HUB_REVISIONS, fetching
-from acan_train.options import Options
+from acan_train.plugins.options import Options
 
 MEAN, STD, FRAMES, SIZE = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225), 8, 224
 

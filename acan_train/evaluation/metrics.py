@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from acan_data.dataset import Split
+from acan_data.store.dataset import Split
 
 
 def score(probabilities: Tensor, split: Split) -> dict[str, Any]:

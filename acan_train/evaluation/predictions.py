@@ -8,8 +8,8 @@ from tqdm import tqdm
 
 from acan_data.loading.clips import Clips
 from acan_data.loading.workers import prefetch
-from acan_train import processes
-from acan_train.model import Model
+from acan_train.models.model import Model
+from acan_train.runtime import processes
 
 
 def predict_split(model: Model, clips: Clips, workers: int) -> Tensor:

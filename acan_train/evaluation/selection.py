@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.special import entr
 
-from acan_data.dataset import Split
+from acan_data.store.dataset import Split
 from acan_train.evaluation.metrics import score
 
 

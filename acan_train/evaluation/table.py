@@ -5,9 +5,9 @@ from pathlib import Path
 
 from torch import Tensor
 
-from acan_data.dataset import Split
-from acan_data.manifest import UNLABELLED
-from acan_train.text import spreadsheet_csv
+from acan_data.store.dataset import Split
+from acan_data.store.manifest import UNLABELLED
+from acan_data.system.text import spreadsheet_csv
 
 
 def predictions_csv(probabilities: Tensor, split: Split, classes: list[str]) -> str:

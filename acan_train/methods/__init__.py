@@ -6,8 +6,8 @@ from typing import Any
 from acan_train.encoders import Encoder
 from acan_train.methods.base import Batch, Context, Method, Phase
 from acan_train.methods.source_only import ClassifierConfig, ClassifierMethod
-from acan_train.options import Options
-from acan_train.registry import Registry
+from acan_train.plugins.options import Options
+from acan_train.plugins.registry import Registry
 
 __all__ = [
     "Batch",

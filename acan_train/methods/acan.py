@@ -7,7 +7,6 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from acan_train.encoders import Encoder
-from acan_train.heads import Discriminator
 from acan_train.losses import (
     class_weighted_mmd,
     domain_accuracy,
@@ -17,6 +16,7 @@ from acan_train.losses import (
     squared_distances,
 )
 from acan_train.methods.base import Batch, Context
+from acan_train.methods.heads import Discriminator
 from acan_train.methods.source_only import ClassifierConfig, ClassifierMethod
 
 

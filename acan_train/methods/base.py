@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from torch import Tensor, nn
 
 from acan_train.encoders import Encoder
-from acan_train.options import Options
+from acan_train.plugins.options import Options
 
 
 class Batch(NamedTuple):

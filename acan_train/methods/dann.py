@@ -5,9 +5,9 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from acan_train.encoders import Encoder
-from acan_train.heads import Discriminator
 from acan_train.losses import domain_accuracy, domain_cross_entropy
 from acan_train.methods.base import Batch, Context
+from acan_train.methods.heads import Discriminator
 from acan_train.methods.source_only import ClassifierConfig, ClassifierMethod
 
 

@@ -6,9 +6,9 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from acan_train.encoders import Encoder
-from acan_train.heads import Classifier
 from acan_train.losses import classifier_discrepancy
 from acan_train.methods.base import Batch, Context, Method, Phase
+from acan_train.methods.heads import Classifier
 from acan_train.methods.source_only import ClassifierConfig
 
 

@@ -5,9 +5,9 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from acan_train.encoders import Encoder
-from acan_train.heads import Classifier, Outputs
 from acan_train.methods.base import Batch, Context, Method
-from acan_train.options import Options
+from acan_train.methods.heads import Classifier, Outputs
+from acan_train.plugins.options import Options
 
 
 class ClassifierConfig(Options):

@@ -9,10 +9,10 @@ from torch import Tensor, nn
 from torch.nn.functional import adaptive_avg_pool1d, cross_entropy
 
 from acan_train.encoders import Encoder
-from acan_train.heads import Discriminator
 from acan_train.losses import attentive_entropy, domain_cross_entropy, domain_entropy
 from acan_train.methods.base import Batch, Context, Method
-from acan_train.options import Options
+from acan_train.methods.heads import Discriminator
+from acan_train.plugins.options import Options
 
 _TUPLES_A_SCALE = 3
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from acan_data.errors import AcanError, unknown
 from acan_train import methods
-from acan_train.config import Recipe
 from acan_train.encoders import Encoder
 from acan_train.recipes.parsing import merge, parse_assignments, parse_yaml
+from acan_train.recipes.recipe import Recipe
 
 __all__ = ["combine", "complete", "load", "names", "parse_assignments", "starting_point"]
 

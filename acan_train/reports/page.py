@@ -12,22 +12,22 @@ import jinja2
 import matplotlib
 from matplotlib.figure import Figure
 
-from acan_data.dataset import Dataset, open_dataset
 from acan_data.errors import AcanError
 from acan_data.loading.clips import Clips
-from acan_data.manifest import UNLABELLED
-from acan_data.ownership import Outputs
+from acan_data.store.dataset import Dataset, open_dataset
+from acan_data.store.manifest import UNLABELLED
+from acan_data.system.ownership import Outputs
+from acan_train.encoders.normalisation import Normaliser
 from acan_train.evaluation.summary import describe_run
-from acan_train.model import Model, load_model
-from acan_train.normalisation import Normaliser
+from acan_train.models.model import Model, load_model
 from acan_train.reports import figures, probes
+from acan_train.runs.folder import RunFolder
+from acan_train.runs.settings import described, differences, plugin_versions
+from acan_train.runtime.hardware import process_state
 from acan_train.sweeps.notes import notes
 from acan_train.sweeps.plan import SUFFIX, Direction, Plan, read_plan
 from acan_train.sweeps.results import cells
 from acan_train.sweeps.tables import grid
-from acan_train.training.folder import RunFolder
-from acan_train.training.hardware import process_state
-from acan_train.training.settings import described, differences, plugin_versions
 
 _CLIPS_WITH_MAPS = 4
 _RUN_FIGURES = ("losses", "classes", "confusion", "tsne", "activations", "correlation")
@@ -64,7 +64,7 @@ def write_report(folder: Path, options: ReportOptions) -> Path:
         warnings.filterwarnings("ignore", "Glyph .* missing")  # The page shows SVG, whose text the browser draws.
         tables = [_table(plan, folder) for plan in plans]
         sections = [_section(RunFolder(run), run.relative_to(folder).as_posix(), options) for run in runs]
-    environment = jinja2.Environment(loader=jinja2.PackageLoader("acan_train"), autoescape=True)
+    environment = jinja2.Environment(loader=jinja2.PackageLoader("acan_train.reports"), autoescape=True)
     page = environment.get_template("report.html").render(title=folder.resolve().name, tables=tables, runs=sections)
     Outputs(folder).write(folder / "report.html", page)
     return folder / "report.html"

@@ -10,9 +10,9 @@ from tqdm import tqdm
 
 from acan_data.loading.clips import Clips
 from acan_train.encoders import Features
-from acan_train.heads import Correlation
-from acan_train.model import Model
-from acan_train.normalisation import Normaliser
+from acan_train.encoders.normalisation import Normaliser
+from acan_train.methods.heads import Correlation
+from acan_train.models.model import Model
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from acan_train.config import Recipe
+from acan_train.recipes.recipe import Recipe
 from acan_train.sweeps import paper
 from acan_train.sweeps.plan import Direction, Plan
 from acan_train.sweeps.results import Cell

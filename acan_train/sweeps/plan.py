@@ -11,17 +11,17 @@ from typing import Any, Self
 
 from pydantic import BaseModel
 
-from acan_data.dataset import Dataset
 from acan_data.errors import AcanError
-from acan_data.files import exclusive, write_atomically
-from acan_data.manifest import Manifest
-from acan_data.ownership import Outputs, require_writable
-from acan_train.config import Recipe
+from acan_data.store.dataset import Dataset
+from acan_data.store.manifest import Manifest
+from acan_data.system.files import exclusive, write_atomically
+from acan_data.system.ownership import Outputs, require_writable
+from acan_train.recipes.recipe import Recipe
+from acan_train.runs.folder import RunFolder
+from acan_train.runs.migrations import upgraded_recipe
+from acan_train.runs.settings import Settings
+from acan_train.runs.task import Task
 from acan_train.sweeps.rows import choose_baselines
-from acan_train.training.folder import RunFolder
-from acan_train.training.migrations import upgraded_recipe
-from acan_train.training.settings import Settings
-from acan_train.training.task import Task
 
 SUFFIX = ".sweep.json"
 

@@ -9,11 +9,11 @@ from typing import Any
 import yaml
 
 from acan_data.errors import AcanError, unknown
+from acan_data.system.text import without_folders
 from acan_train import encoders, recipes
-from acan_train.config import Recipe
 from acan_train.recipes.parsing import nested, parse_variation
-from acan_train.text import without_folders
-from acan_train.training.settings import differences
+from acan_train.recipes.recipe import Recipe
+from acan_train.runs.settings import differences
 
 
 def load_rows(

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import torch
 
-from acan_data.ownership import Outputs
-from acan_data.parallel import usable_cores
+from acan_data.system.ownership import Outputs
+from acan_data.system.parallel import usable_cores
+from acan_train.runtime.hardware import default_workers
 from acan_train.sweeps.plan import Job
-from acan_train.training.hardware import default_workers
 
 log = logging.getLogger(__name__)
 

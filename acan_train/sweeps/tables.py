@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from acan_data.markdown import escape
-from acan_data.ownership import Outputs
+from acan_data.system.markdown import escape
+from acan_data.system.ownership import Outputs
+from acan_data.system.text import latex, spreadsheet_csv
 from acan_train.sweeps.notes import notes
 from acan_train.sweeps.plan import Plan
 from acan_train.sweeps.results import Cell, cells
-from acan_train.text import latex, spreadsheet_csv
 
 Grid = list[list[str]]
 

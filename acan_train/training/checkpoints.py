@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from acan_data.errors import AcanError, explained
-from acan_data.files import write_atomically
+from acan_data.system.files import write_atomically
 
 FORMAT_VERSION = 1
 KEPT = 2

@@ -7,13 +7,13 @@ from functools import partial
 
 from tqdm import tqdm
 
-from acan_train import processes
 from acan_train.methods import Batch
-from acan_train.training.folder import RunFolder
+from acan_train.runs.folder import RunFolder
+from acan_train.runtime import processes
+from acan_train.runtime.stopping import Stopped, stop_requests
 from acan_train.training.loss_log import LossLog
 from acan_train.training.snapshots import Snapshots
 from acan_train.training.stepper import Stepper, learning_rate
-from acan_train.training.stopping import Stopped, stop_requests
 
 log = logging.getLogger(__name__)
 

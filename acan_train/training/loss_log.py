@@ -7,8 +7,8 @@ from pathlib import Path
 import torch
 
 from acan_data.errors import AcanError
-from acan_data.files import write_atomically
-from acan_train import processes
+from acan_data.system.files import write_atomically
+from acan_train.runtime import processes
 from acan_train.training.stepper import Figures
 
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import safetensors.torch
 from torch import Tensor
 
-from acan_data.files import write_atomically
-from acan_train import processes
+from acan_data.system.files import write_atomically
 from acan_train.encoders.weights import read_tensors
 from acan_train.methods import Method
+from acan_train.runtime import processes
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ import torch
 from accelerate import Accelerator
 from torch import Tensor, nn
 
-from acan_train import processes
-from acan_train.config import OptimizerConfig, Recipe
-from acan_train.evaluation.batchnorm import batchnorm_layers
 from acan_train.methods import Batch, Context, Method, Phase
+from acan_train.recipes.recipe import OptimizerConfig, Recipe
+from acan_train.runtime import processes
+from acan_train.training.statistics import batchnorm_layers
 
 
 class Figures(NamedTuple):

@@ -11,7 +11,7 @@ from acan_data import AcanError
 from acan_data.benchmarks.catalogue import PUBLIC_FILES, UCF_LISTS
 from acan_data.benchmarks.collect import _checked
 from acan_data.benchmarks.definitions import BENCHMARKS
-from acan_data.download import Download
+from acan_data.system.download import Download
 
 CONTENT = random.Random(0).randbytes(300_000)
 

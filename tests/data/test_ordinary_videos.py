@@ -10,8 +10,8 @@ from support.reference import SHARED, needs_shared
 from support.videos import decode_all, pictures, write_video
 
 from acan_data.errors import VideoError
-from acan_data.parallel import parallel_map
 from acan_data.sources.discovery import is_video
+from acan_data.system.parallel import parallel_map
 from acan_data.video import containers
 from acan_data.video import ingest as ingesting
 from acan_data.video.decode import decode_frames

@@ -7,11 +7,12 @@ from pathlib import Path
 import torch
 
 from acan_data import open_dataset
-from acan_train import methods, processes, recipes
-from acan_train.training.experiment import Experiment, Runtime
-from acan_train.training.folder import RunFolder
-from acan_train.training.runs import run
-from acan_train.training.task import Task
+from acan_train import methods, recipes
+from acan_train.runs.experiment import Experiment, Runtime
+from acan_train.runs.folder import RunFolder
+from acan_train.runs.run import run
+from acan_train.runs.task import Task
+from acan_train.runtime import processes
 
 
 def main(data, out):

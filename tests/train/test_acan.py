@@ -1,11 +1,11 @@
 import pytest
 import torch
 
-from acan_data.manifest import Colour
+from acan_data.store.manifest import Colour
 from acan_train import encoders
-from acan_train.config import OptimizerConfig
-from acan_train.heads import Correlation, Discriminator
-from acan_train.normalisation import Normaliser
+from acan_train.encoders.normalisation import Normaliser
+from acan_train.methods.heads import Correlation, Discriminator
+from acan_train.recipes.recipe import OptimizerConfig
 from acan_train.training.stepper import learning_rate
 
 

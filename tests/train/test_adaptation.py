@@ -7,11 +7,11 @@ import torch
 from torch import nn
 
 from acan_train import losses, methods
-from acan_train.config import OptimizerConfig, Recipe
 from acan_train.encoders import Encoder, Features, Spec
 from acan_train.methods import Batch
-from acan_train.options import Options
-from acan_train.training.hardware import start_accelerator
+from acan_train.plugins.options import Options
+from acan_train.recipes.recipe import OptimizerConfig, Recipe
+from acan_train.runtime.hardware import start_accelerator
 from acan_train.training.stepper import Stepper
 
 CORNERS = torch.tensor([[1.0, 1], [1, -1], [-1, 1], [-1, -1]])

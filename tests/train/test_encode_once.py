@@ -7,8 +7,8 @@ from support.commands import acan, refusal, same_weights, train, training_flags,
 from support.videos import copy_tree
 
 from acan_train import encoders, methods
-from acan_train.encoders.adapter import Adapter, row_parts
-from acan_train.training.folder import RunFolder
+from acan_train.features.adapter import Adapter, row_parts
+from acan_train.runs.folder import RunFolder
 
 ONCE = ["--method", "infomax", "--set", "encode_once=2"]
 

@@ -11,8 +11,8 @@ from torchvision.models import get_model, get_model_weights
 
 from acan_data import AcanError
 from acan_train import encoders
-from acan_train.convolutions import prepare_convolutions
 from acan_train.encoders import i3d
+from acan_train.encoders.convolutions import prepare_convolutions
 
 
 @needs_shared

@@ -6,11 +6,11 @@ from support.commands import acan, same_weights, train
 from support.videos import copy_tree
 
 from acan_train import encoders, methods, recipes
-from acan_train.config import Recipe
 from acan_train.contract import new_method, one_step, random_batch
+from acan_train.recipes.recipe import Recipe
+from acan_train.runs.folder import RunFolder
+from acan_train.runtime.hardware import start_accelerator
 from acan_train.sweeps.paper import TABLES
-from acan_train.training.folder import RunFolder
-from acan_train.training.hardware import start_accelerator
 from acan_train.training.stepper import Stepper
 
 PAPER = [name for name in recipes.names() if name.startswith("paper/")]

@@ -6,7 +6,7 @@ import sys
 from support.commands import BIN, spawn, training_flags
 from support.reference import ROOT
 
-from acan_train.training.folder import RunFolder
+from acan_train.runs.folder import RunFolder
 
 
 def test_the_documented_package_installs_keeps_the_contract_and_trains(toy_data, toy_videos, tmp_path):

@@ -13,7 +13,7 @@ from support.reference import ROOT
 from support.videos import copy_tree
 
 from acan_train import methods
-from acan_train.training.folder import RunFolder
+from acan_train.runs.folder import RunFolder
 
 RUN, EVERY_METHOD = ROOT / "acan_train/run.py", ROOT / "tests/support/every_method.py"
 LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0"}

@@ -10,7 +10,7 @@ from support.commands import acan, refusal, run_command, weights_of
 from support.reference import ROOT
 
 from acan_train import load_model
-from acan_train.training.folder import RunFolder
+from acan_train.runs.folder import RunFolder
 
 RUNS = ["acan", "source-only", "laptop", "adapter"]
 

@@ -13,7 +13,7 @@ from support.mounts import needs_mounts, with_small_disk
 from support.reference import ROOT
 from support.videos import contents, copy_tree
 
-from acan_train.training.folder import RunFolder
+from acan_train.runs.folder import RunFolder
 
 LONG = ("--max-steps", 40, "--batch-size", 2, "--checkpoint-every", 1000)
 

@@ -17,7 +17,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from acan_data import AcanError, open_dataset, paired_loader
 from acan_train import encoders, load_model
 from acan_train.evaluation.metrics import wilson_interval
-from acan_train.training.folder import RunFolder
+from acan_train.runs.folder import RunFolder
 
 
 def rebuilt(videos, folder, move):

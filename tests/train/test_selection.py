@@ -7,7 +7,7 @@ from support.videos import copy_tree
 
 from acan_train.evaluation.selection import choose, collapse_warning, information, nuclear_norm, points_lost
 from acan_train.evaluation.summary import describe_run
-from acan_train.training.folder import RunFolder
+from acan_train.runs.folder import RunFolder
 
 SPREAD, UNSURE, COLLAPSED = torch.eye(4).repeat(5, 1), torch.full((20, 4), 0.25), torch.eye(4)[[0] * 20]
 

@@ -7,10 +7,10 @@ from support.reference import ROOT
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from acan_train import encoders, methods
-from acan_train.config import Recipe
 from acan_train.contract import new_method, random_batch
-from acan_train.convolutions import prepare_convolutions
-from acan_train.training.hardware import start_accelerator
+from acan_train.encoders.convolutions import prepare_convolutions
+from acan_train.recipes.recipe import Recipe
+from acan_train.runtime.hardware import start_accelerator
 from acan_train.training.stepper import Stepper
 
 

@@ -75,7 +75,7 @@ def test_jobs_spread_over_the_gpus():
 
 
 def test_jobs_share_the_cores_between_their_workers(monkeypatch):
-    monkeypatch.setattr("acan_train.training.hardware.usable_cores", lambda: 32)
+    monkeypatch.setattr("acan_train.runtime.hardware.usable_cores", lambda: 32)
     assert job_flags(slots(list("0123"), None), None, None) == ["--workers=7"]
     assert job_flags(slots([], 2), None, None) == ["--workers=4"]
     assert job_flags(slots([], 2), 0, None) == ["--workers=0"]

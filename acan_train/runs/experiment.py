@@ -8,27 +8,27 @@ from typing import Any, Literal
 
 from torch import Tensor, nn
 
-from acan_data.dataset import Split
 from acan_data.loading.cache import FrameCache
 from acan_data.loading.clips import Clips
 from acan_data.loading.paired import PairedBatches, Share
-from acan_data.manifest import Colour
-from acan_train import processes
-from acan_train.config import Recipe
+from acan_data.store.dataset import Split
+from acan_data.store.manifest import Colour
+from acan_train.encoders.normalisation import Normaliser
 from acan_train.encoders.weights import digest
-from acan_train.evaluation.batchnorm import batchnorm_layers, estimate_statistics
 from acan_train.evaluation.predictions import predict_split
-from acan_train.model import Model, ModelConfig
-from acan_train.normalisation import Normaliser
-from acan_train.training.assembly import assemble
-from acan_train.training.encoded import FeatureStore, View
+from acan_train.features.store import FeatureStore, View
+from acan_train.models.model import Model, ModelConfig
+from acan_train.recipes.recipe import Recipe
+from acan_train.runs.assembly import assemble
+from acan_train.runs.folder import RunFolder
+from acan_train.runs.task import Task
+from acan_train.runtime import processes
+from acan_train.runtime.hardware import default_workers, keep_freed_memory, start_accelerator
 from acan_train.training.feeding import Feed
-from acan_train.training.folder import RunFolder
-from acan_train.training.hardware import default_workers, keep_freed_memory, start_accelerator
 from acan_train.training.loop import fit
 from acan_train.training.snapshots import Snapshots
+from acan_train.training.statistics import batchnorm_layers, estimate_statistics
 from acan_train.training.stepper import Stepper
-from acan_train.training.task import Task
 
 log = logging.getLogger(__name__)
 

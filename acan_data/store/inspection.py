@@ -11,10 +11,10 @@ from PIL.PngImagePlugin import PngInfo
 from rich.table import Table
 from rich.text import Text
 
-from acan_data.dataset import Dataset, Split
-from acan_data.files import atomic_writer
-from acan_data.manifest import UNLABELLED, Manifest
-from acan_data.ownership import refuse_to_replace, require_writable
+from acan_data.store.dataset import Dataset, Split
+from acan_data.store.manifest import UNLABELLED, Manifest
+from acan_data.system.files import atomic_writer
+from acan_data.system.ownership import refuse_to_replace, require_writable
 from acan_data.video.decode import decode_frames
 
 _TILE, _TILES_A_DOMAIN, _GAP, _MARGIN, _HEADING = (160, 120), 3, 12, 130, 28

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, replace
 
-from acan_data.dataset import Dataset, Split
 from acan_data.errors import AcanError
 from acan_data.records import SPLITS
-from acan_train.config import Recipe
+from acan_data.store.dataset import Dataset, Split
+from acan_train.recipes.recipe import Recipe
 
 _UNLABELLED_SAMPLE = 256
 

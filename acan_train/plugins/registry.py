@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from acan_data.errors import AcanError, unknown
-from acan_data.files import checksum
+from acan_data.system.files import checksum
 
 Plugin = TypeVar("Plugin")
 

@@ -13,7 +13,7 @@ from accelerate.tracking import get_available_trackers
 from accelerate.utils import parse_flag_from_env
 
 from acan_data.errors import AcanError
-from acan_data.parallel import usable_cores
+from acan_data.system.parallel import usable_cores
 
 # Ranks wait while one alone fetches weights or fills a cache, for which NCCL's own ten minutes are too few.
 PATIENCE = timedelta(hours=25)

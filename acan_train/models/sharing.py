@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from acan_data.hub import Destination
-from acan_train.model import CONFIG, FILES, load_model, locate_model, read_config
+from acan_data.system.hub import Destination
+from acan_train.models.model import CONFIG, FILES, load_model, locate_model, read_config
 
 
 def destination(repo_id: str, public: bool) -> Destination:

@@ -16,10 +16,10 @@ from tqdm import tqdm
 from acan_data.loading.clips import Clips
 from acan_data.loading.order import Shuffled
 from acan_data.loading.workers import prefetch
-from acan_train import processes
+from acan_train.runtime import processes
 
 if TYPE_CHECKING:
-    from acan_train.model import Model
+    from acan_train.models.model import Model
 
 _BATCH_SIZE = 16
 _FEWEST_BATCHES, _MOST_BATCHES = 4, 64

@@ -6,8 +6,8 @@ import yaml
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from acan_data.loading.views import ClipShape
-from acan_train.options import Options
-from acan_train.text import without_folders
+from acan_data.system.text import without_folders
+from acan_train.plugins.options import Options
 
 
 class OptimizerConfig(Options):

@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from acan_data.errors import AcanError, listing
-from acan_data.files import exclusive, write_atomically
-from acan_data.ownership import Outputs, refuse_to_replace, require_writable
-from acan_train.model import FILES
+from acan_data.system.files import exclusive, write_atomically
+from acan_data.system.ownership import Outputs, refuse_to_replace, require_writable
+from acan_train.models.model import FILES
+from acan_train.runs.migrations import former_defaults, upgraded_record
+from acan_train.runs.settings import Settings
 from acan_train.training.checkpoints import STEP_PATTERN, Checkpoints
-from acan_train.training.migrations import former_defaults, upgraded_record
-from acan_train.training.settings import Settings
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from acan_data.errors import AcanError, listing
-from acan_data.files import checksum, write_atomically
+from acan_data.system.files import checksum, write_atomically
 
 RECEIPTS = ".acan-written"
 

@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from acan_data import markdown
-from acan_train.config import Recipe
+from acan_data.system import markdown
 from acan_train.evaluation.summary import describe_run
-from acan_train.model import Model
+from acan_train.models.model import Model
+from acan_train.recipes.recipe import Recipe
 
 
 def model_card(model: Model, recipe: Recipe, metrics: Mapping[str, Any]) -> str:
-    template = markdown.templates(Path(__file__).parent / "templates").get_template("model_card.md")
+    template = markdown.templates(Path(__file__).parent).get_template("card.md")
     return template.render(
         config=model.config,
         metrics=metrics,

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from acan_data.files import checksum
+from acan_data.system.files import checksum
 from acan_train import encoders, methods
-from acan_train.config import Recipe
-from acan_train.options import Options
+from acan_train.plugins.options import Options
+from acan_train.recipes.recipe import Recipe
 
 
 class Settings(Options):

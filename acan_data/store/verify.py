@@ -7,14 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from tqdm import tqdm
 
-from acan_data.colour import colour_of, moments_of
 from acan_data.copies import conflicts, spare_copies
-from acan_data.dataset import Dataset, Split
 from acan_data.errors import AcanError, listing
-from acan_data.files import checksum
-from acan_data.manifest import CARD, Colour, SplitSummary, shard_name
-from acan_data.parallel import usable_cores
 from acan_data.records import SPLITS
+from acan_data.store.colour import colour_of, moments_of
+from acan_data.store.dataset import Dataset, Split
+from acan_data.store.manifest import CARD, Colour, SplitSummary, shard_name
+from acan_data.system.files import checksum
+from acan_data.system.parallel import usable_cores
 
 _COLOUR_TOLERANCE = 1e-3  # A quarter of a grey level, for decoders that round differently.
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from acan_train.encoders.base import Encoder, Features, Spec
-from acan_train.options import Options
+from acan_train.plugins.options import Options
 
 
 def row_parts(features: Features) -> dict[str, Tensor]:

@@ -5,12 +5,13 @@ from typing import NamedTuple
 import torch
 
 from acan_data.errors import AcanError
-from acan_train import encoders, methods, processes, recipes
-from acan_train.config import Recipe
-from acan_train.convolutions import prepare_convolutions
+from acan_train import encoders, methods, recipes
 from acan_train.encoders import Encoder
-from acan_train.encoders.adapter import Adapter
+from acan_train.encoders.convolutions import prepare_convolutions
+from acan_train.features.adapter import Adapter
 from acan_train.methods import Method
+from acan_train.recipes.recipe import Recipe
+from acan_train.runtime import processes
 
 
 class Assembly(NamedTuple):

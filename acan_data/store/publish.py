@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from acan_data.dataset import Dataset
-from acan_data.hub import Destination
-from acan_data.manifest import MANIFEST, read_manifest
-from acan_data.verify import verify
+from acan_data.store.dataset import Dataset
+from acan_data.store.manifest import MANIFEST, read_manifest
+from acan_data.store.verify import verify
+from acan_data.system.hub import Destination
 
 
 def publish(dataset: Dataset, repo_id: str, *, public: bool = False) -> str:

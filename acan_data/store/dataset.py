@@ -5,11 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from acan_data import hub
 from acan_data.copies import Sighting, positions_to_keep
 from acan_data.errors import AcanError, unknown
-from acan_data.files import checksum
-from acan_data.manifest import (
+from acan_data.store.manifest import (
     CARD,
     INDEX,
     MANIFEST,
@@ -21,6 +19,8 @@ from acan_data.manifest import (
     read_manifest,
     shard_name,
 )
+from acan_data.system import hub
+from acan_data.system.files import checksum
 
 
 @dataclass(frozen=True)

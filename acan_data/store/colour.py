@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from acan_data.manifest import Colour, Rgb
+from acan_data.store.manifest import Colour, Rgb
 from acan_data.video.decode import decode_frames
 
 Moments = tuple[Rgb, Rgb]

@@ -7,17 +7,17 @@ from typing import Any
 
 import torch
 
-from acan_train import processes
-from acan_train.config import Recipe
 from acan_train.evaluation.metrics import score
 from acan_train.evaluation.selection import RULES, choose, collapse_warning, points_lost
 from acan_train.evaluation.table import predictions_csv
-from acan_train.model import Model
-from acan_train.model_card import model_card
-from acan_train.training.experiment import Experiment, Runtime
-from acan_train.training.folder import RunFolder
-from acan_train.training.settings import Settings
-from acan_train.training.task import Task
+from acan_train.models.model import Model
+from acan_train.recipes.recipe import Recipe
+from acan_train.runs.card import model_card
+from acan_train.runs.experiment import Experiment, Runtime
+from acan_train.runs.folder import RunFolder
+from acan_train.runs.settings import Settings
+from acan_train.runs.task import Task
+from acan_train.runtime import processes
 
 log = logging.getLogger(__name__)
 

@@ -16,13 +16,13 @@ from torch import Tensor
 from tqdm import tqdm
 
 from acan_data.errors import AcanError
-from acan_data.files import exclusive, require_space, write_atomically
 from acan_data.loading.clips import Clips
 from acan_data.loading.workers import prefetch
-from acan_data.manifest import Colour
+from acan_data.store.manifest import Colour
+from acan_data.system.files import exclusive, require_space, write_atomically
 from acan_train.encoders import Encoder
-from acan_train.encoders.adapter import row_parts
-from acan_train.normalisation import Normaliser
+from acan_train.encoders.normalisation import Normaliser
+from acan_train.features.adapter import row_parts
 
 
 class View(NamedTuple):

@@ -11,18 +11,18 @@ import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from acan_data import hub
 from acan_data.errors import AcanError, VideoError
 from acan_data.loading.views import ClipShape, read_resized, scoring_views
-from acan_data.manifest import Colour
+from acan_data.store.manifest import Colour
+from acan_data.system import hub
 from acan_train import encoders, methods
-from acan_train.convolutions import prepare_convolutions
 from acan_train.encoders import Encoder
-from acan_train.encoders.adapter import Adapter, row_parts
+from acan_train.encoders.convolutions import prepare_convolutions
+from acan_train.encoders.normalisation import Normaliser
 from acan_train.encoders.weights import load_strictly, read_tensors
+from acan_train.features.adapter import Adapter, row_parts
 from acan_train.methods import Method
-from acan_train.normalisation import Normaliser
-from acan_train.options import Options
+from acan_train.plugins.options import Options
 
 FORMAT_VERSION = 2
 FILES = WEIGHTS, CONFIG, CARD = "model.safetensors", "config.json", "README.md"

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor, nn
 
-from acan_data.manifest import Colour
-from acan_train.convolutions import layout
+from acan_data.store.manifest import Colour
 from acan_train.encoders import Spec
+from acan_train.encoders.convolutions import layout
 
 ORDINARY_MEAN, ORDINARY_STD = 0.45, 0.225
 

@@ -14,7 +14,7 @@ from urllib.request import Request, urlopen
 from tqdm import tqdm
 
 from acan_data.errors import AcanError, is_full_disk, listing
-from acan_data.files import checksum, exclusive
+from acan_data.system.files import checksum, exclusive
 
 log = logging.getLogger(__name__)
 

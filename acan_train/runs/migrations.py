@@ -8,7 +8,7 @@ from typing import Any
 from acan_train import encoders, methods
 from acan_train.recipes import with_classifier_only_as_a_key
 from acan_train.recipes.parsing import merge, nested
-from acan_train.training.settings import plugin_versions
+from acan_train.runs.settings import plugin_versions
 
 _FIRST_REVISION = "built in, revision 1"
 # Format 1's recipes gave these keys other values than today's do, so the same command no longer means the same run.

@@ -1,0 +1,1 @@
+"""A built dataset: its format, and reading, checking, showing and sharing it."""

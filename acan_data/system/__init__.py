@@ -1,0 +1,1 @@
+"""Files, parallel work, downloads, the Hub, and text that stays text."""

@@ -1,0 +1,1 @@
+"""What methods and encoders have in common: strict options, and a registry by name."""

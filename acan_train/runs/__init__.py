@@ -1,0 +1,1 @@
+"""A run: its task, its stages, and its folder."""

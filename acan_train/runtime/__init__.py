@@ -1,0 +1,1 @@
+"""The machine that a run is on: its processes, hardware and signals."""
