@@ -16,8 +16,7 @@ import torch
 
 from acan_train import encoders, losses, methods
 from acan_train.encoders.convolutions import prepare_convolutions
-from acan_train.losses import discrepancy
-from acan_train.methods import Batch
+from acan_train.methods import Batch, acan
 from acan_train.recipes.recipe import Recipe
 from acan_train.runtime.hardware import keep_freed_memory, start_accelerator
 from acan_train.training.stepper import Stepper
@@ -26,7 +25,8 @@ DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 CLIPS, CLASSES, REPEATS = 4, 11, 20 if DEVICE == "cuda" else 2
 
 
-def broadcast_distances(rows: torch.Tensor) -> torch.Tensor:
+def broadcast_distances(source: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
+    rows = torch.cat([source, target]).flatten(1)
     return (rows[:, None] - rows[None]).square().sum(-1)
 
 
@@ -62,7 +62,7 @@ def time_step(precision: str, plain: bool = False, compiled: bool = False, with_
         loss.backward()
         method.zero_grad()
 
-    with patch.object(discrepancy, "_squared_distances", broadcast_distances) if plain else nullcontext():
+    with patch.object(acan, "squared_distances", broadcast_distances) if plain else nullcontext():
         return fastest(lambda: stepper(batch, 0), *[encoder_alone] * with_encoder)
 
 
