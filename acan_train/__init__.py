@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from acan_train import encoders, losses, methods
-    from acan_train.models.model import load_model
+    from acan_train.models.saving import load_model
 
 __all__ = ["encoders", "load_model", "losses", "methods"]
 
@@ -15,7 +15,7 @@ def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return (
-        import_module("acan_train.models.model").load_model
+        import_module("acan_train.models.saving").load_model
         if name == "load_model"
         else import_module(f"acan_train.{name}")
     )

@@ -31,8 +31,9 @@ class FrameCache:
     @classmethod
     def filled(cls, root: Path, dataset_checksum: str, short_side: int, splits: Sequence[Split]) -> "FrameCache":
         cache = cls(root / f"{dataset_checksum[:16]}-{short_side}", short_side)
-        with exclusive(cache.folder / "lock", f"Another process is still filling {cache.folder}.", patience=7200):
-            cache._fill(splits)
+        if cache._absent(splits):  # A full cache needs no lock, so it may be read-only.
+            with exclusive(cache.folder / "lock", f"Another process is still filling {cache.folder}.", patience=7200):
+                cache._fill(splits)
         return cache
 
     def read(self, split: Split, index: int, positions: Sequence[int]) -> Tensor:
@@ -45,14 +46,16 @@ class FrameCache:
             return frames[positions[0] : positions[-1] + 1 : stride]  # A view, so only the crop is ever copied.
         return frames[list(positions)]
 
-    def _fill(self, splits: Sequence[Split]) -> None:
-        absent = {
+    def _absent(self, splits: Sequence[Split]) -> dict[Path, tuple[int, int]]:
+        return {
             self._path(split, index): (number, index)
             for number, split in enumerate(splits)
             for index in range(len(split))
             if not self._is_whole(split, index)
         }
-        if not absent:
+
+    def _fill(self, splits: Sequence[Split]) -> None:
+        if not (absent := self._absent(splits)):
             return
         for leftover in self.folder.glob(".*.partial"):
             leftover.unlink()
@@ -75,8 +78,7 @@ class FrameCache:
         return path.exists() and path.stat().st_size == self._bytes(split, index)
 
     def _path(self, split: Split, index: int) -> Path:
-        entry = split.entries[index]
-        return self.folder / f"{split.domain}.{split.name}.{entry.shard}.{entry.offset}.rgb"
+        return self.folder / f"{split.stem(index)}.rgb"
 
     def _frame_shape(self, split: Split, index: int) -> tuple[int, int, int]:
         return *resized_shape(split.entries[index].height, split.entries[index].width, self.short_side), 3

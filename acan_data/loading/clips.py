@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from acan_data.errors import AcanError, VideoError
 from acan_data.loading.cache import FrameCache
+from acan_data.loading.order import Pick
 from acan_data.loading.views import ClipShape, channels_first, read_resized, scoring_views, training_view
 from acan_data.store.dataset import Split
 
@@ -24,15 +24,17 @@ class Clips:
     def __len__(self) -> int:
         return len(self.split)
 
-    def for_training(self, index: int, rng: np.random.Generator) -> Tensor:
-        return training_view(partial(self._read, index), self.split.entries[index].frames, self.shape, rng, self.flip)
+    def draw(self, picks: Sequence[Pick], views: int = 1) -> Tensor:
+        """(views, B, 3, T, H, W): random training clips of each picked video."""
+        drawn = [self._random_view(pick) for _ in range(views) for pick in picks]
+        return channels_first(torch.stack(drawn).unflatten(0, (views, -1)))
 
     def for_scoring(self, index: int, count: int) -> Tensor:
         return scoring_views(partial(self._read, index), self.split.entries[index].frames, self.shape, count)
 
-    def batched(self, views: list[Tensor]) -> Tensor:
-        """Training views as one (B, 3, T, H, W) tensor."""
-        return channels_first(torch.stack(views))
+    def _random_view(self, pick: Pick) -> Tensor:
+        length = self.split.entries[pick.video].frames
+        return training_view(partial(self._read, pick.video), length, self.shape, pick.rng, self.flip)
 
     def _read(self, index: int, positions: Sequence[int]) -> Tensor:
         if self.cache:

@@ -3,8 +3,31 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
+
+# Each use of the seed gets its own stream of random numbers.
+SOURCE, TARGET = 0, 1
+_ORDER, _AUGMENTATION = 1, 2
+
+
+class Pick(NamedTuple):
+    """A video, by its position in a split, and the random numbers that choose its frames and crop."""
+
+    video: int
+    rng: np.random.Generator
+
+
+class Stream:
+    """One side's endless sequence of picks. Streams of one seed differ by their `side`."""
+
+    def __init__(self, labels: Sequence[int], seed: int, side: int, balanced: bool = False) -> None:
+        self.seed, order_seed = (seed, side, _AUGMENTATION), (seed, side, _ORDER)
+        self.order = ClassBalanced(labels, order_seed) if balanced else Shuffled(len(labels), order_seed)
+
+    def picks(self, positions: range) -> list[Pick]:
+        return [Pick(self.order[position], np.random.default_rng((*self.seed, position))) for position in positions]
 
 
 @dataclass(frozen=True)

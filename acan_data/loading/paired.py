@@ -6,21 +6,16 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from acan_data.errors import AcanError
 from acan_data.loading.cache import FrameCache
 from acan_data.loading.clips import Clips
-from acan_data.loading.order import ClassBalanced, Shuffled
-from acan_data.loading.views import ClipShape
+from acan_data.loading.order import SOURCE, TARGET, Stream
+from acan_data.loading.views import ClipShape, Stride
 from acan_data.loading.workers import prefetch
 from acan_data.store.dataset import open_dataset
-
-# Each use of the seed gets its own stream of random numbers.
-_SOURCE, _TARGET = 0, 1
-_ORDER, _AUGMENTATION = 1, 2
 
 
 class PairedBatch(NamedTuple):
@@ -54,30 +49,17 @@ class Share:
 
 
 class PairedBatches:
-    """Maps a step to its batch. Without a target, `batch.target` holds no clips and none are decoded."""
+    """Maps a step to its batch."""
 
-    def __init__(self, source: Clips, target: Clips | None, share: Share, seed: int, balanced: bool = False) -> None:
-        self.source, self.target, self.share, self.seed = source, target, share, seed
-        labels, order_seed = [entry.label for entry in source.split.entries], (seed, _SOURCE, _ORDER)
-        self.source_order = ClassBalanced(labels, order_seed) if balanced else Shuffled(len(labels), order_seed)
-        self.target_order = Shuffled(len(target or ()), (seed, _TARGET, _ORDER))
+    def __init__(self, source: Clips, target: Clips, share: Share, seed: int, balanced: bool = False) -> None:
+        self.source, self.target, self.share = source, target, share
+        self.source_stream = Stream(source.split.labels, seed, SOURCE, balanced)
+        self.target_stream = Stream(target.split.labels, seed, TARGET)
 
     def __call__(self, step: int) -> PairedBatch:
-        positions = self.share.positions(step)
-        chosen = {position: self.source_order[position] for position in positions}
-        source = self._load(self.source, _SOURCE, chosen)
-        labels = torch.tensor([self.source.split.entries[index].label for index in chosen.values()])
-        if self.target is None:
-            return PairedBatch(source, labels, source[:0])
-        chosen = {position: self.target_order[position] for position in positions}
-        return PairedBatch(source, labels, self._load(self.target, _TARGET, chosen))
-
-    def _load(self, clips: Clips, side: int, chosen: dict[int, int]) -> Tensor:
-        views = [
-            clips.for_training(index, np.random.default_rng((self.seed, side, _AUGMENTATION, position)))
-            for position, index in chosen.items()
-        ]
-        return clips.batched(views)
+        source, target = (side.picks(self.share.positions(step)) for side in (self.source_stream, self.target_stream))
+        labels = torch.tensor([self.source.split.entries[pick.video].label for pick in source])
+        return PairedBatch(self.source.draw(source)[0], labels, self.target.draw(target)[0])
 
 
 def paired_loader(
@@ -88,7 +70,7 @@ def paired_loader(
     batch_size: int = 8,
     frames: int = 16,
     size: int = 224,
-    stride: int = 2,
+    stride: Stride = 2,
     flip: bool = False,
     balanced: bool = False,
     seed: int = 0,

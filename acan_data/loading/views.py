@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal
 
 import numpy as np
 import torch
@@ -13,16 +15,20 @@ from acan_data.video.decode import decode_frames
 
 FrameReader = Callable[[Sequence[int]], Tensor]
 """Frame positions to (T, H, W, 3) uint8 frames, already at the clip's short side."""
+Stride = int | Literal["whole"]
+"""The step between a clip's frames, or `whole` to spread them evenly over the video."""
 
 
 @dataclass(frozen=True)
 class ClipShape:
     frames: int = 16
     size: int = 224
-    stride: int = 2
+    stride: Stride = 2
+    parts: int = 1
+    """The video is cut into this many equal parts, and a clip of each is joined to the others in time."""
 
     def __post_init__(self) -> None:
-        if min(self.frames, self.size, self.stride) < 1:
+        if min(self.frames, self.size, self.parts, 1 if self.stride == "whole" else self.stride) < 1:
             raise AcanError(f"Frames, size and stride must be at least 1, not {self}.")
 
     @property
@@ -31,7 +37,14 @@ class ClipShape:
         return round(self.size * 240 / 224)
 
     def positions(self, length: int, where: float) -> list[int]:
-        """Frames from a start that `where` in [0, 1) picks. A short video lowers the stride, then repeats its end."""
+        """Frames from a start that `where` in [0, 1) picks."""
+        edges = [length * part // self.parts for part in range(self.parts + 1)]
+        return [start + at for start, stop in pairwise(edges) for at in self._within(max(stop - start, 1), where)]
+
+    def _within(self, length: int, where: float) -> list[int]:
+        """A short video lowers the stride, then repeats its end."""
+        if self.stride == "whole":
+            return [min(int((step + where) * length / self.frames), length - 1) for step in range(self.frames)]
         gaps = self.frames - 1
         stride = max(1, min(self.stride, (length - 1) // max(gaps, 1)))
         start = int(where * max(1, length - gaps * stride))
@@ -68,8 +81,8 @@ def scoring_views(read: FrameReader, length: int, shape: ClipShape, count: int) 
 
 
 def channels_first(clips: Tensor) -> Tensor:
-    """(B, T, H, W, 3) seen as (B, 3, T, H, W). In memory it stays channels-last, which the encoders prefer."""
-    return clips.permute(0, 4, 1, 2, 3)
+    """(..., T, H, W, 3) seen as (..., 3, T, H, W). In memory it stays channels-last, which the encoders prefer."""
+    return clips.movedim(-1, -4)
 
 
 def _crop(frames: Tensor, size: int, down: float, across: float) -> Tensor:

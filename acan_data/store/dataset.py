@@ -1,7 +1,7 @@
 """Reading a built dataset: any clip, by its position in a split."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -33,6 +33,17 @@ class Split:
 
     def __len__(self) -> int:
         return len(self.entries)
+
+    @property
+    def labels(self) -> list[int]:
+        return [entry.label for entry in self.entries]
+
+    def where(self, keep: Callable[[Entry], bool]) -> "Split":
+        return replace(self, entries=list(filter(keep, self.entries)))
+
+    def stem(self, index: int) -> str:
+        """Names a clip within its dataset, safely for a file."""
+        return f"{self.domain}.{self.name}.{self.entries[index].shard}.{self.entries[index].offset}"
 
     def shard_of(self, index: int) -> Path:
         return self.root / shard_name(self.domain, self.name, self.entries[index].shard)

@@ -24,7 +24,7 @@ def prepare_convolutions(module: nn.Module, device: torch.device | str = "cpu") 
             parameter.data = parameter.data.to(memory_format=layout(device, parameter.dim()))
     for layer in module.modules():
         if isinstance(layer, nn.Conv3d) and type(layer).forward is nn.Conv3d.forward and layer.padding_mode == "zeros":
-            # In place, because a plugin's layers keep their names, weights and hooks that way.
+            # A new layer would not do: the network may hold this one in several places, or have hooks on it.
             layer.__class__ = _ShortClipSafeConv3d
         if isinstance(layer, _BatchNorm) and device.type == "mps":
             layer.register_forward_pre_hook(lambda _, inputs: inputs[0].contiguous())  # A permuted input fails too.

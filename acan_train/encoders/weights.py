@@ -10,6 +10,7 @@ import httpx2
 import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from acan_data.errors import AcanError, explained, listing
 
@@ -65,3 +66,15 @@ def digest(module: nn.Module) -> str:
     for tensor in module.state_dict().values():
         hashed.update(tensor.cpu().contiguous().flatten().view(torch.uint8).numpy().data)
     return hashed.hexdigest()
+
+
+class WithoutInitialising(TorchFunctionMode):
+    """Networks built under this get no random weights, which for a large one take seconds to draw."""
+
+    _DRAWS = (Tensor.uniform_, Tensor.normal_, nn.init.uniform_, nn.init.normal_, nn.init.kaiming_uniform_)
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if func in self._DRAWS and isinstance(filled := args[0] if args else kwargs["tensor"], nn.Parameter):
+            return filled
+        return func(*args, **kwargs)

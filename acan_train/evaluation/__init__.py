@@ -1,1 +1,1 @@
-"""What follows training: BatchNorm statistics, predictions and scores."""
+"""Predictions, scores, and choosing among a run's snapshots."""

@@ -1,21 +1,32 @@
 """A model's class probabilities for every video of a split."""
 
+from collections.abc import Collection
 from functools import partial
 
 import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from acan_data.loading.clips import Clips
+from acan_data.errors import AcanError
+from acan_data.store.dataset import Split
+from acan_train.models.inputs import Inputs
 from acan_data.loading.workers import prefetch
 from acan_train.models.model import Model
 from acan_train.runtime import processes
 
 
-def predict_split(model: Model, clips: Clips, workers: int) -> Tensor:
+def predict_split(model: Model, inputs: Inputs) -> Tensor:
     """(videos, classes). Each video goes to exactly one process, and all processes get the whole result."""
-    mine = range(processes.rank(), len(clips), processes.world_size())
-    videos = prefetch(partial(clips.for_scoring, count=model.config.test_clips), mine, workers)
-    description = f"Predicting {clips.split.domain}/{clips.split.name}"
-    videos_shown = tqdm(videos, description, len(mine), unit="video", disable=processes.rank() > 0)
-    return torch.stack(processes.interleave([model.probabilities(views) for views in videos_shown]))
+    split = inputs.videos.split
+    mine = range(processes.rank(), len(split), processes.world_size())
+    videos = prefetch(partial(inputs.videos.for_scoring, count=model.config.test_clips), mine, inputs.workers)
+    shown = tqdm(videos, f"Predicting {split.domain}/{split.name}", len(mine), unit="video", disable=processes.rank() > 0)
+    return torch.stack(processes.interleave([model.probabilities(inputs.prepare(views)) for views in shown]))
+
+
+def not_trained_on(split: Split, labelled_clips: Collection[str]) -> Split:
+    """A clip whose label was learned is never scored, in whichever split a copy of it lies."""
+    learned = set(labelled_clips)
+    if not (rest := split.where(lambda entry: entry.content not in learned)).entries:
+        raise AcanError(f"Every clip of {split.domain}/{split.name} was labelled for training, so none can be scored.")
+    return rest

@@ -8,7 +8,8 @@ from torch import Tensor
 from torch.special import entr
 
 from acan_data.store.dataset import Split
-from acan_train.evaluation.metrics import score
+from acan_train.evaluation.scores import score
+from acan_train.losses import mutual_information
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Rule:
 
 
 def _accuracy(probabilities: Tensor, split: Split) -> float:
-    return score(probabilities, split)["top1"]
+    return score(probabilities, split).top1
 
 
 RULES = {
@@ -52,7 +53,7 @@ def nuclear_norm(probabilities: Tensor) -> float:
 
 def information(probabilities: Tensor) -> float:
     """The mutual information between videos and predicted classes, in nats."""
-    return float(entr(probabilities.mean(0)).sum() - entr(probabilities).sum(1).mean())
+    return float(mutual_information(probabilities.clamp(min=1e-30).log()))
 
 
 def collapse_warning(probabilities: Tensor) -> str | None:

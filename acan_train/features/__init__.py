@@ -1,1 +1,1 @@
-"""Frozen encoders' features: their store, their tables, and the adapter that learns on them."""
+"""Frozen backbones, the store and tables of their features, and the adapter that learns on them."""

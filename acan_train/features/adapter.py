@@ -1,39 +1,56 @@
-"""What learns in place of a wholly frozen encoder."""
+"""What a method holds as its encoder when the real ones are frozen. Both kinds read rows of features."""
 
 import math
 
 import torch
 from torch import Tensor, nn
 
-from acan_train.encoders.base import Encoder, Features, Spec
+from acan_train.encoders.base import Encoder, Features
+from acan_train.features.backbones import Backbones
 from acan_train.plugins.options import Options
 
 
-def row_parts(features: Features) -> dict[str, Tensor]:
-    """Side by side, these are the rows that an `Adapter` reads. A method that needs no tap gets the first alone."""
-    return {"pooled": features.pooled, "tap": features.tap.movedim(1, -1).flatten(1)}
+class Rows(Encoder):
+    """Takes a row apart, and learns nothing."""
+
+    def __init__(self, backbones: Backbones) -> None:
+        super().__init__(Options())
+        self.spec, self.widths = backbones.spec, backbones.widths
+        # A function: the shape costs a pass of the backbones, and copying this module must not copy them.
+        self.tap_grid = lambda: backbones.blanks[0].tap.shape[2:]
+
+    def forward(self, rows: Tensor) -> Features:
+        pooled, tap = rows[:, : self.spec.pooled_width], rows[:, self.spec.pooled_width :]
+        grid = self.tap_grid() if tap.shape[1] else (0, 1, 1)
+        return Features(pooled, tap.unflatten(1, (*grid, self.spec.tap_width)).movedim(-1, 1))
 
 
-class Adapter(Encoder):
-    """Standardises a frozen encoder's features, and adds a small correction that starts at zero.
+class Adapter(Rows):
+    """Standardises the features, and adds a small correction that starts at zero.
 
     Its BatchNorm gives each domain statistics of its own, which a transformer would otherwise lack.
     """
 
-    def __init__(self, spec: Spec, example: Features) -> None:
-        super().__init__(Options())
-        self.spec, width = spec, spec.pooled_width
-        self.tap_cell = (*example.tap.shape[3:], spec.tap_width)
+    scale: Tensor
+
+    def __init__(self, backbones: Backbones) -> None:
+        super().__init__(backbones)
+        width = self.spec.pooled_width
+        self.register_buffer("scale", equal_shares(self.widths), persistent=False)
         self.pooled_norm = nn.BatchNorm1d(width, affine=False)
-        self.tap_norm = nn.BatchNorm3d(spec.tap_width, affine=False)
+        self.tap_norm = nn.BatchNorm3d(self.spec.tap_width, affine=False)
         self.hidden, self.out = nn.Linear(width, width // 4), nn.Linear(width // 4, width)
         nn.init.zeros_(self.out.weight)
         nn.init.zeros_(self.out.bias)
 
     def forward(self, rows: Tensor) -> Features:
-        pooled, tap = rows.tensor_split([self.spec.pooled_width], dim=1)
-        pooled, times = self.pooled_norm(pooled), tap.shape[1] // math.prod(self.tap_cell)
-        tap = tap.unflatten(1, (times, *self.tap_cell)).movedim(-1, 1)
-        if times:
+        pooled, tap = super().forward(rows)
+        pooled = self.pooled_norm(pooled) * self.scale
+        if tap.shape[2]:
             tap = self.tap_norm(tap.contiguous(memory_format=torch.channels_last_3d))
         return Features(pooled + self.out(self.hidden(pooled).relu()), tap)
+
+
+def equal_shares(widths: list[int]) -> Tensor:
+    """A factor for each standardised feature that gives every backbone the same total variance, however wide."""
+    return torch.cat([torch.full((width,), math.sqrt(sum(widths) / len(widths) / width)) for width in widths])

@@ -15,10 +15,11 @@ def reverse_gradient(features: Tensor, strength: float = 1.0) -> Tensor:
 
 
 @full_precision
-def domain_cross_entropy(source_logits: Tensor, target_logits: Tensor) -> Tensor:
+def domain_cross_entropy(source_logits: Tensor, target_logits: Tensor, source_weights: Tensor | None = None) -> Tensor:
     """Binary cross-entropy of a discriminator, source 0 and target 1, as one mean over both domains."""
     domains = torch.cat([torch.zeros_like(source_logits), torch.ones_like(target_logits)])
-    return binary_cross_entropy_with_logits(torch.cat([source_logits, target_logits]), domains)
+    weights = None if source_weights is None else torch.cat([source_weights, torch.ones_like(target_logits)])
+    return binary_cross_entropy_with_logits(torch.cat([source_logits, target_logits]), domains, weights)
 
 
 def domain_accuracy(source_logits: Tensor, target_logits: Tensor) -> Tensor:

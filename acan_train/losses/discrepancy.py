@@ -19,7 +19,7 @@ def pixel_correlation_discrepancy(
 
 
 @full_precision
-def class_weighted_mmd(distances: Tensor, source_labels: Tensor, target_probs: Tensor) -> Tensor:
+def class_weighted_mmd(distances: Tensor, source_labels: Tensor, target_probs: Tensor, class_weights: Tensor | float = 1.0) -> Tensor:
     """The sum over classes of w' K w, divided by the number of all classes.
 
     For class c, w weighs each source clip by 1[label = c] / count and each target clip by -p_c / sum(p_c). A class
@@ -32,7 +32,7 @@ def class_weighted_mmd(distances: Tensor, source_labels: Tensor, target_probs: T
     weights = torch.cat([_shares(in_source, distances.dtype), -_shares(target_probs.detach(), distances.dtype)])
     # A class's weights sum to zero, so K - 1 gives the same value, and keeps the digits of tiny distances.
     kernel = torch.expm1(-distances / (1 + mean_distance(distances)))
-    return ((weights * (kernel @ weights)).sum(0) * in_source.any(0)).mean()
+    return ((weights * (kernel @ weights)).sum(0) * in_source.any(0) * class_weights).mean()
 
 
 @full_precision

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from acan_train.encoders import Encoder
-from acan_train.methods.base import Batch, Context, Method, Phase
+from acan_train.methods.base import Batch, Context, Method, Phase, Table, Tables
 from acan_train.methods.source_only import ClassifierConfig, ClassifierMethod
 from acan_train.plugins.options import Options
 from acan_train.plugins.registry import Registry
@@ -16,6 +16,8 @@ __all__ = [
     "Context",
     "Method",
     "Phase",
+    "Table",
+    "Tables",
     "configure",
     "create",
     "registry",
@@ -30,9 +32,12 @@ registry: Registry[type[Method]] = Registry(
         "infomax": "acan_train.methods.infomax:InfoMax",
         "mcd": "acan_train.methods.mcd:MCD",
         "mk-mmd": "acan_train.methods.moment_matching:MKMMD",
+        "partial-acan": "acan_train.methods.partial_acan:PartialACAN",
+        "sava": "acan_train.methods.sava:SAVA",
         "source-only": "acan_train.methods.source_only:SourceOnly",
         "ta3n": "acan_train.methods.ta3n:TA3N",
         "target-only": "acan_train.methods.target_only:TargetOnly",
+        "tcon": "acan_train.methods.tcon:TCoN",
     },
 )
 

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+import torch
 from pydantic import NonNegativeFloat
 from torch import Tensor
 from torch.nn.functional import cross_entropy
@@ -44,15 +45,22 @@ class ACAN(ClassifierMethod):
         self.video_discriminator = Discriminator(encoder.spec.pooled_width)
         self.correlation_discriminator = Discriminator(self.classifier.correlation_width)
 
+    def class_weights(self, target_logits: Tensor, context: Context) -> Tensor:
+        """How much each of the source's classes counts, in every term."""
+        return target_logits.new_ones(self.num_classes, dtype=torch.float32)
+
     def loss(self, batch: Batch, context: Context) -> dict[str, Tensor]:
         source, target, config = self.outputs(batch.source), self.outputs(batch.target), self.config
         strength = context.ramp if config.ramp else 1.0
-        terms = {"classification": cross_entropy(source.logits, batch.source_labels)}
+        class_weights = self.class_weights(target.logits, context)
+        clip_weights = class_weights[batch.source_labels]
+        errors = cross_entropy(source.logits, batch.source_labels, reduction="none")
+        terms = {"classification": (clip_weights * errors).mean()}
 
         def align(name: str, weight: float, discriminator: Discriminator, *features: Tensor) -> None:
             if weight:
                 verdicts = [discriminator(domain, strength) for domain in features]
-                terms[name] = weight * domain_cross_entropy(*verdicts)
+                terms[name] = weight * domain_cross_entropy(verdicts[0], verdicts[1], clip_weights)
                 context.measures[f"{name}_accuracy"] = domain_accuracy(*verdicts)
 
         align("video_domain", config.video_domain_weight, self.video_discriminator, source.pooled, target.pooled)
@@ -62,8 +70,8 @@ class ACAN(ClassifierMethod):
         distances = squared_distances(*matrices)
         context.measures["pcm_distance"] = mean_distance(distances)
         if weight := config.pcd_weight:
-            classes = map(context.gather, (batch.source_labels, target.logits.detach().float().softmax(1)))
-            terms["pcd"] = weight * strength * class_weighted_mmd(distances, *classes)
+            labels, guesses = map(context.gather, (batch.source_labels, target.logits.detach().float().softmax(1)))
+            terms["pcd"] = weight * strength * class_weighted_mmd(distances, labels, guesses, class_weights)
         if weight := config.norm_weight:
             terms["pcm_norm"] = weight * pcm_norm_penalty(*matrices, config.norm_radius, config.norm)
         return terms

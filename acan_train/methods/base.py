@@ -5,18 +5,52 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor, nn
 
+from acan_data.errors import AcanError
 from acan_train.encoders import Encoder
 from acan_train.plugins.options import Options
 
 
+_NONE = torch.zeros(0, dtype=torch.long)
+
+
 class Batch(NamedTuple):
-    """This process's clips, normalised, on its device. Under `encode_once`, a row of features stands for each."""
+    """This process's clips, normalised, on its device. Under `encode_once`, a row of features stands for each.
+
+    For a method that asks for several views or clips of a video, those are leading axes: (views, clips, B, ...).
+    """
 
     source: Tensor
     source_labels: Tensor
     target: Tensor
+    source_indices: Tensor = _NONE
+    target_indices: Tensor = _NONE
+    """Each video's position among the training videos of its side."""
+    labelled: Tensor = _NONE
+    labelled_labels: Tensor = _NONE
+    """Target clips that `--labels` names. The loop itself trains on them."""
+
+
+class Table(NamedTuple):
+    rows: Tensor
+    """(videos, views, width) frozen features"""
+    labels: Tensor
+
+
+class Tables(NamedTuple):
+    """All training videos at once."""
+
+    sources: list[Table]
+    target: Tensor
+    """(videos, views, width)"""
+    labelled: Table | None = None
+    """The target videos that `--labels` names."""
+
+
+LABEL_WEIGHT = 3
+"""A labelled target clip counts as this many of the source's."""
 
 
 @dataclass(frozen=True)
@@ -49,9 +83,15 @@ class Method(nn.Module):
     """Raised when the same options come to give another result, so that earlier runs are not taken for current."""
     phases: tuple[Phase, ...] = (Phase(),)
     training_only: tuple[str, ...] = ()
-    """Child modules that `predict` does not use. They are left out of the saved model."""
+    """Child modules and buffers that `predict` does not use. They are left out of the saved model."""
     needs_target_clips = True
     """If not, `batch.target` is empty, and half the decoding is saved."""
+    needs_pixels = False
+    """It changes the clips itself, so frozen features will not do."""
+    source_views = target_views = 1
+    """How many views of each video a batch holds, each with its own start and crop."""
+    clips = 1
+    """How many clips make a view, one from each equal part of the video. `predict` gets them too."""
     aligns_features = True
     """If not, it does its work even where only its own layers learn."""
     uses_target_labels = False
@@ -66,9 +106,24 @@ class Method(nn.Module):
         """If not, `encode_once` stores the pooled features alone, which are hundreds of times smaller."""
         return True
 
+    @classmethod
+    def fits_tables(cls) -> bool:
+        return cls.fit is not Method.fit
+
+    def begin(self, source_videos: int, target_videos: int) -> None:
+        """Called before the first step, and before a resumed run's state is loaded. The place for a memory bank."""
+
     def loss(self, batch: Batch, context: Context) -> dict[str, Tensor]:
         """Named terms, already weighted. The loop logs each and minimises their sum."""
         raise NotImplementedError
+
+    def fit(self, tables: Tables) -> None:
+        """In place of `loss`: learn from all the frozen features at once, without gradients unless it enables them."""
+        raise NotImplementedError
+
+    def refit(self, tables: Tables) -> None:
+        """What `acan adapt` calls on a fitted method. There are no sources in `tables`."""
+        raise AcanError(f"{type(self).__name__} cannot adapt without its source: it defines `fit` but no `refit`.")
 
     def predict(self, clips: Tensor) -> Tensor:
         """(B, classes) logits."""
@@ -79,4 +134,5 @@ class Method(nn.Module):
 
     def drop_training_parts(self) -> None:
         for name in self.training_only:
-            delattr(self, name)
+            if hasattr(self, name):  # What `begin` adds, a loaded model never had.
+                delattr(self, name)

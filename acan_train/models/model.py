@@ -1,53 +1,27 @@
-"""A trained model, ready for its target domain."""
+"""A model, and its one constructor."""
 
-import json
+import copy
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-import safetensors.torch
 import torch
-from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from acan_data.errors import AcanError, VideoError
-from acan_data.loading.views import ClipShape, read_resized, scoring_views
+from acan_data.loading.views import read_resized, scoring_views
 from acan_data.store.manifest import Colour
-from acan_data.system import hub
 from acan_train import encoders, methods
-from acan_train.encoders import Encoder
 from acan_train.encoders.convolutions import prepare_convolutions
-from acan_train.encoders.normalisation import Normaliser
-from acan_train.encoders.weights import load_strictly, read_tensors
-from acan_train.features.adapter import Adapter, row_parts
+from acan_train.encoders.normalisation import normalise
+from acan_train.features.adapter import Adapter, Rows
+from acan_train.features.backbones import Backbones
+from acan_train.features.encoding import Encoding
+from acan_train.features.store import default_root
 from acan_train.methods import Method
-from acan_train.plugins.options import Options
-
-FORMAT_VERSION = 2
-FILES = WEIGHTS, CONFIG, CARD = "model.safetensors", "config.json", "README.md"
-
-
-class ModelConfig(Options):
-    format_version: int = FORMAT_VERSION
-    classes: list[str]
-    method: str
-    method_options: dict[str, Any]
-    encoder: str
-    encoder_options: dict[str, Any]
-    adapter: bool = False
-    """The method reads the frozen encoder through an `Adapter`."""
-    frames: PositiveInt
-    size: PositiveInt
-    stride: PositiveInt
-    test_clips: PositiveInt
-    domain: str
-    colour: Colour
-    batchnorm_statistics: Literal["target", "training", "none"]
-
-    @property
-    def shape(self) -> ClipShape:
-        return ClipShape(self.frames, self.size, self.stride)
+from acan_train.models.config import ModelConfig
 
 
 @dataclass(frozen=True)
@@ -59,26 +33,44 @@ class Prediction:
 
 
 class Model(nn.Module):
-    def __init__(self, config: ModelConfig, method: Method, frozen: Encoder | None = None) -> None:
+    """A method, with all that comes between a video and it."""
+
+    def __init__(self, config: ModelConfig, method: Method, frozen: Backbones | None) -> None:
         super().__init__()
         self.config, self.method, self.frozen = config, method, frozen
-        self.normalise = Normaliser(config.colour, method.encoder.spec)
+        self.cache = default_root()
+        """Where frozen features are stored."""
         self.eval()
 
-    def forward(self, clips: Tensor) -> Tensor:
-        """(B, 3, T, H, W) uint8 clips, or rows that the frozen encoder made of them, to (B, classes) logits."""
-        is_rows = clips.dim() == 2
-        return self.method.predict(
-            clips.to(self.normalise.scale) if is_rows else self.method_input(self.normalise(clips))
-        )
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
 
-    def method_input(self, normalised: Tensor) -> Tensor:
-        return normalised if self.frozen is None else torch.cat([*row_parts(self.frozen(normalised)).values()], dim=1)
+    def changed(self, **config: Any) -> "Model":
+        """A model with a copy of this one's method, which may then be altered. Frozen backbones are shared."""
+        model = Model(self.config.model_copy(update=config), copy.deepcopy(self.method), self.frozen)
+        model.cache = self.cache
+        return model
+
+    def forward(self, clips: Tensor) -> Tensor:
+        """(B, 3, T, H, W) uint8 clips to (B, classes) logits."""
+        return self.method.predict(self.from_pixels(clips, self.config.colour))
+
+    def from_pixels(self, clips: Tensor, colour: Colour) -> Tensor:
+        """What the method reads, for uint8 clips of a domain with this colour."""
+        if self.frozen is not None:
+            return self.from_rows(self.frozen(clips, colour, self.method.needs_tap))
+        normalised = normalise(clips.to(self.device, non_blocking=True), colour, self.method.encoder.spec)
+        return normalised.unflatten(2, (self.method.clips, -1)).movedim(2, 0).squeeze(0)
+
+    def from_rows(self, rows: Tensor) -> Tensor:
+        """What the method reads, for (B, clips of a video, width) frozen features."""
+        return rows.to(self.device, non_blocking=True).movedim(1, 0).squeeze(0)
 
     @torch.no_grad()
     def probabilities(self, views: Tensor) -> Tensor:
-        """The mean softmax over one video's clips."""
-        probabilities = self(views).float().softmax(1).mean(0).cpu()
+        """The mean softmax over one video's views, given as the method reads them."""
+        probabilities = self.method.predict(views).float().softmax(1).mean(0).cpu()
         if not probabilities.isfinite().all():
             raise AcanError("The model's predictions are NaN: its training diverged. Try a lower learning rate.")
         return probabilities
@@ -93,45 +85,26 @@ class Model(nn.Module):
             views = scoring_views(read, stored.frames, self.config.shape, self.config.test_clips)
         except VideoError as error:
             raise AcanError(f"{video} {error}.") from None
-        classes, values = self.config.classes, self.probabilities(views).tolist()
+        colour, encoding = self.config.colour, self._encoding
+        inputs = self.from_rows(encoding.rows(views)) if encoding else self.from_pixels(views, colour)
+        classes, values = self.config.classes, self.probabilities(inputs).tolist()
         label = values.index(max(values))
         return Prediction(label, classes[label], values[label], dict(zip(classes, values, strict=True)))
 
-    def files(self, card: str) -> dict[str, bytes | str]:
-        """What a saved model's folder holds. The config, which marks it as a model, comes last."""
-        tensors = {key: value.cpu().contiguous() for key, value in self.state_dict().items()}
-        return {WEIGHTS: safetensors.torch.save(tensors), CARD: card, CONFIG: self.config.model_dump_json(indent=2)}
+    @cached_property
+    def _encoding(self) -> Encoding | None:
+        return None if self.frozen is None else Encoding(self.frozen, self.config.colour, self.method.needs_tap, self.cache)
 
 
-def load_model(model: str | Path, device: str | torch.device = "cpu") -> Model:
-    """From a run's folder, the `model` folder in it, or a Hub id (`owner/name[@revision]`)."""
-    folder = locate_model(model)
-    config = read_config(folder / CONFIG)
-    encoder = encoders.create(config.encoder, "none", **config.encoder_options)
-    trained = Adapter(encoder.spec, encoder.blank_features(config.frames, config.size)) if config.adapter else encoder
-    method = methods.create(config.method, trained, len(config.classes), **config.method_options)
-    method.drop_training_parts()
-    loaded = Model(config, method, encoder if config.adapter else None)
-    load_strictly(loaded, read_tensors(folder / WEIGHTS), str(folder / WEIGHTS))
-    prepare_convolutions(loaded, device)
-    return loaded.to(device)
-
-
-def locate_model(model: str | Path) -> Path:
-    root = hub.download(str(model), "model", list(FILES)).folder if hub.is_reference(model) else Path(model)
-    for folder in (root / "model", root):
-        if (folder / CONFIG).is_file():
-            return folder
-    raise AcanError(f"{model} is not a finished run or a model: it has no {CONFIG}.")
-
-
-def read_config(path: Path) -> ModelConfig:
-    try:
-        stored = json.loads(path.read_bytes())
-        if stored["format_version"] > FORMAT_VERSION:
-            raise AcanError(f"{path} has format version {stored['format_version']}. Upgrade acan to read it.")
-        if stored["format_version"] == 1 and stored["method"] == "infomax":
-            stored["method_options"].pop("classifier_only", None)  # Now a key of the recipe.
-    except (ValueError, KeyError, TypeError):
-        raise AcanError(f"{path} is damaged, or is not the config of an ACAN model.") from None
-    return ModelConfig.parse(stored, str(path))
+def build_model(config: ModelConfig, weights: Sequence[str] = (), device: str | torch.device = "cpu") -> Model:
+    """With fresh heads. `weights` are each backbone's, as `encoders.create` takes them; by default, random ones."""
+    backbones, kind = config.backbones, methods.registry.load(config.method)
+    networks = [
+        encoders.create(backbone.encoder, start, **backbone.encoder_options)
+        for backbone, start in zip(backbones, weights or ["none"] * len(backbones), strict=True)
+    ]
+    frozen = Backbones(networks, backbones) if config.frozen else None
+    encoder = networks[0] if frozen is None else Rows(frozen) if kind.fits_tables() else Adapter(frozen)
+    model = Model(config, methods.create(config.method, encoder, len(config.classes), **config.method_options), frozen)
+    prepare_convolutions(model, device)
+    return model.to(device)

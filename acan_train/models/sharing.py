@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from acan_data.system.hub import Destination
-from acan_train.models.model import CONFIG, FILES, load_model, locate_model, read_config
+from acan_train.models.config import read_config
+from acan_train.models.saving import CONFIG, FILES, load_model, locate_model
 
 
 def destination(repo_id: str, public: bool) -> Destination:

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import torch
 import torch.distributed as dist
+from accelerate.utils import operations
 from torch import Tensor
 
 from acan_data.errors import AcanError
@@ -21,17 +23,52 @@ def world_size() -> int:
     return dist.get_world_size() if dist.is_initialized() else 1
 
 
-def gather(rows: Tensor) -> Tensor:
-    """Every process's rows in rank order, with gradients."""
-    return _Gather.apply(rows) if world_size() > 1 else rows
+@dataclass(frozen=True)
+class Team:
+    """The processes that share each batch. A team of one does all the work itself, whatever the others do."""
+
+    rank: int = 0
+    size: int = 1
+
+    def gather(self, rows: Tensor) -> Tensor:
+        """Every member's rows in rank order, with gradients. Their numbers of rows may differ."""
+        return _Gather.apply(rows) if self.size > 1 else rows
+
+    def gather_objects(self, value: Result) -> list[Result]:
+        return gather_objects(value) if self.size > 1 else [value]
+
+    def average(self, tensors: Sequence[Tensor]) -> None:
+        """Replace each tensor by its mean over the team, in one exchange."""
+        if self.size > 1 and tensors:
+            with _in_contact():
+                flat = operations.reduce(torch.cat([tensor.flatten() for tensor in tensors]) / self.size, "sum")
+            for tensor, mean in zip(tensors, flat.split([tensor.numel() for tensor in tensors]), strict=True):
+                tensor.copy_(mean.view(tensor.shape))
+
+    def average_gradients(self, parameters: Sequence[Tensor]) -> None:
+        """As one process would have them: a parameter has a gradient if any member's clips gave it one."""
+        if self.size == 1:
+            return
+        reached = torch.tensor([float(each.grad is not None) for each in parameters], device=parameters[0].device)
+        gradients = [torch.zeros_like(each) if each.grad is None else each.grad for each in parameters]
+        self.average([*gradients, reached])
+        for parameter, gradient, share in zip(parameters, gradients, reached, strict=True):
+            if parameter.grad is None and share > 0:
+                parameter.grad = gradient
+
+
+ALONE = Team()
+
+
+def everyone() -> Team:
+    return Team(rank(), world_size())
 
 
 def gather_objects(value: Result) -> list[Result]:
-    values = [value] * world_size()
-    if world_size() > 1:
-        with _in_contact():
-            dist.all_gather_object(values, value)
-    return values
+    if world_size() == 1:
+        return [value]
+    with _in_contact():
+        return operations.gather_object([value])
 
 
 def interleave(mine: list[Result]) -> list[Result]:
@@ -40,22 +77,12 @@ def interleave(mine: list[Result]) -> list[Result]:
     return [shares[index % len(shares)][index // len(shares)] for index in range(sum(map(len, shares)))]
 
 
-def average(tensors: Sequence[Tensor]) -> None:
-    """Replace each tensor by its mean over the processes, in one exchange."""
-    if world_size() > 1 and tensors:
-        flat = torch.cat([tensor.flatten() for tensor in tensors]) / world_size()
-        with _in_contact():
-            dist.all_reduce(flat)
-        for tensor, mean in zip(tensors, flat.split([tensor.numel() for tensor in tensors]), strict=True):
-            tensor.copy_(mean.view(tensor.shape))
-
-
 def from_main(compute: Callable[[], Result]) -> Result:
     """Compute on the main process alone, and hand the result to all."""
     box: list[Any] = [compute() if rank() == 0 else None]
     if world_size() > 1:
         with _in_contact():
-            dist.broadcast_object_list(box)
+            operations.broadcast_object_list(box)
     return box[0]
 
 
@@ -70,17 +97,17 @@ def _in_contact() -> Iterator[None]:
 
 
 class _Gather(torch.autograd.Function):
+    """Accelerate's gather passes no gradient back."""
+
     @staticmethod
     def forward(ctx: Any, rows: Tensor) -> Tensor:
-        parts = rows.new_empty(world_size(), *rows.shape)
         with _in_contact():
-            dist.all_gather(list(parts), rows.contiguous())
-        return parts.flatten(0, 1)
+            ctx.counts = operations.gather(torch.tensor([len(rows)], device=rows.device)).tolist()
+            padding = rows.new_zeros(max(*ctx.counts, 1) - len(rows), *rows.shape[1:])
+            shares = operations.gather(torch.cat([rows, padding])).chunk(world_size())
+        return torch.cat([share[:count] for share, count in zip(shares, ctx.counts, strict=True)])
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> Tensor:
-        # Summed, because the parameters' gradients are later averaged over the processes.
-        gradient = gradient.clone(memory_format=torch.contiguous_format)
-        with _in_contact():
-            dist.all_reduce(gradient)
-        return gradient.chunk(world_size())[rank()]
+        with _in_contact():  # Summed, because the parameters' gradients are later averaged over the processes.
+            return operations.reduce(gradient.contiguous(), "sum").split(ctx.counts)[rank()]

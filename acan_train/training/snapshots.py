@@ -15,6 +15,7 @@ from acan_train.runtime import processes
 
 @dataclass(frozen=True)
 class Snapshots:
+    method: Method
     folder: Path
     total_steps: int
     count: int
@@ -23,14 +24,14 @@ class Snapshots:
     def steps(self) -> list[int]:
         return sorted({-(-self.total_steps * number // self.count) for number in range(1, self.count + 1)})
 
-    def save_if_due(self, method: Method, step: int) -> None:
+    def save_if_due(self, step: int) -> None:
         if self.count > 1 and step in self.steps and processes.rank() == 0:
-            write_atomically(self._path(step), safetensors.torch.save(_weights(method)))
+            write_atomically(self._path(step), safetensors.torch.save(_weights(self.method)))
 
-    def restore(self, method: Method, step: int) -> None:
+    def weights(self, step: int) -> dict[str, Tensor]:
         """On all processes alike: each has gathered its own BatchNorm statistics, and the main one's are saved."""
-        read = partial(read_tensors, self._path(step)) if self.count > 1 else partial(_weights, method)
-        method.load_state_dict(processes.from_main(read))
+        read = partial(read_tensors, self._path(step)) if self.count > 1 else partial(_weights, self.method)
+        return processes.from_main(read)
 
     def _path(self, step: int) -> Path:
         return self.folder / f"step-{step:09d}.safetensors"

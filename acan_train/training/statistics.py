@@ -5,7 +5,6 @@ They alone give much of what adaptation gains, so every method gets them, the ba
 
 import math
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -13,13 +12,12 @@ from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 from tqdm import tqdm
 
-from acan_data.loading.clips import Clips
-from acan_data.loading.order import Shuffled
+from acan_data.loading.order import Pick, Shuffled
 from acan_data.loading.workers import prefetch
+from acan_train.methods import Method
+from acan_train.models.inputs import Inputs, Videos
 from acan_train.runtime import processes
-
-if TYPE_CHECKING:
-    from acan_train.models.model import Model
+from acan_train.runtime.processes import Team
 
 _BATCH_SIZE = 16
 _FEWEST_BATCHES, _MOST_BATCHES = 4, 64
@@ -30,26 +28,25 @@ def batchnorm_layers(module: nn.Module) -> list[_BatchNorm]:
 
 
 @torch.no_grad()
-def estimate_statistics(model: "Model", clips: Clips, seed: int, workers: int) -> None:
+def estimate_statistics(method: Method, inputs: Inputs, seed: int, team: Team) -> None:
     """Average over one pass. Processes share out whole batches, so their number does not change the result."""
-    count = min(max(math.ceil(len(clips) / _BATCH_SIZE), _FEWEST_BATCHES), _MOST_BATCHES)
-    mine = range(processes.rank(), count, processes.world_size())
-    layers = batchnorm_layers(model.method)
+    count = min(max(math.ceil(len(inputs.videos.split) / _BATCH_SIZE), _FEWEST_BATCHES), _MOST_BATCHES)
+    mine, layers = range(team.rank, count, team.size), batchnorm_layers(method)
     for layer in layers:
         layer.reset_running_stats()
         layer.momentum = None  # A plain average.
         layer.train()
-    batches = prefetch(partial(_batch, clips, seed), mine, workers)
+    batches = prefetch(partial(_batch, inputs.videos, seed), mine, inputs.workers)
     for batch in tqdm(batches, "Target statistics", len(mine), unit="batch", disable=processes.rank() > 0):
-        model(batch)
-    model.eval()
+        method.predict(inputs.prepare(batch))
+    method.eval()
     statistics = [buffer for layer in layers for buffer in layer.buffers() if buffer.is_floating_point()]
     for buffer in statistics:
-        buffer *= len(mine) * processes.world_size() / count
-    processes.average(statistics)
+        buffer *= len(mine) * team.size / count
+    team.average(statistics)
 
 
-def _batch(clips: Clips, seed: int, number: int) -> Tensor:
-    order, rng = Shuffled(len(clips), (seed,)), np.random.default_rng((seed, number))
+def _batch(videos: Videos, seed: int, number: int) -> Tensor:
+    order, rng = Shuffled(len(videos.split), (seed,)), np.random.default_rng((seed, number))
     positions = range(number * _BATCH_SIZE, (number + 1) * _BATCH_SIZE)
-    return clips.batched([clips.for_training(order[position], rng) for position in positions])
+    return videos.draw([Pick(order[position], rng) for position in positions])[0]

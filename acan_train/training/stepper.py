@@ -1,15 +1,17 @@
 """One training step, for any method."""
 
 import math
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
 from accelerate import Accelerator
 from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
 
 from acan_train.methods import Batch, Context, Method, Phase
 from acan_train.recipes.recipe import OptimizerConfig, Recipe
-from acan_train.runtime import processes
+from acan_train.runtime.processes import ALONE, Team
 from acan_train.training.statistics import batchnorm_layers
 
 
@@ -23,8 +25,18 @@ class Figures(NamedTuple):
 class Stepper:
     """Holds no counter and no random state: the weights, the optimiser and the step's number decide the step."""
 
-    def __init__(self, method: Method, recipe: Recipe, total_steps: int, accelerator: Accelerator) -> None:
+    def __init__(
+        self,
+        method: Method,
+        recipe: Recipe,
+        total_steps: int,
+        accelerator: Accelerator,
+        team: Team = ALONE,
+        label_weight: float = 0,
+    ) -> None:
+        """`label_weight` is that of the cross-entropy on the target clips that `--labels` names."""
         self.method, self.recipe, self.total_steps, self.accelerator = method, recipe, total_steps, accelerator
+        self.team, self.label_weight = team, label_weight
         self.optimizer = accelerator.prepare(_optimizer(method, recipe))
         held = set(method.encoder.parameters()) if recipe.classifier_only else set()
         self.trained_in = {
@@ -38,23 +50,41 @@ class Stepper:
                 layer.eval()
 
     def __call__(self, batch: Batch, step: int) -> Figures:
-        torch.manual_seed(hash((self.recipe.seed, step, processes.rank())))
+        torch.manual_seed(hash((self.recipe.seed, step, self.team.rank)))
         for group in self.optimizer.param_groups:
             group["lr"] = group["share"] * learning_rate(self.recipe.optimizer, step, self.total_steps)
-        figures = Figures({}, {})
-        for phase, parameters in self.trained_in.items():
-            context = Context(step / self.total_steps, processes.gather, phase.name, figures.measures)
+        figures, progress = Figures({}, {}), step / self.total_steps
+        for number, (phase, parameters) in enumerate(self.trained_in.items()):
+            gathered: list[Tensor] = []
+            context = Context(progress, partial(self._gather, gathered), phase.name, figures.measures)
             with self.accelerator.autocast():
                 terms = self.method.loss(batch, context)
-            self.accelerator.backward(sum(terms.values()), inputs=parameters)
+                if self.label_weight and number == 0:
+                    terms = {**terms, "target_labels": self.label_weight * self._label_loss(batch)}
+            # Every process must go back through every gather, whether or not its own terms used the result.
+            loss = sum([*terms.values(), *(0 * rows.float().sum() for rows in gathered)], torch.zeros(()))
+            if loss.requires_grad:
+                self.accelerator.backward(loss, inputs=parameters)
             # Not DistributedDataParallel, which expects every phase and ablation to use every parameter.
-            processes.average([parameter.grad for parameter in parameters if parameter.grad is not None])
+            self.team.average_gradients(parameters)
             self.optimizer.step()
             self.optimizer.zero_grad()
             figures.terms.update({name: value.detach() for name, value in terms.items()})
         with torch.no_grad():
-            self.method.after_step(context)
+            self.method.after_step(Context(progress, self.team.gather, self.method.phases[-1].name, figures.measures))
         return figures
+
+    def _gather(self, gathered: list[Tensor], rows: Tensor) -> Tensor:
+        rows = self.team.gather(rows)
+        if self.team.size > 1 and rows.requires_grad:
+            gathered.append(rows)
+        return rows
+
+    def _label_loss(self, batch: Batch) -> Tensor:
+        """Beside the target's other clips, since a few labelled ones alone would give BatchNorm wrong statistics."""
+        others = batch.target[0] if self.method.target_views > 1 else batch.target
+        logits = self.method.predict(torch.cat([batch.labelled, others], dim=int(self.method.clips > 1)))
+        return cross_entropy(logits[: len(batch.labelled_labels)], batch.labelled_labels)
 
     def state_dict(self) -> dict[str, Any]:
         return {name: part.state_dict() for name, part in self._parts().items()}

@@ -1,0 +1,45 @@
+"""Scores, in percent."""
+
+from pydantic import BaseModel
+from scipy.stats import binomtest
+from torch import Tensor
+
+from acan_data.store.dataset import Split
+
+
+class Scores(BaseModel, frozen=True):
+    top1: float
+    top1_interval: tuple[float, float]
+    """Wilson's 95% interval, which the number of videos allows. It does not cover the spread between seeds."""
+    mean_class_accuracy: float
+    split: str
+    videos: int
+    class_accuracy: dict[str, float]
+    confusion: list[list[int]]
+
+    def describe(self, partial: list[str], labels_used: int = 0) -> str:
+        present, classes = len(self.class_accuracy), len(self.confusion)
+        return (
+            f"top-1 {self.top1:.1f}% (95% interval {self.top1_interval[0]:.1f} to {self.top1_interval[1]:.1f}), "
+            f"mean class accuracy {self.mean_class_accuracy:.1f}%, on {self.videos} {self.split} videos"
+            + (f" of a partial dataset ({'; '.join(partial)})" if partial else "")
+            + (f", which show only {present} of the {classes} classes" if present < classes else "")
+            + (f", after learning from {labels_used} target labels" if labels_used else "")
+        )
+
+
+def score(probabilities: Tensor, split: Split) -> Scores:
+    from sklearn.metrics import confusion_matrix  # It takes a second to import, and only scoring needs it.
+
+    confusion = confusion_matrix(split.labels, probabilities.argmax(1), labels=range(len(split.classes)))
+    interval = binomtest(int(confusion.trace()), len(split)).proportion_ci(method="wilson")
+    by_class = {split.classes[label]: 100 * row[label] / row.sum() for label, row in enumerate(confusion) if row.any()}
+    return Scores(
+        top1=100 * confusion.trace() / len(split),
+        top1_interval=(100 * interval.low, 100 * interval.high),
+        mean_class_accuracy=sum(by_class.values()) / len(by_class),
+        split=split.name,
+        videos=len(split),
+        class_accuracy=by_class,
+        confusion=confusion.tolist(),
+    )

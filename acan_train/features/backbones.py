@@ -1,0 +1,88 @@
+"""Frozen encoders side by side, which turn a clip into a row of features."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import torch
+from pydantic import PositiveInt
+from torch import Tensor, nn
+from torch.nn.functional import interpolate
+
+from acan_data.store.manifest import Colour
+from acan_train import encoders
+from acan_train.encoders import Encoder, Features, Spec
+from acan_train.encoders.normalisation import normalise, scale_and_shift
+from acan_train.encoders.weights import digest
+from acan_train.plugins.options import Options
+
+Parts = dict[str, Tensor]
+"""One backbone's `pooled` features and perhaps its `tap`, each (B, clips of a video, width)."""
+
+
+class BackboneConfig(Options):
+    encoder: str
+    encoder_options: dict[str, Any]
+    frames: PositiveInt
+    size: PositiveInt
+
+
+class Backbones(nn.ModuleList):
+    """All get one clip, as long and as large as any needs, and each takes its own shape from it.
+
+    A row is every backbone's pooled features and then, for a method that reads it, the first one's tap.
+    """
+
+    def __init__(self, networks: Sequence[Encoder], configs: Sequence[BackboneConfig]) -> None:
+        super().__init__(networks)
+        self.networks, self.configs = list(networks), list(configs)
+        self.frames = max(config.frames for config in configs)
+        self.widths = [network.spec.pooled_width for network in networks]
+        self.requires_grad_(False).eval()
+
+    @property
+    def spec(self) -> Spec:
+        origin = " ".join(network.spec.origin for network in self.networks)
+        return replace(self.networks[0].spec, pooled_width=sum(self.widths), origin=origin)
+
+    @cached_property
+    def blanks(self) -> list[Features]:
+        """Each one's features of a blank clip. Working them out also checks that it can take its shape."""
+        return [net.blank_features(own.frames, own.size) for net, own in zip(self.networks, self.configs, strict=True)]
+
+    @cached_property
+    def digests(self) -> list[str]:
+        return [digest(network) for network in self.networks]
+
+    def identity(self, number: int, colour: Colour) -> tuple[object, ...]:
+        """All that decides a backbone's features, apart from the clip."""
+        config, normalisation = self.configs[number], scale_and_shift(colour, self.networks[number].spec)
+        version = encoders.registry.version(config.encoder.partition("/")[0])
+        return self.digests[number], version, config.model_dump_json(), self.frames, normalisation.tolist()
+
+    def forward(self, clips: Tensor, colour: Colour, with_tap: bool) -> Tensor:
+        """(B, 3, T, H, W) uint8 to rows, (B, clips of a video, width)."""
+        return joined([self.encode(number, clips, colour, with_tap) for number in range(len(self))])
+
+    def encode(self, number: int, clips: Tensor, colour: Colour, with_tap: bool) -> Parts:
+        network, count = self.networks[number], clips.shape[0]
+        clips = clips.to(next(network.parameters()).device, non_blocking=True)
+        clips = clips.unflatten(2, (-1, self.frames)).movedim(2, 1).flatten(0, 1)
+        features = network(normalise(self._reshaped(clips, self.configs[number]), colour, network.spec))
+        parts = {"pooled": features.pooled}
+        if with_tap and number == 0:
+            parts["tap"] = features.tap.movedim(1, -1).flatten(1)
+        return {name: part.float().unflatten(0, (count, -1)) for name, part in parts.items()}
+
+    def _reshaped(self, clips: Tensor, config: BackboneConfig) -> Tensor:
+        if config.frames != self.frames:
+            clips = clips[:, :, [step * self.frames // config.frames for step in range(config.frames)]]
+        if config.size == clips.shape[-1]:
+            return clips
+        images = interpolate(clips.flatten(1, 2).float(), (config.size,) * 2, mode="bilinear", antialias=True)
+        return images.unflatten(1, (3, -1))
+
+
+def joined(parts: Sequence[Parts]) -> Tensor:
+    return torch.cat([each[name] for name in ("pooled", "tap") for each in parts if name in each], dim=-1)

@@ -1,0 +1,61 @@
+"""All that describes a model, apart from its weights."""
+
+import json
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import PositiveInt
+
+from acan_data.errors import AcanError
+from acan_data.loading.views import ClipShape
+from acan_data.store.manifest import Colour
+from acan_train import methods
+from acan_train.features.backbones import BackboneConfig
+from acan_train.plugins.options import Options
+
+FORMAT_VERSION = 2
+
+
+class ModelConfig(Options):
+    format_version: int = FORMAT_VERSION
+    classes: list[str]
+    method: str
+    method_options: dict[str, Any]
+    encoder: str
+    encoder_options: dict[str, Any]
+    frames: PositiveInt
+    size: PositiveInt
+    frozen: bool = False
+    """The method reads rows of the encoders' features, not pixels."""
+    beside: list[BackboneConfig] = []
+    stride: PositiveInt | Literal["whole"]
+    test_clips: PositiveInt
+    domain: str
+    colour: Colour
+    batchnorm_statistics: Literal["target", "training", "none"]
+    labelled_clips: list[str] = []
+    """The content digests of the target clips whose labels it learned from. No score counts them."""
+
+    @property
+    def backbones(self) -> list[BackboneConfig]:
+        return [BackboneConfig(**self.model_dump(include=set(BackboneConfig.model_fields))), *self.beside]
+
+    @property
+    def shape(self) -> ClipShape:
+        """Of the clips that the model takes."""
+        frames, size = (max(getattr(backbone, side) for backbone in self.backbones) for side in ("frames", "size"))
+        return ClipShape(frames, size, self.stride, methods.registry.load(self.method).clips)
+
+
+def read_config(path: Path) -> ModelConfig:
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored["format_version"] > FORMAT_VERSION:
+            raise AcanError(f"{path} has format version {stored['format_version']}. Upgrade acan to read it.")
+        if stored["format_version"] == 1:
+            stored["frozen"] = stored.pop("adapter", False)
+            if stored["method"] == "infomax":
+                stored["method_options"].pop("classifier_only", None)  # Now a key of the recipe.
+    except (ValueError, KeyError, TypeError):
+        raise AcanError(f"{path} is damaged, or is not the config of an ACAN model.") from None
+    return ModelConfig.parse(stored, str(path))
