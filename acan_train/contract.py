@@ -11,33 +11,55 @@ from torch import Tensor
 
 from acan_data.store.manifest import Colour
 from acan_data.system.files import write_atomically
-from acan_train import encoders, methods
-from acan_train.encoders.convolutions import prepare_convolutions
-from acan_train.methods import Batch, Context, Method
-from acan_train.models.model import Model, ModelConfig, load_model
+from acan_train import encoders, methods, recipes
+from acan_train.methods import Batch, Context, Method, Table, Tables
+from acan_train.models.config import ModelConfig
+from acan_train.models.model import Model, build_model
+from acan_train.models.saving import load_model, model_files
 
-CLASSES = ["a", "b", "c"]
+CLASSES, VIDEOS = ["a", "b", "c"], 6
 
+STEPPING = [name for name in methods.registry.names() if not methods.registry.load(name).fits_tables()]
 every_method = pytest.mark.parametrize("name", methods.registry.names())
+every_stepping_method = pytest.mark.parametrize("name", STEPPING)
 every_encoder = pytest.mark.parametrize("name", encoders.registry.names())
 
 
-def new_method(name: str, encoder: str = "small") -> Method:
+def new_model(method: str, encoder: str = "small", **shape: int) -> Model:
+    recipe = recipes.complete(recipes.load(None, {"method": method, "encoder": encoder, **shape}))
+    config = ModelConfig(
+        **recipe.model_dump(include={"method", "method_options", "encoder", "encoder_options", "frames", "size"}),
+        classes=CLASSES,
+        frozen=method not in STEPPING,
+        stride=1,
+        test_clips=1,
+        domain="any",
+        colour=Colour(mean=(0.5, 0.5, 0.5), std=(0.3, 0.3, 0.3)),
+        batchnorm_statistics="training",
+    )
     torch.manual_seed(0)
-    method = methods.create(name, encoders.create(encoder, "none"), len(CLASSES))
-    prepare_convolutions(method)
-    return method
+    model = build_model(config)
+    model.method.begin(VIDEOS, VIDEOS)
+    return model
+
+
+def new_method(name: str) -> Method:
+    return new_model(name, frames=4, size=32).method.train()
 
 
 def random_batch(method: Method) -> Batch:
-    source, target = torch.randn(2, 6, 3, 4, 32, 32)
-    return Batch(source, torch.arange(6) % len(CLASSES), target if method.needs_target_clips else target[:0])
+    source, target = (
+        torch.randn(views, method.clips, VIDEOS, 3, 4, 32, 32).squeeze((0, 1))
+        for views in (method.source_views, method.target_views)
+    )
+    indices = torch.arange(VIDEOS)
+    return Batch(source, indices % len(CLASSES), target if method.needs_target_clips else target[:0], indices, indices)
 
 
 def one_step(method: Method) -> dict[str, Tensor]:
     batch, logged = random_batch(method), dict[str, Tensor]()
-    for phase in method.phases:
-        context = Context(0.5, lambda rows: rows, phase.name)
+    contexts = [Context(0.5, lambda rows: rows, phase.name) for phase in method.phases]
+    for context in contexts:
         terms = method.loss(batch, context)
         assert not terms.keys() & {*logged, "loss", "step", "learning_rate"}, "each term needs a name of its own"
         assert not context.measures.keys() & terms.keys(), "a measure cannot have a term's name"
@@ -45,11 +67,11 @@ def one_step(method: Method) -> dict[str, Tensor]:
         torch.stack(list(terms.values())).sum().backward()
         logged |= terms
     with torch.no_grad():
-        method.after_step(context)
+        method.after_step(contexts[-1])
     return logged
 
 
-@every_method
+@every_stepping_method
 @pytest.mark.parametrize("autocast", [False, True])
 def test_a_method_gives_finite_terms_that_train_the_encoder(name: str, autocast: bool) -> None:
     method = new_method(name)
@@ -59,7 +81,7 @@ def test_a_method_gives_finite_terms_that_train_the_encoder(name: str, autocast:
     assert any(parameter.grad is not None and parameter.grad.any() for parameter in method.encoder.parameters())
 
 
-@every_method
+@every_stepping_method
 def test_a_method_keeps_all_its_state_in_its_state_dict(name: str) -> None:
     """Or a resumed run would differ from one that never stopped."""
     method, resumed = new_method(name), new_method(name)
@@ -74,9 +96,14 @@ def test_a_method_keeps_all_its_state_in_its_state_dict(name: str) -> None:
 
 @every_method
 def test_a_method_predicts_each_clip_on_its_own_and_the_same_once_saved(name: str, tmp_path: Path) -> None:
-    method = new_method(name)
-    one_step(method)
-    _check_saved_model(method, name, "small", 4, 32, tmp_path)
+    model = new_model(name, frames=4, size=32)
+    if name in STEPPING:
+        one_step(model.method.train())
+    else:
+        with torch.no_grad():
+            rows = model.from_pixels(_random_clips(model, 2 * VIDEOS), model.config.colour).movedim(-2, 0)[:, None]
+            model.method.fit(Tables([Table(rows[:VIDEOS], torch.arange(VIDEOS) % len(CLASSES))], rows[VIDEOS:]))
+    _check_saved_model(model.eval(), tmp_path)
 
 
 @every_encoder
@@ -94,30 +121,19 @@ def test_an_encoder_has_the_widths_of_its_spec_and_learns_only_past_its_frozen_s
 
 @every_encoder
 def test_an_encoder_carries_acan_and_predicts_the_same_once_saved(name: str, tmp_path: Path) -> None:
-    method = new_method("acan", name)
-    _check_saved_model(method, "acan", name, method.encoder.spec.frames, method.encoder.spec.size, tmp_path)
+    _check_saved_model(new_model("acan", name), tmp_path)
 
 
-def _check_saved_model(method: Method, name: str, encoder: str, frames: int, size: int, folder: Path) -> None:
-    method.drop_training_parts()
-    config = ModelConfig(
-        classes=CLASSES,
-        method=name,
-        method_options=method.config.model_dump(mode="json"),
-        encoder=encoder,
-        encoder_options=method.encoder.config.model_dump(mode="json"),
-        frames=frames,
-        size=size,
-        stride=1,
-        test_clips=1,
-        domain="any",
-        colour=Colour(mean=(0.5, 0.5, 0.5), std=(0.3, 0.3, 0.3)),
-        batchnorm_statistics="training",
-    )
-    model, clips = Model(config, method), torch.randint(256, (2, 3, frames, size, size), dtype=torch.uint8)
-    for file, content in model.files(card="").items():
+def _random_clips(model: Model, count: int) -> Tensor:
+    shape = model.config.shape
+    return torch.randint(256, (count, 3, shape.parts * shape.frames, shape.size, shape.size), dtype=torch.uint8)
+
+
+def _check_saved_model(model: Model, folder: Path) -> None:
+    model.method.drop_training_parts()
+    for file, content in model_files(model, card="").items():
         write_atomically(folder / file, content)
     with torch.no_grad():
-        logits = model(clips)
+        logits = model(clips := _random_clips(model, 2))
         assert logits.shape == (2, len(CLASSES))
         torch.testing.assert_close(load_model(folder)(clips[:1]), logits[:1], rtol=1e-3, atol=1e-4)

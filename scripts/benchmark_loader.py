@@ -19,7 +19,7 @@ from torchcodec.decoders import VideoDecoder
 
 from acan_data.loading.cache import FrameCache
 from acan_data.loading.clips import Clips
-from acan_data.loading.paired import PairedBatches, Share
+from acan_data.loading.order import SOURCE, Pick, Stream
 from acan_data.loading.views import ClipShape, resized_shape, training_view
 from acan_data.store.dataset import Split, open_dataset
 from acan_data.video.decode import decode_frames
@@ -34,8 +34,9 @@ class OtherDecoder(Clips):
         super().__init__(split, SHAPE)
         object.__setattr__(self, "read", read)
 
-    def for_training(self, index: int, rng: np.random.Generator) -> torch.Tensor:
-        return training_view(partial(self.read, index), self.split.entries[index].frames, SHAPE, rng, flip=True)
+    def _random_view(self, pick: Pick) -> torch.Tensor:
+        length = self.split.entries[pick.video].frames
+        return training_view(partial(self.read, pick.video), length, SHAPE, pick.rng, flip=False)
 
 
 def opencv(paths: list[Path], index: int, positions: Sequence[int]) -> torch.Tensor:
@@ -85,7 +86,7 @@ def main(videos: Path, data: Path) -> None:
             for step in range(STEPS):  # In turns, so that a slow moment hits all alike.
                 for name, clips in loaders.items():
                     start = time.process_time()
-                    PairedBatches(clips, None, Share(BATCH), seed=0)(step)
+                    clips.draw(Stream(split.labels, 0, SOURCE).picks(range(step * BATCH, (step + 1) * BATCH)))
                     seconds[name] += time.process_time() - start
         for name, spent in seconds.items():
             ratio = next(iter(seconds.values())) / spent

@@ -8,37 +8,31 @@ from support.reference import ROOT
 
 
 def imported_by(folder):
-    trees = [ast.parse(path.read_text()) for path in (ROOT / folder).rglob("*.py")]
+    trees = [ast.parse(path.read_text()) for path in (*(ROOT / folder).rglob("*.py"), *ROOT.glob(f"{folder}.py"))]
     nodes = [node for tree in trees for node in ast.walk(tree)]
     plain = {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
     return plain | {f"{n.module}.{alias.name}" for n in nodes if isinstance(n, ast.ImportFrom) for alias in n.names}
 
 
-LATER_STAGES = (
-    "acan_train.sweeps",
-    "acan_train.reports",
-    "acan_train.training",
-    "acan_train.evaluation",
-    "acan_train.cli",
-)
+# Each package or module may import only those before it.
+LAYERS = {
+    "acan_data": "errors copies records system video store sources benchmarks building loading",
+    "acan_train": "plugins runtime losses encoders methods features recipes models training evaluation runs sweeps "
+    "reports contract cli run",
+}
 
 
-@pytest.mark.parametrize(
-    ("folder", "forbidden"),
-    [
-        ("acan_data", ("acan_train",)),
-        ("acan_data/video", ("acan_data.sources", "acan_data.building", "acan_data.loading")),
-        ("acan_data/building", ("acan_data.sources", "acan_data.loading")),
-        ("acan_data/loading", ("acan_data.sources", "acan_data.building")),
-        ("acan_train/encoders", ("acan_train.methods", *LATER_STAGES)),
-        ("acan_train/methods", LATER_STAGES),
-        ("acan_train/evaluation", ("acan_train.training", "acan_train.sweeps", "acan_train.reports", "acan_train.cli")),
-        ("acan_train/training", ("acan_train.sweeps", "acan_train.reports", "acan_train.cli")),
-        ("acan_train/sweeps", ("acan_train.reports", "acan_train.cli")),
-    ],
-)
-def test_imports_point_one_way(folder, forbidden):
-    assert [name for name in imported_by(folder) if name.startswith(forbidden)] == []
+def test_the_data_side_never_imports_the_trainer():
+    assert not any(name.startswith("acan_train") for name in imported_by("acan_data"))
+
+
+@pytest.mark.parametrize("package", LAYERS)
+def test_imports_point_one_way(package):
+    layers = LAYERS[package].split()
+    assert set(layers) == {path.stem for path in (ROOT / package).iterdir()} - {"__init__", "__pycache__", "py"}
+    for number, layer in enumerate(layers):
+        used = {name.split(".")[1] for name in imported_by(f"{package}/{layer}") if name.startswith(f"{package}.")}
+        assert used <= set(layers[: number + 1]), layer
 
 
 def test_losses_import_only_torch():

@@ -24,6 +24,7 @@ WRITE_NO_FILE = {"eval", "publish", "push", "verify"}
 TINY = "--set", "max_steps=1", "--set", "size=32", "--set", "test_clips=1"
 # Each writes into the current folder, beside which lie videos, data and run.
 WRITERS = {
+    "adapt": ["adapt", "../run", "--data", "../data", "--target", "night", "--out", ".", "--log-with", "none"],
     "build": ["build", "custom", "../videos", "--out", "."],
     "demo": ["demo", "--out", ".", *TINY],
     "download": ["download", "hmdb51", "--out", "."],

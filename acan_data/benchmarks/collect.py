@@ -24,7 +24,7 @@ def benchmark_collection(name: str, raw: Mapping[str, Path], lists: Path | None,
         kind=name,
         card_facts={"sides": benchmark.sides},
         official_splits=True,
-        original_heights={"hmdb": _HMDB_HEIGHT},
+        original_heights={domain: _HMDB_HEIGHT for domain, side in sides if side.raw == "hmdb51"},
     )
 
 
@@ -74,4 +74,4 @@ def _checked(domain: str, side: Side, roots: list[Path], scratch: Path) -> list[
                 f"The {side.raw} split files under {' or '.join(map(str, roots))} are not the official ones: "
                 f"they list {fault} for {domain}/{split}. Pass --lists with the files from `acan download`."
             )
-    return clips
+    return [clip for clip in clips if clip.split in side.expected]

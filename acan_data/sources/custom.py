@@ -1,5 +1,6 @@
 """People's own videos: a `<domain>/<split>/<class>/<video>` tree, or a CSV that lists them."""
 
+import logging
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
@@ -11,6 +12,8 @@ from acan_data.records import DOMAIN_PATTERN, SPLITS, Collection, Record
 from acan_data.sources.discovery import as_on_disk, videos_under
 from acan_data.sources.labels import Cell, read_labels
 from acan_data.sources.table import read_rows
+
+log = logging.getLogger(__name__)
 
 _SPLIT_SPELLINGS = {"training": "train", "val": "validation", "valid": "validation", "testing": "test"}
 _LAYOUT = "<domain>/<split>/<class>/<video>, or <domain>/<split>/<video> without labels"
@@ -25,7 +28,7 @@ def custom_collection(source: Path) -> Collection:
     domains = _spellings(record.domain for record in records)
     classes = _spellings(record.class_name for record in records if record.class_name)
     if not classes:
-        raise AcanError(f"No video in {source} has a label. At least the source domain needs them.")
+        log.warning(f"No video in {source} has a label, so this dataset serves `acan adapt` but not `acan train`.")
     records = [
         replace(record, domain=domains[record.domain], class_name=classes.get(record.class_name or ""))
         for record in records

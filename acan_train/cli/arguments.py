@@ -19,4 +19,6 @@ Workers = Annotated[int | None, Option(min=0, help="Decoding processes. By defau
 Assignments = Annotated[list[str] | None, Option("--set", help="KEY=VALUE for any key of the recipe. Repeatable.")]
 RepoId = Annotated[str, Argument(help="owner/name on the Hub.")]
 Public = Annotated[bool, Option("--public", help="Let everyone see the upload. It is private otherwise.")]
-Cache = Annotated[Path | None, Option(help="A folder for decoded frames or frozen features, which runs can share.")]
+Cache = Annotated[
+    Path | None, Option(help="A folder for decoded frames, and for frozen features in place of the usual one.")
+]

@@ -46,6 +46,22 @@ def hmdb_arid(hmdb51: Raw, arid: Raw, out: Out, lists: Lists = None, allow_missi
 
 
 @app.command()
+def ucf_hmdb_partial(
+    ucf101: Raw, hmdb51: Raw, out: Out, lists: Lists = None, allow_missing: AllowMissing = False
+) -> None:
+    """UCF-HMDB_partial: 14 classes in ucf and hmdb, 7 in hmdb-partial and ucf-partial."""
+    _benchmark("ucf-hmdb-partial", {"ucf101": ucf101, "hmdb51": hmdb51}, lists, out, allow_missing)
+
+
+@app.command()
+def hmdb_arid_partial(
+    hmdb51: Raw, arid: Raw, out: Out, lists: Lists = None, allow_missing: AllowMissing = False
+) -> None:
+    """HMDB-ARID_partial: 10 classes in hmdb and arid, 5 in arid-partial and hmdb-partial."""
+    _benchmark("hmdb-arid-partial", {"hmdb51": hmdb51, "arid": arid}, lists, out, allow_missing)
+
+
+@app.command()
 def daily_da(hmdb51: Raw, arid: Raw, out: Out, lists: Lists = None, allow_missing: AllowMissing = False) -> None:
     """Daily-DA's hmdb and arid domains: 8 classes."""
     _benchmark("daily-da", {"hmdb51": hmdb51, "arid": arid}, lists, out, allow_missing)

@@ -23,7 +23,7 @@ def download(
 
     if dataset not in PUBLIC_FILES | BENCHMARKS:
         raise unknown("dataset", dataset, PUBLIC_FILES | BENCHMARKS)
-    raws = [side.raw for side in BENCHMARKS[dataset].sides.values()] if dataset in BENCHMARKS else [dataset]
+    raws = BENCHMARKS[dataset].raws if dataset in BENCHMARKS else [dataset]
     if "arid" in raws:
         print(ARID_REQUEST)
     require_writable(out)

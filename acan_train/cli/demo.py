@@ -29,9 +29,7 @@ def demo(
     from acan_data.store.dataset import open_dataset
     from acan_data.system.ownership import Outputs
     from acan_train import recipes
-    from acan_train.evaluation.summary import describe_score
-    from acan_train.runs.experiment import Runtime
-    from acan_train.runs.run import run
+    from acan_train.runs.run import Runtime, run
     from acan_train.runs.task import Task
 
     overrides = recipes.parse_assignments(assignments or [])
@@ -44,11 +42,11 @@ def demo(
             kept = folder / "videos" / record.path.relative_to(Path(scratch, "rendered"))
             Outputs(folder).write(kept, record.path.read_bytes())
         build(lambda _: rendered, folder / "data")
-        task = Task(open_dataset(folder / "data"), "day", "night")
+        task = Task.between(open_dataset(folder / "data"), ["day"], "night")
         results = {name: run(recipe, task, folder / name, Runtime()) for name, recipe in compared.items()}
     print(f"\nThe data is synthetic: shapes that {', '.join(MOTIONS)}. Chance is {100 / len(MOTIONS):.0f}%.")
     for name, metrics in results.items():
-        print(f"{_ROWS[name][0] + ':':31}{describe_score(metrics, 'target_')}")
+        print(f"{_ROWS[name][0] + ':':31}{metrics.scores and metrics.scores.describe(metrics.partial)}")
     print("One seed on rendered clips shows that the pipeline works, not which method is better.")
 
 

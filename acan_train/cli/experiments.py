@@ -19,7 +19,9 @@ def sweep(
     out: Annotated[Path, Option(help="The folder for runs and tables. Sweeps that share it share their runs.")],
     table: Annotated[str | None, Option(help="One of the paper's tables: III, IV, V, VI or VII.")] = None,
     recipe: Annotated[Names, Option(help="A recipe's name or file, as a row. Repeatable.")] = None,
-    direction: Annotated[Names, Option(help="SOURCE:TARGET. Repeatable. By default, the table's.")] = None,
+    direction: Annotated[
+        Names, Option(help="SOURCE:TARGET, or A+B:TARGET. Repeatable. By default, the table's.")
+    ] = None,
     seeds: Annotated[int, Option(min=1, help="How many seeds, counted from 0 or from --set seed.")] = 5,
     vary: Annotated[Names, Option(help="KEY=A,B,C: a row of each recipe for each value. Repeatable.")] = None,
     baseline: Annotated[

@@ -10,7 +10,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from acan_data.errors import AcanError
-from acan_train.cli.arguments import DataOption, ModelArgument, Public, RepoId, Workers
+from acan_train.cli.arguments import Cache, DataOption, ModelArgument, Public, RepoId, Workers
 
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
@@ -22,25 +22,26 @@ def evaluate(
     split: Annotated[str, Option(help="The split to score on.")] = "test",
     as_json: AsJson = False,
     workers: Workers = None,
+    cache: Cache = None,
 ) -> None:
     """Score a model, as it is, on a labelled split."""
-    from acan_data.loading.clips import Clips
     from acan_data.store.dataset import open_dataset
-    from acan_train.evaluation.metrics import score
-    from acan_train.evaluation.predictions import predict_split
-    from acan_train.evaluation.summary import describe_score
-    from acan_train.models.model import load_model
+    from acan_train.evaluation.predictions import not_trained_on, predict_split
+    from acan_train.evaluation.scores import score
+    from acan_train.models.inputs import reader_for
+    from acan_train.models.saving import load_model
     from acan_train.runtime.hardware import default_workers, process_state
 
     device = process_state().device
     loaded, dataset = load_model(model, device), open_dataset(data)
-    labelled = dataset.for_scoring(domain, split, loaded.config.classes)
+    labelled = not_trained_on(dataset.for_scoring(domain, split, loaded.config.classes), loaded.config.labelled_clips)
     if domain != loaded.config.domain:
         print(f"Note: the model carries the statistics of {loaded.config.domain!r}, not {domain!r}.", file=sys.stderr)
-    workers = default_workers(device) if workers is None else workers
-    scores = score(predict_split(loaded, Clips(labelled, loaded.config.shape), workers), labelled)
-    scores["partial"] = dataset.manifest.partial
-    print(json.dumps(scores, indent=2) if as_json else f"{domain}: {describe_score(scores)}.")
+    reader = reader_for(loaded, dataset, default_workers(device) if workers is None else workers, cache)
+    scores = score(predict_split(loaded, reader.scoring(labelled, loaded.config.colour)), labelled)
+    partial, used = dataset.manifest.partial, len(loaded.config.labelled_clips)
+    whole = scores.model_dump() | {"partial": partial, "labels_used": used}
+    print(json.dumps(whole, indent=2) if as_json else f"{domain}: {scores.describe(partial, used)}.")
 
 
 def predict(
@@ -48,13 +49,14 @@ def predict(
     videos: Annotated[list[Path], Argument(help="Video files, or folders of them.")],
     csv: Annotated[Path | None, Option(help="Also write the predictions to this new CSV file.")] = None,
     as_json: AsJson = False,
+    cache: Cache = None,
 ) -> None:
     """Classify videos. One that cannot be read is reported, and the others are still classified."""
     from acan_data.sources.discovery import videos_under
     from acan_data.system.files import write_atomically
     from acan_data.system.ownership import require_writable
     from acan_data.system.text import spreadsheet_csv
-    from acan_train.models.model import load_model
+    from acan_train.models.saving import load_model
     from acan_train.runtime.hardware import process_state
 
     if csv:
@@ -65,6 +67,7 @@ def predict(
     if not files:
         raise AcanError(f"There are no videos in {videos[0]}.")
     loaded = load_model(model, process_state().device)
+    loaded.cache = cache or loaded.cache
     rows, failures, show = [], [], _print_while_possible if csv else print
     for video in files:
         try:

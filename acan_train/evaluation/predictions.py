@@ -8,9 +8,9 @@ from torch import Tensor
 from tqdm import tqdm
 
 from acan_data.errors import AcanError
+from acan_data.loading.workers import prefetch
 from acan_data.store.dataset import Split
 from acan_train.models.inputs import Inputs
-from acan_data.loading.workers import prefetch
 from acan_train.models.model import Model
 from acan_train.runtime import processes
 
@@ -20,7 +20,9 @@ def predict_split(model: Model, inputs: Inputs) -> Tensor:
     split = inputs.videos.split
     mine = range(processes.rank(), len(split), processes.world_size())
     videos = prefetch(partial(inputs.videos.for_scoring, count=model.config.test_clips), mine, inputs.workers)
-    shown = tqdm(videos, f"Predicting {split.domain}/{split.name}", len(mine), unit="video", disable=processes.rank() > 0)
+    shown = tqdm(
+        videos, f"Predicting {split.domain}/{split.name}", len(mine), unit="video", disable=processes.rank() > 0
+    )
     return torch.stack(processes.interleave([model.probabilities(inputs.prepare(views)) for views in shown]))
 
 

@@ -19,7 +19,9 @@ def pixel_correlation_discrepancy(
 
 
 @full_precision
-def class_weighted_mmd(distances: Tensor, source_labels: Tensor, target_probs: Tensor, class_weights: Tensor | float = 1.0) -> Tensor:
+def class_weighted_mmd(
+    distances: Tensor, source_labels: Tensor, target_probs: Tensor, class_weights: Tensor | float = 1.0
+) -> Tensor:
     """The sum over classes of w' K w, divided by the number of all classes.
 
     For class c, w weighs each source clip by 1[label = c] / count and each target clip by -p_c / sum(p_c). A class

@@ -20,6 +20,7 @@ __all__ = [
     "Tables",
     "configure",
     "create",
+    "is_our_reading",
     "registry",
 ]
 
@@ -49,3 +50,8 @@ def configure(name: str, options: Mapping[str, Any]) -> Options:
 
 def create(name: str, encoder: Encoder, num_classes: int, /, **options: Any) -> Method:
     return registry.load(name)(encoder, num_classes, configure(name, options))
+
+
+def is_our_reading(name: str) -> bool:
+    """Whether only the method's outline was known to us. Every result of such a one says so."""
+    return name in ("sava", "tcon")

@@ -38,7 +38,7 @@ class ACAN(ClassifierMethod):
     Config = ACANConfig
     config: ACANConfig
     revision = 2
-    training_only = ("video_discriminator", "correlation_discriminator")
+    training_only: tuple[str, ...] = ("video_discriminator", "correlation_discriminator")
 
     def __init__(self, encoder: Encoder, num_classes: int, config: ACANConfig) -> None:
         super().__init__(encoder, num_classes, config)

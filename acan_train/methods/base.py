@@ -12,7 +12,6 @@ from acan_data.errors import AcanError
 from acan_train.encoders import Encoder
 from acan_train.plugins.options import Options
 
-
 _NONE = torch.zeros(0, dtype=torch.long)
 
 
@@ -104,7 +103,7 @@ class Method(nn.Module):
     @property
     def needs_tap(self) -> bool:
         """If not, `encode_once` stores the pooled features alone, which are hundreds of times smaller."""
-        return True
+        return not self.fits_tables()
 
     @classmethod
     def fits_tables(cls) -> bool:

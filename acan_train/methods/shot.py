@@ -1,40 +1,25 @@
 """SHOT (Liang et al., 2020): with no source at hand, keep the classifier and move the features under it."""
 
-from typing import Self
-
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, normalize, one_hot
 
 from acan_train.losses import mutual_information
 from acan_train.losses.precision import full_precision
-from acan_train.methods.base import Batch, Context, Method, Phase
-from acan_train.plugins.options import Options
+from acan_train.methods.base import Batch, Context
+from acan_train.methods.source_free import SourceFree
 
 _INFORMATION_WEIGHT, _PSEUDO_LABEL_WEIGHT = 0.5, 0.2
 
 
-class SHOT(Method):
-    """Trains another method's encoder in place, so that what is saved is still that method."""
-
-    phases = (Phase(parts=("encoder",)),)
+class SHOT(SourceFree):
     features: Tensor
     guesses: Tensor
     """The latest of each target video, and zero until it is first seen."""
 
-    def __init__(self, trained: Method) -> None:
-        super().__init__(trained.encoder, trained.num_classes, Options())
-        self.trained, self.clips = trained, trained.clips
-
     def begin(self, source_videos: int, target_videos: int) -> None:
         self.register_buffer("features", torch.zeros(target_videos, self.encoder.spec.pooled_width))
         self.register_buffer("guesses", torch.zeros(target_videos, self.num_classes))
-
-    def train(self, mode: bool = True) -> Self:
-        """The classifier stays as it predicts, without dropout."""
-        super().train(False)
-        self.encoder.train(mode)
-        return self
 
     def loss(self, batch: Batch, context: Context) -> dict[str, Tensor]:
         seen: list[Tensor] = []
@@ -49,9 +34,6 @@ class SHOT(Method):
             "information": -_INFORMATION_WEIGHT * mutual_information(logits_of_all),
             "pseudo_labels": _PSEUDO_LABEL_WEIGHT * context.ramp * cross_entropy(logits, pseudo_labels),
         }
-
-    def predict(self, clips: Tensor) -> Tensor:
-        return self.trained.predict(clips)
 
 
 @full_precision

@@ -27,13 +27,13 @@ class ModelConfig(Options):
     size: PositiveInt
     frozen: bool = False
     """The method reads rows of the encoders' features, not pixels."""
-    beside: list[BackboneConfig] = []
+    beside: tuple[BackboneConfig, ...] = ()
     stride: PositiveInt | Literal["whole"]
     test_clips: PositiveInt
     domain: str
     colour: Colour
     batchnorm_statistics: Literal["target", "training", "none"]
-    labelled_clips: list[str] = []
+    labelled_clips: tuple[str, ...] = ()
     """The content digests of the target clips whose labels it learned from. No score counts them."""
 
     @property

@@ -93,7 +93,11 @@ class Model(nn.Module):
 
     @cached_property
     def _encoding(self) -> Encoding | None:
-        return None if self.frozen is None else Encoding(self.frozen, self.config.colour, self.method.needs_tap, self.cache)
+        return (
+            None
+            if self.frozen is None
+            else Encoding(self.frozen, self.config.colour, self.method.needs_tap, self.cache)
+        )
 
 
 def build_model(config: ModelConfig, weights: Sequence[str] = (), device: str | torch.device = "cpu") -> Model:

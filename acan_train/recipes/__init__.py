@@ -6,15 +6,15 @@ from typing import Any
 
 from acan_data.errors import AcanError, unknown
 from acan_train import methods
-from acan_train.encoders import Encoder
+from acan_train.recipes.completion import check, complete
 from acan_train.recipes.parsing import merge, parse_assignments, parse_yaml
 from acan_train.recipes.recipe import Recipe
 
-__all__ = ["combine", "complete", "load", "names", "parse_assignments", "starting_point"]
+__all__ = ["check", "combine", "complete", "load", "names", "parse_assignments", "starting_point"]
 
 _SHIPPED = Path(__file__).parent
 _STARTING_POINTS = {"xclip": "default", "timm": "finetune", "torchvision": "finetune"}
-_OF_THE_ENCODER = ("encoder_options", "weights", "frozen_stages")
+_OF_THE_ENCODER = ("encoder_options", "weights", "frozen_stages", "beside")
 
 
 def names() -> list[str]:
@@ -39,17 +39,6 @@ def load(recipe: str | None, *overrides: Mapping[str, Any]) -> Recipe:
 def combine(first: Mapping[str, Any], second: Mapping[str, Any]) -> dict[str, Any]:
     """Two parts of one command line as one override, so that neither is taken for a leftover of the recipe."""
     return merge(_without(first, "max_steps") if "epochs" in second else first, second)
-
-
-def complete(recipe: Recipe, encoder: Encoder) -> Recipe:
-    """With all that the recipe leaves to its method and encoder written out."""
-    filled = {
-        "method_options": methods.configure(recipe.method, recipe.method_options).model_dump(mode="json"),
-        "encoder_options": encoder.config.model_dump(mode="json"),
-        "frames": recipe.frames or encoder.spec.frames,
-        "size": recipe.size or encoder.spec.size,
-    }
-    return recipe.model_copy(update=filled)
 
 
 def with_classifier_only_as_a_key(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -3,9 +3,8 @@
 from typing import Annotated, Any, Literal, get_args
 
 import yaml
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from acan_data.loading.views import ClipShape
 from acan_data.system.text import without_folders
 from acan_train.plugins.options import Options
 
@@ -25,6 +24,21 @@ class OptimizerConfig(Options):
     warmup: float = Field(default=0.0, ge=0, lt=1)
 
 
+class Beside(Options):
+    """A further frozen backbone. Its name alone will do."""
+
+    encoder: str
+    encoder_options: dict[str, Any] = Field(default_factory=dict)
+    weights: str = "pretrained"
+    frames: PositiveInt | None = None
+    size: PositiveInt | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, value: Any) -> Any:
+        return {"encoder": value} if isinstance(value, str) else value
+
+
 class Recipe(Options):
     method: str = "acan"
     method_options: dict[str, Any] = Field(default_factory=dict)
@@ -39,11 +53,13 @@ class Recipe(Options):
     """Keep BatchNorm's statistics as they came, in training and in the saved model."""
     encode_once: NonNegativeInt = 0
     """Freeze the whole encoder, encode this many views of each training video once, and train an adapter on them."""
+    beside: tuple[Beside, ...] = ()
+    """Under `encode_once`, backbones whose features are joined to the encoder's."""
 
     frames: PositiveInt | None = None
     size: PositiveInt | None = None
     """By default, the encoder's own."""
-    stride: PositiveInt = 2
+    stride: PositiveInt | Literal["whole"] = 2
     flip: bool = False
     """Mirror half of the training clips. It makes classes that differ by direction look alike."""
 
@@ -59,6 +75,8 @@ class Recipe(Options):
     compile: bool = False
     """Run the encoder through torch.compile while training."""
     seed: NonNegativeInt = 0
+    source_free: Literal["statistics", "shot"] = "statistics"
+    """What `acan adapt` does: estimate the target's statistics alone, or train by SHOT first."""
 
     normalise_by_domain: bool = True
     """Level each domain's colours by its own mean and spread. Otherwise both get the labelled domain's."""
@@ -74,10 +92,8 @@ class Recipe(Options):
     """Also report what each rule would lose against the oracle. It does not change which model is saved."""
 
     @property
-    def shape(self) -> ClipShape:
-        if not (self.frames and self.size):
-            raise ValueError("only a completed recipe has a shape")
-        return ClipShape(self.frames, self.size, self.stride)
+    def backbones(self) -> list[Beside]:
+        return [Beside(**self.model_dump(include=set(Beside.model_fields))), *self.beside]
 
     @property
     def estimates_statistics(self) -> bool:
@@ -99,9 +115,9 @@ class Recipe(Options):
 
     def shareable(self) -> "Recipe":
         """Without local folders, which are private."""
-        return self.model_copy(
-            update=without_folders(self.model_dump(include={"weights", "method_options", "encoder_options"}))
-        )
+        stored = self.model_dump(mode="json")
+        may_hold_paths = ("weights", "method_options", "encoder_options", "beside")
+        return Recipe(**stored | without_folders({key: stored[key] for key in may_hold_paths}))
 
     def to_yaml(self) -> str:
         return yaml.safe_dump(self.model_dump(mode="json"), sort_keys=False)

@@ -18,12 +18,17 @@ _FRAMES_SHOWN = 4
 
 
 def loss_curves(log: Sequence[Mapping[str, float]]) -> Figure:
-    names = [name for name in log[0] if name not in ("step", "learning_rate")]
+    names = [
+        name for name in dict.fromkeys(name for row in log for name in row) if name not in ("step", "learning_rate")
+    ]
     columns = min(len(names), 3)
     figure = _figure(3.4 * columns, 2.4 * -(-len(names) // columns))
     steps, window = [row["step"] for row in log], max(len(log) // 25, 1)
     for place, name in enumerate(names, start=1):
-        values, axes = [row[name] for row in log], figure.add_subplot(-(-len(names) // columns), columns, place)
+        values, axes = (
+            [row.get(name, np.nan) for row in log],
+            figure.add_subplot(-(-len(names) // columns), columns, place),
+        )
         axes.plot(steps, values, color="C0", alpha=0.25, linewidth=0.7)
         axes.plot(steps[window - 1 :], np.convolve(values, np.ones(window) / window, "valid"), color="C0")
         axes.set(title=name, xlabel="step")
@@ -86,7 +91,7 @@ def feature_map(features: Mapping[str, np.ndarray], names: Mapping[str, Sequence
         distinct = sorted(set(groups.tolist()))
         palette = colormaps["tab10" if len(distinct) <= 10 else "tab20"]
         colours = {group: palette(number % palette.N) for number, group in enumerate(distinct)}
-        for domain, marker in zip(features, "o^", strict=False):
+        for domain, marker in zip(features, [*"o" * (len(features) - 1), "^"], strict=True):
             shown = domains == domain
             axes.scatter(
                 *points[shown].T, c=[colours[group] for group in groups[shown]], marker=marker, s=16, alpha=0.75

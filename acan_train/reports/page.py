@@ -17,11 +17,11 @@ from acan_data.loading.clips import Clips
 from acan_data.store.dataset import Dataset, open_dataset
 from acan_data.store.manifest import UNLABELLED
 from acan_data.system.ownership import Outputs
-from acan_train.encoders.normalisation import Normaliser
-from acan_train.evaluation.summary import describe_run
-from acan_train.models.model import Model, load_model
+from acan_train.models.model import Model
+from acan_train.models.saving import load_model
 from acan_train.reports import figures, probes
 from acan_train.runs.folder import RunFolder
+from acan_train.runs.metrics import Metrics
 from acan_train.runs.settings import described, differences, plugin_versions
 from acan_train.runtime.hardware import process_state
 from acan_train.sweeps.notes import notes
@@ -90,7 +90,7 @@ def _section(run: RunFolder, name: str, options: ReportOptions) -> dict[str, Any
     today = plugin_versions(settings.recipe.method, settings.recipe.encoder)
     return {
         "name": name,
-        "result": describe_run(metrics),
+        "result": metrics.describe(),
         "outdated": described(differences(settings.plugins, today)),
         "metrics": metrics,
         "recipe": settings.recipe.shareable().to_yaml(),
@@ -116,46 +116,38 @@ def _image(folder: Path, name: str, caption: str, figure: Figure) -> dict[str, s
     return {"caption": caption, "svg": base64.b64encode(svg.read_bytes()).decode()}
 
 
-def _figures(run: RunFolder, metrics: dict[str, Any], options: ReportOptions) -> Iterator[tuple[str, str, Figure]]:
-    model, dataset = load_model(run.path, process_state().device), _dataset(run, options.data)
-    source, target = (
-        _clips(dataset, metrics[side], metrics.get("target_split", "test"), model) for side in ("source", "target")
-    )
-    yield (
-        "losses",
-        "Loss terms, as weighted in their sum, and what the method measures beside them",
-        figures.loss_curves(run.read_log()),
-    )
-    if metrics["target_top1"] is not None:
-        yield "classes", "Accuracy by class on the target", figures.accuracy_by_class(metrics["target_class_accuracy"])
-        yield (
-            "confusion",
-            "Confusion matrix",
-            figures.confusion_matrix(metrics["target_confusion"], model.config.classes),
-        )
+def _figures(run: RunFolder, metrics: Metrics, options: ReportOptions) -> Iterator[tuple[str, str, Figure]]:
+    model, dataset, scores = load_model(run.path, process_state().device), _dataset(run, options.data), metrics.scores
+    sides = [
+        _clips(dataset, name, scores.split if scores else "test", model) for name in (*metrics.sources, metrics.target)
+    ]
+    target = sides[-1]
+    if rows := run.read_log():
+        caption = "Loss terms, as weighted in their sum, and what the method measures beside them"
+        yield "losses", caption, figures.loss_curves(rows)
+    if scores:
+        yield "classes", "Accuracy by class on the target", figures.accuracy_by_class(scores.class_accuracy)
+        yield "confusion", "Confusion matrix", figures.confusion_matrix(scores.confusion, model.config.classes)
     yield (
         "tsne",
-        f"t-SNE of pooled features: circles are {metrics['source']}, triangles {metrics['target']}. Each domain has "
-        "its own input normalisation; both pass through the saved model's BatchNorm statistics",
-        _feature_map(model, dataset, source, target, options.videos),
+        f"t-SNE of pooled features; triangles are {metrics.target}. Each domain has its own input normalisation, and "
+        "all pass through the saved model's BatchNorm statistics",
+        _feature_map(model, dataset, sides, options.videos),
     )
     maps = [probes.activation_map(model, target, index) for index in range(min(_CLIPS_WITH_MAPS, len(target)))]
     yield "activations", "Class activation maps on target frames, brightened for display only", figures.overlays(maps)
     names = [entry.name for entry in target.split.entries]
     if options.clip and options.clip not in names:
-        raise AcanError(f"{metrics['target']}/{target.split.name} has no clip named {options.clip!r}.")
+        raise AcanError(f"{metrics.target}/{target.split.name} has no clip named {options.clip!r}.")
     row = probes.correlation_map(model, target, names.index(options.clip or names[0]), options.pixel)
     yield "correlation", "What the ringed pixel correlates with", figures.overlays([row], options.pixel)
 
 
-def _feature_map(model: Model, dataset: Dataset, source: Clips, target: Clips, count: int) -> Figure:
+def _feature_map(model: Model, dataset: Dataset, sides: list[Clips], count: int) -> Figure:
     features, names = {}, {}
-    for clips in (source, target):
+    for clips in sides:
         split = clips.split
-        normalise = Normaliser(dataset.domain(split.domain).colour, model.method.encoder.spec).to(
-            process_state().device
-        )
-        features[split.domain] = probes.pooled_features(model, clips, normalise, count)
+        features[split.domain] = probes.pooled_features(model, clips, dataset.domain(split.domain).colour, count)
         labels = [entry.label for entry in split.entries[:count]]
         names[split.domain] = ["unlabelled" if label == UNLABELLED else split.classes[label] for label in labels]
     return figures.feature_map(features, names)

@@ -1,5 +1,7 @@
 """Looking inside a trained model, whatever its method and encoder."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,8 +11,8 @@ from torch.nn.functional import normalize
 from tqdm import tqdm
 
 from acan_data.loading.clips import Clips
-from acan_train.encoders import Features
-from acan_train.encoders.normalisation import Normaliser
+from acan_data.store.manifest import Colour
+from acan_train.encoders import Encoder, Features
 from acan_train.methods.heads import Correlation
 from acan_train.models.model import Model
 
@@ -25,41 +27,41 @@ class Overlay:
 
 
 @torch.no_grad()
-def pooled_features(model: Model, clips: Clips, normalise: Normaliser, count: int) -> np.ndarray:
+def pooled_features(model: Model, clips: Clips, colour: Colour, count: int) -> np.ndarray:
     """Of the first `count` videos, which are a random sample, because a split is stored shuffled."""
     indices = tqdm(range(min(count, len(clips))), f"Features of {clips.split.domain}", unit="video")
-    rows = [
-        model.method.encoder(model.method_input(normalise(clips.for_scoring(index, 1)))).pooled.cpu()
-        for index in indices
-    ]
-    return torch.cat(rows).numpy()
+    return torch.stack(
+        [_features(model, clips.for_scoring(at, 1), colour).pooled.mean(0).cpu() for at in indices]
+    ).numpy()
 
 
 def activation_map(model: Model, clips: Clips, index: int) -> Overlay:
     """Grad-CAM on the tap, for the predicted class."""
-    view, seen = clips.for_scoring(index, 1), list[Features]()
-    inputs = model.normalise(view).requires_grad_()
-    encoder = model.method.encoder if model.frozen is None else model.frozen
-    with encoder.register_forward_hook(lambda module, arguments, features: seen.append(features)):
-        logits = model.method.predict(model.method_input(inputs))[0]
-    tap = seen[0].tap
-    # A tap is often a reshaped view of the tensor that the later layers read, and only that one has the gradient.
+    view = clips.for_scoring(index, 1)
+    inputs = view.float().requires_grad_()
+    with _watching(_backbone(model)) as seen:
+        logits = model(inputs)[0]
+    tap, frames = seen[0].tap, model.config.shape.frames
+    # A tap is often a reshaped view of the tensor that the later layers read. Only that one has the gradient, and
+    # torch has no public way to it.
     base = tap if tap._base is None else tap._base
     at_base, at_input = torch.autograd.grad(logits.max(), (base, inputs), allow_unused=True)
     if at_base is None:
-        heat = torch.nn.functional.adaptive_avg_pool3d((at_input * inputs).abs().sum(1), tuple(tap.shape[2:]))
+        heat = torch.nn.functional.adaptive_avg_pool3d((at_input * inputs).abs().sum(1)[:, :frames], tap.shape[2:])
     else:
         gradient = torch.empty_like(base).copy_(at_base).as_strided(tap.shape, tap.stride(), tap.storage_offset())
         heat = (gradient.mean((2, 3, 4), keepdim=True) * tap).sum(1).relu()
     title = f"{clips.split.entries[index].name}: predicted {model.config.classes[int(logits.argmax())]}"
-    return _overlay(title + (" (gradient times input)" if at_base is None else ""), view, heat[0])
+    return _overlay(title + (" (gradient times input)" if at_base is None else ""), view[:, :, :frames], heat[0])
 
 
 @torch.no_grad()
 def correlation_map(model: Model, clips: Clips, index: int, pixel: tuple[float, ...]) -> Overlay:
     """One row of the pixel correlation matrix. `pixel` is (time, down, across), each from 0 to 1."""
     view = clips.for_scoring(index, 1)
-    tap = model.method.encoder(model.method_input(model.normalise(view))).tap
+    with _watching(model.method.encoder if model.method.needs_tap else _backbone(model)) as seen:
+        model(view)
+    tap = seen[0].tap
     shape = tuple(tap.shape[2:])
     position = int(
         np.ravel_multi_index([min(int(at * size), size - 1) for at, size in zip(pixel, shape, strict=True)], shape)
@@ -70,7 +72,23 @@ def correlation_map(model: Model, clips: Clips, index: int, pixel: tuple[float, 
         positions = normalize(tap[0].flatten(1), dim=0)
         kind, row = "cosine similarity, as this method has no correlation module", positions[:, position] @ positions
     title = f"{clips.split.entries[index].name}: {kind}, from {row.min():.3g} to {row.max():.3g}"
-    return _overlay(title, view, row.view(shape))
+    return _overlay(title, view[:, :, : model.config.shape.frames], row.view(shape))
+
+
+def _backbone(model: Model) -> Encoder:
+    return model.method.encoder if model.frozen is None else model.frozen.networks[0]
+
+
+def _features(model: Model, view: Tensor, colour: Colour) -> Features:
+    inputs = model.from_pixels(view, colour)
+    return model.method.encoder(inputs if model.method.clips == 1 else inputs.flatten(0, 1))
+
+
+@contextmanager
+def _watching(encoder: Encoder) -> Iterator[list[Features]]:
+    seen: list[Features] = []
+    with encoder.register_forward_hook(lambda module, arguments, features: seen.append(features)):
+        yield seen
 
 
 def _overlay(title: str, view: Tensor, heat: Tensor) -> Overlay:

@@ -1,1 +1,1 @@
-"""A run: its task, its stages, and its folder."""
+"""A run: its task, its stages, and the folder that it writes."""

@@ -13,7 +13,8 @@ from typing import Any
 from acan_data.errors import AcanError, listing
 from acan_data.system.files import exclusive, write_atomically
 from acan_data.system.ownership import Outputs, refuse_to_replace, require_writable
-from acan_train.models.model import FILES
+from acan_train.models.saving import FILES
+from acan_train.runs.metrics import Metrics
 from acan_train.runs.migrations import former_defaults, upgraded_record
 from acan_train.runs.settings import Settings
 from acan_train.training.checkpoints import STEP_PATTERN, Checkpoints
@@ -34,7 +35,7 @@ class RunFolder:
         self.metrics = path / "metrics.json"
         self.predictions = path / "predictions.csv"
         self.snapshots = path / "snapshots"
-        self.features = path / "features"
+        self.features = path / "features"  # Format 1 kept them here while it ran.
         self.trackers = path / "trackers"
         self.checkpoints = Checkpoints(path / "checkpoints")
         self.outputs = Outputs(path)
@@ -63,14 +64,22 @@ class RunFolder:
     def read_settings(self) -> Settings:
         return Settings.parse(self.read_record()["settings"], str(self.record))
 
-    def read_metrics(self) -> dict[str, Any]:
-        return json.loads(self.metrics.read_bytes())
+    def read_metrics(self) -> Metrics:
+        try:
+            return Metrics.from_flat(json.loads(self.metrics.read_bytes()))
+        except (ValueError, KeyError, AttributeError):
+            raise AcanError(f"{self.metrics} is damaged.") from None
+
+    def result_of(self, settings: Settings) -> Metrics | None:
+        """If this very run is finished here. Refuses a folder that holds another's work."""
+        self._check_same_run(settings)
+        return self.read_metrics() if self.finished else None
 
     def read_log(self) -> list[dict[str, float]]:
-        return [json.loads(line) for line in self.log.read_bytes().splitlines()]
+        return [json.loads(line) for line in self.log.read_bytes().splitlines()] if self.log.exists() else []
 
-    def finish(self, metrics: Mapping[str, Any]) -> None:
-        self.outputs.write(self.metrics, _as_json(metrics))
+    def finish(self, metrics: Metrics) -> None:
+        self.outputs.write(self.metrics, _as_json(metrics.flat()))
         for pattern in _SCRATCH:
             for path in self.path.glob(pattern):
                 path.unlink()
@@ -83,7 +92,8 @@ class RunFolder:
         """Take the folder for a run with these `settings`. The `notes` are recorded, but may differ on resume."""
         self.check_is_ours()
         with exclusive(self.path / ".acan.lock", f"Another run is writing to {self.path}."):
-            self._check_same_run(settings)
+            if self.result_of(settings):
+                raise AcanError(f"Another run has just finished in {self.path}.")
             if not self.has_work:
                 versions = {name: version(name) for name in ("acan", "torch", "accelerate")}
                 versions["python"] = platform.python_version()
@@ -122,7 +132,7 @@ class RunFolder:
                 self.outputs.claim(results if self.has_work else [self.recipe, *results])
         else:
             require_writable(self.path)
-            taken = (self.recipe, self.log, self.model, self.snapshots, self.features, self.checkpoints.folder)
+            taken = (self.recipe, self.log, self.model, self.snapshots, self.checkpoints.folder)
             refuse_to_replace(path for path in (*taken, *results) if os.path.lexists(path))
 
     def _check_same_run(self, settings: Settings) -> None:

@@ -18,6 +18,7 @@ _CHANGED_DEFAULTS = (
     "flip",
     "frames",
     "size",
+    "stride",
     "method_options.dropout",
     "optimizer.adapter_rate",
 )

@@ -1,99 +1,108 @@
-"""A whole run: train, choose a snapshot, score it, save it."""
+"""A whole run, as its stages: start, encode, fit, statistics, select, score, save."""
 
 import logging
 from contextlib import nullcontext
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-import torch
+from accelerate import Accelerator
 
-from acan_train.evaluation.metrics import score
-from acan_train.evaluation.selection import RULES, choose, collapse_warning, points_lost
-from acan_train.evaluation.table import predictions_csv
+from acan_data.errors import AcanError
+from acan_data.store.dataset import Split
+from acan_train import methods, recipes
+from acan_train.evaluation.predictions import predict_split
+from acan_train.evaluation.selection import choose
+from acan_train.models.inputs import reader_for
 from acan_train.models.model import Model
 from acan_train.recipes.recipe import Recipe
-from acan_train.runs.card import model_card
-from acan_train.runs.experiment import Experiment, Runtime
+from acan_train.runs.fitting import count_steps, fit
 from acan_train.runs.folder import RunFolder
+from acan_train.runs.metrics import Metrics
+from acan_train.runs.reading import Reading
+from acan_train.runs.scoring import announce, measure, save
+from acan_train.runs.selecting import merits, with_statistics, with_weights
 from acan_train.runs.settings import Settings
+from acan_train.runs.starting import published_digest, start
 from acan_train.runs.task import Task
 from acan_train.runtime import processes
+from acan_train.runtime.hardware import default_workers, start_accelerator
+from acan_train.training.loop import Progress
+from acan_train.training.snapshots import Snapshots
 
 log = logging.getLogger(__name__)
 
 
-def run(recipe: Recipe, task: Task, out: Path, runtime: Runtime) -> dict[str, Any]:
-    """Returns the metrics. The same call resumes an unfinished run, and leaves a finished one as it is."""
-    RunFolder(out).check_is_ours()
-    experiment = Experiment(recipe, task, RunFolder(out), runtime)
-    folder, accelerator, is_main = experiment.folder, experiment.accelerator, processes.rank() == 0
-    recipe = experiment.recipe
-    settings = Settings.of(recipe, task.source, task.target, experiment.checksum, experiment.weights_sha256)
-    with folder.claim(settings, experiment.notes()) if is_main else nullcontext():
-        if processes.from_main(lambda: folder.finished):
-            log.info("%s is already finished.", out)
-            return processes.from_main(folder.read_metrics)
-        accelerator.init_trackers(
-            "acan", {"source": task.source, "target": task.target, "recipe": recipe.model_dump_json()}
-        )
-        experiment.train()
-        with torch.compiler.set_stance("force_eager") if recipe.compile else nullcontext():  # As a loaded model runs.
-            merits = {step: _merits(experiment, step) for step in experiment.snapshots.steps}
-            model = experiment.model_for(experiment.unlabelled, choose(merits, recipe.selection))
-            shown = experiment.evidence.get("scored target") or experiment.evidence["unlabelled target"]
-            probabilities = experiment.predict(model, shown)
-        metrics = _metrics(experiment, model, merits, probabilities)
-        metrics["mixed_code_warning"] = processes.from_main(lambda: folder.mixed_code_warning(settings))
-        if is_main:
-            folder.outputs.write(folder.predictions, predictions_csv(probabilities, shown, task.classes))
-            for name, content in model.files(model_card(model, recipe, metrics)).items():
-                folder.outputs.write(folder.model / name, content)
-            folder.finish(metrics)
-        accelerator.log({name: value for name, value in metrics.items() if isinstance(value, float)}, metrics["steps"])
+@dataclass(frozen=True)
+class Runtime:
+    """Settings that leave the result alone, and so may change when a run resumes."""
+
+    workers: int | None = None
+    checkpoint_every: int = 200
+    cache: Path | None = None
+    trackers: tuple[str, ...] = ("tensorboard",)
+
+
+def run(recipe: Recipe, task: Task, out: Path, runtime: Runtime) -> Metrics:
+    """The same call resumes an unfinished run, and leaves a finished one as it is."""
+    folder, recipe = RunFolder(out), recipes.complete(recipe)
+    folder.check_is_ours()
+    recipes.check(recipe)
+    if task.labelled and task.sources and methods.registry.load(recipe.method).uses_target_labels:
+        raise AcanError(f"{recipe.method} trains on all the dataset's target labels, so it takes no --labels.")
+    evidence = task.evidence(recipe)
+    accelerator = start_accelerator(recipe.precision, runtime.trackers, folder.trackers)
+    if metrics := processes.from_main(lambda: folder.result_of(Settings.for_task(recipe, task))):
+        log.info("%s is already finished.", out)
+        return metrics
+    model = start(recipe, task, accelerator.device)
+    settings = Settings.for_task(recipe, task, published_digest(model, recipe))
+    with folder.claim(settings, _notes(task, accelerator)) if processes.rank() == 0 else nullcontext():
+        described = {"source": task.source_name, "target": task.target.domain, "recipe": recipe.model_dump_json()}
+        accelerator.init_trackers("acan", described)
+        metrics = _stages(model, settings, task, evidence, folder, runtime, accelerator)
+        figures = {name: value for name, value in metrics.flat().items() if isinstance(value, float)}
+        accelerator.log(figures, metrics.steps)
         for tracker in accelerator.trackers:
             tracker.finish()
         return metrics
 
 
-def _merits(experiment: Experiment, step: int) -> dict[str, float]:
-    """Each rule's opinion of one snapshot. On the source's clips, it is given the source's statistics."""
-    rules, task = {name: RULES[name] for name in experiment.recipe.rules}, experiment.task
-    predictions: dict[str, torch.Tensor] = {}
-    for training in (task.labelled(task.source, "train"), experiment.unlabelled):
-        needed = sorted(
-            {rule.evidence for rule in rules.values() if experiment.evidence[rule.evidence].domain == training.domain}
-        )
-        if needed:
-            model = experiment.model_for(training, step)
-            predictions |= {name: experiment.predict(model, experiment.evidence[name]) for name in needed}
+def _stages(
+    model: Model,
+    settings: Settings,
+    task: Task,
+    evidence: dict[str, Split],
+    folder: RunFolder,
+    runtime: Runtime,
+    accelerator: Accelerator,
+) -> Metrics:
+    recipe, steps = settings.recipe, count_steps(model, settings.recipe, task)
+    workers = default_workers(accelerator.device) if runtime.workers is None else runtime.workers
+    reader = reader_for(model, task.dataset, workers, runtime.cache, recipe.flip, recipe.encode_once)
+    reading = Reading(task, recipe, reader)
+    snapshots = Snapshots(model.method, folder.snapshots, steps, recipe.snapshots if recipe.rules and steps else 1)
+    announce(recipe, task, steps, accelerator.device)
+
+    kept = Progress(folder.checkpoints, runtime.checkpoint_every, folder.log, snapshots)
+    model = fit(model, reading, steps, kept, accelerator)
+    opinions = {at: merits(with_weights(model, snapshots.weights(at)), reading, evidence) for at in snapshots.steps}
+    model = with_weights(model, snapshots.weights(choose(opinions, recipe.selection)))
+    model = with_statistics(model, reading, task.target)
+
+    shown = evidence.get("scored target") or evidence["unlabelled target"]
+    probabilities = predict_split(model, reading.scoring(shown))
+    warning = processes.from_main(lambda: folder.mixed_code_warning(settings))
+    metrics = measure(model, reading, opinions, probabilities, evidence.get("scored target"), warning)
+    if processes.rank() == 0:
+        save(folder, model, recipe, metrics, probabilities, shown)
+    return metrics
+
+
+def _notes(task: Task, accelerator: Accelerator) -> dict[str, object]:
     return {
-        name: rule.merit(predictions[rule.evidence], experiment.evidence[rule.evidence]) for name, rule in rules.items()
-    }
-
-
-def _metrics(
-    experiment: Experiment, model: Model, merits: dict[int, dict[str, float]], probabilities: torch.Tensor
-) -> dict[str, Any]:
-    recipe, task, scored = experiment.recipe, experiment.task, experiment.evidence.get("scored target")
-    scores = score(probabilities, scored) if scored else {"top1": None}
-    return {f"target_{name}": value for name, value in scores.items()} | {
-        "method": recipe.method,
-        "encoder": recipe.encoder,
-        "source": task.source,
-        "target": task.target,
-        "seed": recipe.seed,
-        "steps": experiment.total_steps,
-        "selection": recipe.selection,
-        "selected_step": choose(merits, recipe.selection),
-        "snapshots": [{"step": step, **values} for step, values in merits.items() if values],
-        "points_lost_to_oracle": points_lost(merits) if recipe.compare_selection else None,
-        "collapse_warning": collapse_warning(probabilities),
-        "uses_target_labels": experiment.method.uses_target_labels,
-        "normalisation": {
-            "domain": experiment.levelled_as(experiment.unlabelled),
-            **model.config.colour.model_dump(mode="json"),
-        },
-        "batchnorm_statistics": model.config.batchnorm_statistics,
-        "dataset": task.dataset.provenance,
-        "partial": task.dataset.manifest.partial,
+        "data": task.dataset.location,
+        "revision": task.dataset.revision,
+        "device": accelerator.device.type,
+        "processes": processes.world_size(),
+        "mixed_precision": accelerator.mixed_precision,
     }

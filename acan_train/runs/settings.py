@@ -9,32 +9,45 @@ from acan_data.system.files import checksum
 from acan_train import encoders, methods
 from acan_train.plugins.options import Options
 from acan_train.recipes.recipe import Recipe
+from acan_train.runs.task import Task
 
 
 class Settings(Options):
     source: str
+    """Several are joined by +, which no domain's name holds."""
     target: str
     dataset_checksum: str
     weights_sha256: str | None = None
+    beside_sha256: tuple[str, ...] = ()
+    labels: str | None = None
+    """What `--labels` gave."""
     recipe: Recipe
     """Completed, so a default that changes is a difference."""
     plugins: dict[str, str]
     """The versions of the method and the encoder."""
 
     @classmethod
-    def of(
-        cls, recipe: Recipe, source: str, target: str, dataset_checksum: str, published: str | None = None
-    ) -> "Settings":
-        """`published` is the digest of downloaded weights, which is known only once they are loaded."""
-        weights = Path(recipe.weights)
+    def of(cls, recipe: Recipe, source: str, target: str, dataset_checksum: str) -> "Settings":
+        first, *others = (
+            checksum(path) if (path := Path(backbone.weights)).is_file() else None for backbone in recipe.backbones
+        )
         return cls(
             source=source,
             target=target,
             dataset_checksum=dataset_checksum,
-            weights_sha256=checksum(weights) if weights.is_file() else published,
+            weights_sha256=first,
+            beside_sha256=tuple(filter(None, others)),
             recipe=recipe,
             plugins=plugin_versions(recipe.method, recipe.encoder),
         )
+
+    @classmethod
+    def for_task(cls, recipe: Recipe, task: Task, published: str | None = None) -> "Settings":
+        """`published` is the digest of downloaded weights, which is known only once they are loaded."""
+        settings = cls.of(recipe, task.source_name, task.target.domain, task.dataset.manifest.checksum)
+        given = [(entry.content, entry.label) for entry in task.labelled.entries] if task.labelled else None
+        labels = given and f"{len(given)} with the digest {hashlib.sha256(ascii(given).encode()).hexdigest()[:16]}"
+        return settings.model_copy(update={"labels": labels, "weights_sha256": settings.weights_sha256 or published})
 
     @property
     def digest(self) -> str:

@@ -1,11 +1,16 @@
 """Which clips a run learns from, and which it is scored on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from acan_data.errors import AcanError
 from acan_data.records import SPLITS
 from acan_data.store.dataset import Dataset, Split
+from acan_train.evaluation.predictions import not_trained_on
+from acan_train.models.config import ModelConfig
 from acan_train.recipes.recipe import Recipe
+from acan_train.runs.labels import labelled_by
 
 _UNLABELLED_SAMPLE = 256
 
@@ -13,53 +18,76 @@ _UNLABELLED_SAMPLE = 256
 @dataclass(frozen=True)
 class Task:
     dataset: Dataset
-    source: str
-    target: str
+    classes: list[str]
+    sources: list[Split]
+    target: Split
+    """Training splits. The target's is without its labels."""
+    labelled: Split | None = None
+    """The target clips that `--labels` names."""
+    saved: ModelConfig | None = None
+    """The model that takes the sources' place."""
 
-    def __post_init__(self) -> None:
-        if self.source == self.target:
-            raise AcanError(f"The source and the target are both {self.source!r}. Adaptation needs two domains.")
-        in_target = self.dataset.classes_in(self.target, *SPLITS)
-        if not self.classes:
-            raise AcanError(f"The source {self.source!r} has no labelled clips in a train split.")
-        if len(self.classes) < 2:
-            raise AcanError(f"The source {self.source!r} has the one class {self.classes[0]!r}. It needs two or more.")
-        if extra := [name for name in in_target if name not in self.classes]:
-            raise AcanError(self._one_sided(extra, self.target, f"the train split of {self.source!r}"))
-        training = self.dataset.domain(self.target).splits.get("train")
-        all_known = training is not None and training.labelled == training.clips
-        if all_known and (absent := [name for name in self.classes if name not in in_target]):
-            raise AcanError(self._one_sided(absent, self.source, repr(self.target)))
+    @classmethod
+    def between(cls, dataset: Dataset, sources: Sequence[str], target: str) -> "Task":
+        for source in sources:
+            if source == target:
+                raise AcanError(f"The source and the target are both {source!r}. Adaptation needs two domains.")
+            if sources.count(source) > 1:
+                raise AcanError(f"The source {source!r} is named twice.")
+            if not dataset.classes_in(source, "train"):
+                raise AcanError(f"The source {source!r} has no labelled clips in a train split.")
+        taught = {name for source in sources for name in dataset.classes_in(source, "train")}
+        classes, names = [name for name in dataset.manifest.classes if name in taught], "+".join(sources)
+        if len(classes) < 2:
+            raise AcanError(f"The source {names!r} has the one class {classes[0]!r}. It needs two or more.")
+        _refuse_other_classes(dataset, target, classes, f"the train split of {names!r}")
+        splits = [dataset.split(source, "train").labelled(classes) for source in sources]
+        return cls(dataset, classes, splits, dataset.split(target, "train").unlabelled())
+
+    @classmethod
+    def source_free(cls, dataset: Dataset, saved: ModelConfig, target: str) -> "Task":
+        _refuse_other_classes(dataset, target, saved.classes, "the model")
+        return cls(dataset, saved.classes, [], dataset.split(target, "train").unlabelled(), saved=saved)
+
+    def with_labels(self, table: Path | None) -> "Task":
+        return replace(self, labelled=labelled_by(table, self.target, self.classes)) if table else self
 
     @property
-    def classes(self) -> list[str]:
-        return self.dataset.classes_in(self.source, "train")
-
-    def has_labels(self, target_split: str) -> bool:
-        return bool(self.dataset.classes_in(self.target, target_split))
-
-    def labelled(self, domain: str, split: str) -> Split:
-        return self.dataset.split(domain, split).labelled(self.classes)
+    def source_name(self) -> str:
+        return "+".join(source.domain for source in self.sources)
 
     @property
-    def unlabelled_target(self) -> Split:
-        return self.dataset.split(self.target, "train").unlabelled()
+    def labelled_clips(self) -> list[str]:
+        """By content: those that the run, or the model that it starts from, has the labels of."""
+        now = [entry.content for entry in self.labelled.entries] if self.labelled else []
+        return sorted({*now, *(self.saved.labelled_clips if self.saved else ())})
+
+    def whole_target(self) -> Split:
+        """With the dataset's own labels, for `target-only`."""
+        return self.dataset.split(self.target.domain, "train").labelled(self.classes)
 
     def evidence(self, recipe: Recipe) -> dict[str, Split]:
         """The splits that are read after training. Refuses now what would otherwise fail only then."""
-        target = self.unlabelled_target
-        splits = {"unlabelled target": replace(target, entries=target.entries[:_UNLABELLED_SAMPLE])}
-        if self.has_labels(recipe.score_split):
-            splits["scored target"] = self.dataset.for_scoring(self.target, recipe.score_split, self.classes)
+        dataset, target = self.dataset, self.target.domain
+        splits = {"unlabelled target": replace(self.target, entries=self.target.entries[:_UNLABELLED_SAMPLE])}
+        if dataset.classes_in(target, recipe.score_split):
+            scored = dataset.for_scoring(target, recipe.score_split, self.classes)
+            splits["scored target"] = not_trained_on(scored, self.labelled_clips)
         elif "oracle" in recipe.rules or recipe.score_split != "test":
-            raise AcanError(f"This recipe needs labels in a {recipe.score_split} split of {self.target!r}.")
+            raise AcanError(f"This recipe needs labels in a {recipe.score_split} split of {target!r}.")
         if "source-validation" in recipe.rules:
-            held_out = [name for name in ("validation", "test") if self.dataset.classes_in(self.source, name)]
+            held_out = [
+                (source.domain, name)
+                for source in self.sources
+                for name in ("validation", "test")
+                if dataset.classes_in(source.domain, name)
+            ]
             if not held_out:
-                raise AcanError(f"source-validation needs labels in a validation or test split of {self.source!r}.")
-            splits["source validation"] = self.dataset.for_scoring(self.source, held_out[0], self.classes)
+                raise AcanError("source-validation needs labels in a validation or test split of a source.")
+            splits["source validation"] = dataset.for_scoring(*held_out[0], self.classes)
         return splits
 
-    @staticmethod
-    def _one_sided(classes: list[str], present: str, absent: str) -> str:
-        return f"Both domains need the same classes. In {present!r} but not in {absent}: {', '.join(classes)}."
+
+def _refuse_other_classes(dataset: Dataset, target: str, classes: list[str], teacher: str) -> None:
+    if extra := [name for name in dataset.classes_in(target, *SPLITS) if name not in classes]:
+        raise AcanError(f"A class cannot be learned if it is in {target!r} but not in {teacher}: {', '.join(extra)}.")

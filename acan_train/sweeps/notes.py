@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
+from acan_train import methods
 from acan_train.recipes.recipe import Recipe
 from acan_train.sweeps import paper
 from acan_train.sweeps.plan import Direction, Plan
@@ -42,6 +43,8 @@ def _about_recipes(plan: Plan) -> Iterator[str]:
         yield f"Selection rule {rule}{caution}: {rows_where(lambda recipe: recipe.selection == rule)}."  # noqa: B023
     if validated := rows_where(lambda recipe: recipe.score_split == "validation"):
         yield f"Scored on the validation split: {validated}."
+    if outlined := rows_where(lambda recipe: methods.is_our_reading(recipe.method)):
+        yield f"Our reading of a method of which only the outline is known: {outlined}."
     if plan.overrides:
         yield f"Every recipe was changed by: {', '.join(plan.overrides)}."
     if random := rows_where(lambda recipe: recipe.weights == "none"):

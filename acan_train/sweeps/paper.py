@@ -15,7 +15,12 @@ def _table(directions: list[str], *rows: str) -> Table:
 
 _ABLATED = ["ucf:hmdb", "hmdb:arid"]
 TABLES = {
-    "III": _table(["ucf:hmdb", "hmdb:ucf"], "ta3n", "source-only-i3d", "acan-i3d", "target-only-i3d", "acan"),
+    "III": _table(
+        ["ucf:hmdb", "hmdb:ucf"],
+        *("ta3n", "tcon-our-reading"),
+        *("source-only-i3d", "sava-our-reading", "acan-i3d", "target-only-i3d"),
+        "acan",
+    ),
     "IV": _table(["hmdb:arid", "arid:hmdb"], "ta3n", "dann", "mk-mmd", "mcd", "coral", "acan"),
     "V": _table(_ABLATED, "source-only-correlation", "dann", "dann-correlation"),
     "VI": _table(_ABLATED, "acan-no-correlation-domain", "acan-no-video-domain", "pcd-only", "acan"),

@@ -18,6 +18,7 @@ from acan_data.system.files import exclusive, write_atomically
 from acan_data.system.ownership import Outputs, require_writable
 from acan_train.recipes.recipe import Recipe
 from acan_train.runs.folder import RunFolder
+from acan_train.runs.metrics import Metrics
 from acan_train.runs.migrations import upgraded_recipe
 from acan_train.runs.settings import Settings
 from acan_train.runs.task import Task
@@ -57,7 +58,7 @@ class Job:
         """Whether the folder holds the work of some other run."""
         return self.folder.has_work and bool(self.folder.differences_from(self.settings))
 
-    def metrics(self) -> dict[str, Any] | None:
+    def metrics(self) -> Metrics | None:
         """None unless the folder holds this very run, finished."""
         return self.folder.read_metrics() if self.folder.finished and not self.clashes else None
 
@@ -151,9 +152,9 @@ def find_directions(wanted: Sequence[str], datasets: Sequence[Dataset], skip_abs
     directions = []
     for text in dict.fromkeys(wanted):
         source, _, target = text.partition(":")
-        holders = [dataset for dataset in datasets if {source, target} <= dataset.manifest.domains.keys()]
+        holders = [dataset for dataset in datasets if {*source.split("+"), target} <= dataset.manifest.domains.keys()]
         if len(holders) == 1:
-            Task(holders[0], source, target)  # Refuses domains that do not fit together.
+            Task.between(holders[0], source.split("+"), target)  # Refuses domains that do not fit together.
             directions.append(_direction(source, target, holders[0].location, holders[0].manifest))
         elif holders or not skip_absent:
             raise AcanError(

@@ -87,14 +87,14 @@ def cells(plan: Plan, direction: Direction, out: Path) -> list[Cell]:
 def _scored(jobs: list[Job]) -> Runs:
     return {
         job.settings.recipe.seed: Scored(
-            metrics["target_top1"],
-            metrics["target_videos"],
-            metrics["target_split"],
+            metrics.scores.top1,
+            metrics.scores.videos,
+            metrics.scores.split,
             read_hits(job.folder.predictions) if job.folder.predictions.exists() else None,
-            bool(metrics["collapse_warning"]),
+            bool(metrics.collapse_warning),
         )
         for job in jobs
-        if (metrics := job.metrics()) and metrics["target_top1"] is not None
+        if (metrics := job.metrics()) and metrics.scores
     }
 
 

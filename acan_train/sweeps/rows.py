@@ -1,7 +1,6 @@
 """The rows of a sweep's table: their recipes, and which row each is compared with."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ import yaml
 
 from acan_data.errors import AcanError, unknown
 from acan_data.system.text import without_folders
-from acan_train import encoders, recipes
+from acan_train import recipes
 from acan_train.recipes.parsing import nested, parse_variation
 from acan_train.recipes.recipe import Recipe
 from acan_train.runs.settings import differences
@@ -21,13 +20,12 @@ def load_rows(
 ) -> dict[str, Recipe]:
     """Each recipe at each point of the grid, checked, so that a mistake shows now and not hours into the sweep."""
     rows: dict[str, Recipe] = {}
-    blank_encoder = cache(lambda name, options: encoders.create(name, "none", **yaml.safe_load(options)))
     for name, (label, point) in product(names, list(_grid(variations))):
         row = (name if name in recipes.names() else Path(name).stem) + label
         if row in rows:
             raise AcanError(f"Two recipes of the sweep are called {row!r}.")
-        recipe = recipes.load(name, recipes.combine(overrides, point))
-        recipe = recipes.complete(recipe, blank_encoder(recipe.encoder, yaml.safe_dump(recipe.encoder_options)))
+        recipe = recipes.complete(recipes.load(name, recipes.combine(overrides, point)))
+        recipes.check(recipe)
         file = weights.get(recipe.encoder, recipe.weights)
         anywhere = file if file in ("pretrained", "none") else str(Path(file).absolute())
         rows[row] = recipe.model_copy(update={"weights": anywhere})

@@ -73,13 +73,13 @@ def run_jobs(
 def _start(job: Job, environment: dict[str, str], flags: Sequence[str], outputs: Outputs) -> subprocess.Popen[bytes]:
     recipe, direction = job.recipe_file, job.direction
     outputs.write(recipe, job.settings.recipe.to_yaml())
-    options = {"data": direction.data, "source": direction.source, "target": direction.target}
-    options |= {"recipe": str(recipe), "out": str(job.folder.path)}
+    options = {"data": direction.data, "target": direction.target, "recipe": recipe, "out": job.folder.path}
     command = [
         sys.executable,
         "-m",
         "acan_train.run",
         *(f"--{name}={value}" for name, value in options.items()),
+        *(f"--source={source}" for source in direction.source.split("+")),
         *flags,
     ]
     with _output(job).open("ab") as output:

@@ -11,9 +11,9 @@ from accelerate import Accelerator
 from tqdm import tqdm
 
 from acan_train.methods import Batch
-from acan_train.training.checkpoints import Checkpoints
 from acan_train.runtime import processes
 from acan_train.runtime.stopping import Stopped, stop_requests
+from acan_train.training.checkpoints import Checkpoints
 from acan_train.training.loss_log import LossLog
 from acan_train.training.snapshots import Snapshots
 from acan_train.training.stepper import Stepper, learning_rate

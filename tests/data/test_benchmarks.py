@@ -153,3 +153,41 @@ def test_a_wrong_list_is_caught(standin, tmp_path):
     splits = lists / "testTrainMulti_7030_splits"
     shutil.copyfile(splits / "run_test_split2.txt", splits / "run_test_split1.txt")
     assert "not the official ones" in refusal(*daily_da(tmp_path, standin, slice(3), lists=lists))
+
+
+@pytest.mark.parametrize(
+    ("benchmark", "raws", "lists"),
+    [
+        (
+            "ucf-hmdb-partial",
+            ("ucf101", "hmdb51"),
+            {"ucf": "ucf101_uh", "hmdb-partial": "hmdb51_uh", "hmdb": "hmdb51_hu", "ucf-partial": "ucf101_hu"},
+        ),
+        (
+            "hmdb-arid-partial",
+            ("hmdb51", "arid"),
+            {"hmdb": "hmdb51_ha", "arid-partial": "arid_ha", "arid": "arid_ah", "hmdb-partial": "hmdb51_ah"},
+        ),
+    ],
+)
+def test_the_partial_benchmarks_are_the_authors_lists_in_both_directions(standin, tmp_path, benchmark, raws, lists):
+    listed = {
+        (domain, file.stem.split("_")[1]): published(file)
+        for domain, name in lists.items()
+        for file in LISTS.glob(f"published/partial/{name.replace('_', '_*_')}.txt")
+    }
+    flags = []
+    for raw in raws:
+        names = {path for (domain, _), clips in listed.items() if lists[domain].startswith(raw) for _, path in clips}
+        flags += [f"--{raw}", lay_out(tmp_path / raw, names, standin)]
+    acan("build", benchmark, *flags, "--lists", LISTS, "--out", tmp_path / "data")
+    dataset = open_dataset(tmp_path / "data")
+    assert {(domain, split) for domain, split, _ in dataset.manifest.splits()} == set(listed)
+    for source, target in (list(lists)[:2], list(lists)[2:]):
+        same_class = set()
+        for key in [(source, "train"), (target, "train"), (target, "test")]:
+            ours = {entry.name: entry.label for entry in dataset.split(*key).entries}
+            assert sorted(ours) == sorted(PurePosixPath(path).name for _, path in listed[key])
+            same_class |= {(label, ours[PurePosixPath(path).name]) for label, path in listed[key]}
+        assert len(same_class) == len(dataset.manifest.classes)
+    assert (tmp_path / "data/README.md").read_text().count("Kuehne") == 1

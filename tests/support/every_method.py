@@ -1,41 +1,62 @@
 """Launched by the tests: trains every method in one set of processes, to pay for start-up only once."""
 
 import sys
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
+from unittest.mock import patch
 
 import torch
+from torch import nn
+from torch.nn.functional import cross_entropy
 
 from acan_data import open_dataset
 from acan_train import methods, recipes
-from acan_train.runs.experiment import Experiment, Runtime
-from acan_train.runs.folder import RunFolder
-from acan_train.runs.run import run
+from acan_train.contract import STEPPING
+from acan_train.methods import ClassifierMethod
+from acan_train.runs import run as runs
 from acan_train.runs.task import Task
 from acan_train.runtime import processes
 
 
+class Picky(ClassifierMethod):
+    """Its terms, gradients and gathered rows depend on the clips, so that they differ between ranks."""
+
+    def __init__(self, encoder, num_classes, config):
+        super().__init__(encoder, num_classes, config)
+        self.rare, self.unused = nn.Linear(num_classes, 1), nn.Linear(1, 1)
+
+    def loss(self, batch, context):
+        logits = self.predict(batch.source)
+        terms = {"classification": cross_entropy(logits, batch.source_labels)}
+        chosen = logits[batch.source_indices < 2]
+        everyones = context.gather(chosen)
+        if len(chosen):
+            terms["rare"] = (self.rare(chosen) + everyones.mean()).square().sum() / len(logits)
+        return terms
+
+
 def main(data, out):
-    task, runtime = Task(open_dataset(data), "day", "night"), Runtime(workers=0, trackers=())
+    task = Task.between(open_dataset(data), ["day"], "night")
+    runtime = runs.Runtime(workers=0, trackers=())
     exact = {"freeze_batchnorm": True, "max_steps": 3, "batch_size": 6, "size": 32, "test_clips": 1}
     exact["optimizer"] = {"name": "sgd", "learning_rate": 0.1}
-    variants = {name: (name, {}) for name in methods.registry.names()}
+    methods.registry.built_in["picky"] = "__main__:Picky"
+    variants = {name: (name, {}) for name in (*STEPPING, "picky")}
     variants |= {"acan-norm": ("acan", {"norm_weight": 0.05}), "coral": ("coral", {"weight": 1e8})}
     for label, (name, options) in variants.items():
         recipe = recipes.load("demo", exact, {"method": name, "method_options": {"dropout": 0, **options}})
-        run(recipe, task, out / label, runtime)
-    once = {"method": "infomax", "method_options": {"dropout": 0}, "encode_once": 2}
-    run(recipes.load("demo", exact, once), task, out / "encode-once", runtime)
+        runs.run(recipe, task, out / label, runtime)
+    once = {"method": "infomax", "encode_once": 2, "freeze_batchnorm": False}
+    runs.run(recipes.load("demo", exact, once), task, out / "encode-once", replace(runtime, cache=out / "cache"))
     if processes.world_size() > 1:
         waits = torch.distributed.group.WORLD._get_backend(torch.device("cpu")).options._timeout
         assert waits > timedelta(hours=24), "a rank must outwait another that fills a cache"
     for on in (True, False):
         recipe = recipes.load("demo", exact, {"freeze_batchnorm": False, "target_statistics": on})
-        experiment = Experiment(recipe, task, RunFolder(out / f".{on}"), runtime)
-        experiment.train()
-        torch.save(
-            experiment.model_for(experiment.unlabelled, 3).state_dict(), out / f"rank-{processes.rank()}-{on}.pt"
-        )
+        with patch.object(runs, "predict_split", wraps=runs.predict_split) as scoring:
+            runs.run(recipe, task, out / f".{on}", runtime)
+        torch.save(scoring.call_args.args[0].state_dict(), out / f"rank-{processes.rank()}-{on}.pt")
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@ import torch
 
 from acan_data.store.manifest import Colour
 from acan_train import encoders
-from acan_train.encoders.normalisation import Normaliser
+from acan_train.encoders.normalisation import normalise
 from acan_train.methods.heads import Correlation, Discriminator
 from acan_train.recipes.recipe import OptimizerConfig
 from acan_train.training.stepper import learning_rate
@@ -39,7 +39,9 @@ def test_the_default_schedule_is_the_papers():
 
 def test_ordinary_video_gets_mfnets_own_normalisation_and_dark_video_is_mapped_onto_it():
     spec, clips = encoders.registry.load("mfnet").spec, torch.randint(0, 50, (1, 3, 2, 4, 4), dtype=torch.uint8)
-    ordinary = Normaliser(Colour(mean=(0.45,) * 3, std=(0.225,) * 3), spec)
-    dark = Normaliser(Colour(mean=(0.09,) * 3, std=(0.045,) * 3), spec)
-    torch.testing.assert_close(ordinary(clips), (clips - torch.tensor([124, 117, 104]).view(3, 1, 1, 1)) * 0.0167)
-    torch.testing.assert_close(dark(clips), ordinary(clips * 5))
+    ordinary = Colour(mean=(0.45,) * 3, std=(0.225,) * 3)
+    dark = Colour(mean=(0.09,) * 3, std=(0.045,) * 3)
+    torch.testing.assert_close(
+        normalise(clips, ordinary, spec), (clips - torch.tensor([124, 117, 104]).view(3, 1, 1, 1)) * 0.0167
+    )
+    torch.testing.assert_close(normalise(clips, dark, spec), normalise(clips * 5, ordinary, spec))

@@ -7,8 +7,10 @@ import torch
 from torch import nn
 
 from acan_train import losses, methods
+from acan_train.contract import STEPPING
 from acan_train.encoders import Encoder, Features, Spec
 from acan_train.methods import Batch
+from acan_train.methods.shot import SHOT
 from acan_train.plugins.options import Options
 from acan_train.recipes.recipe import OptimizerConfig, Recipe
 from acan_train.runtime.hardware import start_accelerator
@@ -33,6 +35,9 @@ CASES = {
     "infomax": ("infomax", {"weight": 0}, {"weight": 1}),
     "mcd": ("mcd", {"weight": 0}, {"weight": 1}),
     "mk-mmd": ("mk-mmd", {"weight": 0}, {"weight": 1}),
+    "partial-acan": ("partial-acan", NO_ACAN_TERM, {"video_domain_weight": 1, "correlation_domain_weight": 1}),
+    "sava": ("sava", {"clip_weight": 0, "video_weight": 0, "order_weight": 0}, {"clip_weight": 1, "video_weight": 1}),
+    "tcon": ("tcon", {"video_weight": 0, "segment_weight": 0}, {"video_weight": 1}),
     "ta3n": ("ta3n", NO_TA3N_TERM, {"frame_weight": 0.5, "relation_weight": 0.75, "video_weight": 0.75}),
 }
 
@@ -49,14 +54,14 @@ class TinyEncoder(Encoder):
         return Features(tap.mean((2, 3, 4)), tap)
 
 
-def clips_of(domain, count):
+def clips_of(domain, count, clips=1, classes=4):
     """Five frames of two points. Both show the class in the source; in the target, the second is stuck."""
-    labels = torch.arange(count) % len(CORNERS)
+    labels = torch.arange(count) % classes
     cue = CORNERS[labels] if domain == "source" else CORNERS[:1].expand(count, -1)
-    return torch.cat([CORNERS[labels], cue], dim=1)[:, None] + 0.3 * torch.randn(count, 5, 4), labels
+    return torch.cat([CORNERS[labels], cue], dim=1)[:, None] + 0.3 * torch.randn(clips, count, 5, 4).squeeze(0), labels
 
 
-def trained(name, options, seed, negated=lambda term: False):
+def trained(name, options, seed, negated=lambda term: False, target_classes=4):
     torch.manual_seed(seed)
     method = methods.create(name, TinyEncoder(), len(CORNERS), **options)
     loss = method.loss
@@ -64,7 +69,8 @@ def trained(name, options, seed, negated=lambda term: False):
     recipe = Recipe(seed=seed, optimizer=OPTIMIZERS.get(name, SGD))
     stepper = Stepper(method, recipe, STEPS, start_accelerator("fp32"))
     for step in range(STEPS):
-        stepper(Batch(*clips_of("source", 32), clips_of("target", 32)[0]), step)
+        target, _ = clips_of("target", 32, method.clips, target_classes)
+        stepper(Batch(*clips_of("source", 32, method.clips), target), step)
     return method.eval()
 
 
@@ -72,7 +78,8 @@ def trained(name, options, seed, negated=lambda term: False):
 def accuracy(name, options, negated=lambda term: False):
     hits = []
     for seed in SEEDS:
-        method, (clips, labels) = trained(name, dict(options), seed, negated), clips_of("target", 400)
+        method = trained(name, dict(options), seed, negated)
+        clips, labels = clips_of("target", 400, method.clips)
         hits.append(method.predict(clips).argmax(1) == labels)
     return 100 * torch.cat(hits).float().mean().item()
 
@@ -83,7 +90,7 @@ def gain(case, negated=lambda term: False):
 
 
 def test_every_method_that_adapts_has_a_case():
-    adapting = {name for name in methods.registry.names() if methods.registry.load(name).needs_target_clips}
+    adapting = {name for name in STEPPING if methods.registry.load(name).needs_target_clips}
     assert adapting == {name for name, *_ in CASES.values()}
 
 
@@ -109,3 +116,36 @@ def test_pcd_alone_draws_each_classes_matrices_together_and_its_negation_parts_t
         < 0.5 * discrepancy(0, lambda term: False)
         < 0.25 * discrepancy(100, "pcd".__eq__)
     )
+
+
+def test_class_weights_save_a_target_that_lacks_half_the_classes():
+    def partial_accuracy(name):
+        method = trained(name, {"video_domain_weight": 1}, 0, target_classes=2)
+        clips, labels = clips_of("target", 400, classes=2)
+        return 100 * (method.predict(clips).argmax(1) == labels).float().mean()
+
+    assert partial_accuracy("partial-acan") > partial_accuracy("acan") + 15
+
+
+def test_sava_learns_the_order_of_clips_that_drift():
+    torch.manual_seed(0)
+    head, drift = methods.create("sava", TinyEncoder(), 2).order, torch.arange(3.0)[:, None]
+    optimizer = torch.optim.Adam(head.parameters(), 0.01)
+    for _ in range(60):
+        optimizer.zero_grad()
+        head.loss(drift + 0.1 * torch.randn(16, 3, 16)).backward()
+        optimizer.step()
+    assert head.loss(drift.expand(1, 3, 16)) < 0.1 < 1 < head.loss(drift.flip(0).expand(1, 3, 16))
+
+
+def test_shot_gains_without_the_source_and_leaves_the_classifier_alone():
+    method = trained("source-only", {}, 0)
+    clips, labels = clips_of("source", 64)
+    clips[..., 0::2] += 1
+    before, classifier = (method.predict(clips).argmax(1) == labels).sum(), method.classifier.linear.weight.clone()
+    (shot := SHOT(method)).begin(0, len(clips))
+    stepper = Stepper(shot, Recipe(optimizer=SGD), STEPS, start_accelerator("fp32"))
+    for step in range(STEPS):
+        stepper(Batch(clips[:0], labels[:0], clips, target_indices=torch.arange(len(clips))), step)
+    assert (method.eval().predict(clips).argmax(1) == labels).sum() > before + 8
+    assert torch.equal(classifier, method.classifier.linear.weight)

@@ -67,7 +67,7 @@ def test_every_paper_recipe_is_in_a_table_and_trains_as_the_paper_does():
 @pytest.mark.parametrize("name", PAPER)
 def test_a_paper_recipe_runs(toy_data, tmp_path, name):
     small = ["--encoder", "small", "--weights", "none", "--frames", 4, "--precision", "fp32", "--max-steps", 2]
-    metrics = RunFolder(train(toy_data, tmp_path, "--recipe", name, *small)).read_metrics()
+    metrics = RunFolder(train(toy_data, tmp_path, "--recipe", name, *small)).read_metrics().flat()
     assert metrics["uses_target_labels"] == ("target-only" in name)
     assert (metrics["target_videos"], metrics["batchnorm_statistics"]) == (8, "training")
 

@@ -8,6 +8,8 @@ from support.reference import ROOT
 
 from acan_train.runs.folder import RunFolder
 
+NAMES = "min-entropy or mean-teacher or nearest-mean or one-layer"
+
 
 def test_the_documented_package_installs_keeps_the_contract_and_trains(toy_data, toy_videos, tmp_path):
     for name, code in re.findall(r"`([\w.]+)`:\n\n```\w+\n(.*?)```", (ROOT / "docs/plugins.md").read_text(), re.DOTALL):
@@ -15,8 +17,11 @@ def test_the_documented_package_installs_keeps_the_contract_and_trains(toy_data,
     offline = ["--no-index", "--no-deps", "--no-build-isolation"]
     spawn(sys.executable, "-m", "pip", "install", *offline, "--target", tmp_path / "site", tmp_path)
     installed = {"env": os.environ | {"PYTHONPATH": str(tmp_path / "site")}, "cwd": tmp_path / "site"}
-    checks = spawn(BIN / "pytest", "--pyargs", "acan_train.contract", "-k", "min-entropy or one-layer", **installed)
-    assert "6 passed" in checks
+    checks = spawn(BIN / "pytest", "--pyargs", "acan_train.contract", "-k", NAMES, **installed)
+    assert "11 passed" in checks
+    for method, frozen in {"mean-teacher": 0, "nearest-mean": 1}.items():
+        flags = training_flags(toy_data, tmp_path / method, "--method", method, "--set", f"encode_once={frozen}")
+        assert "top-1" in spawn(BIN / "acan", "train", *flags, **installed)
     plugins = ["--method", "min-entropy", "--encoder", "one-layer", "--weights", "none"]
     spawn(BIN / "acan", "train", *training_flags(toy_data, tmp_path / "run", *plugins), **installed)
     assert RunFolder(tmp_path / "run").read_log()[-1]["entropy"] > 0

@@ -8,11 +8,12 @@ import sys
 import psutil
 import pytest
 import torch
+from safetensors.torch import load_file
 from support.commands import BIN, acan, spawn, training_flags, wait_for_steps, weights_of
 from support.reference import ROOT
 from support.videos import copy_tree
 
-from acan_train import methods
+from acan_train.contract import STEPPING
 from acan_train.runs.folder import RunFolder
 
 RUN, EVERY_METHOD = ROOT / "acan_train/run.py", ROOT / "tests/support/every_method.py"
@@ -37,7 +38,7 @@ def trained(toy_data, tmp_path_factory):
     return one, two
 
 
-@pytest.mark.parametrize("name", [*methods.registry.names(), "acan-norm", "encode-once"])
+@pytest.mark.parametrize("name", [*STEPPING, "acan-norm", "encode-once", "picky"])
 def test_two_ranks_give_the_weights_losses_and_score_of_one_process(trained, name):
     one, two = (RunFolder(folder / name) for folder in trained)
     assert (one.read_record()["processes"], two.read_record()["processes"]) == (1, 2)
@@ -46,7 +47,12 @@ def test_two_ranks_give_the_weights_losses_and_score_of_one_process(trained, nam
     )
     torch.testing.assert_close(first, second, rtol=1e-4, atol=2e-6)
     assert two.read_log() == [pytest.approx(row, rel=1e-3, abs=1e-6) for row in one.read_log()]
-    assert one.read_metrics() == two.read_metrics()
+    assert one.read_metrics().flat() == two.read_metrics().flat()
+
+
+def test_two_ranks_encode_each_view_once_between_them(trained):
+    for folder in trained:
+        assert sum(len(load_file(path)["pooled"]) for path in folder.glob("cache/*/*.safetensors")) == 2 * 32 + 8
 
 
 @pytest.mark.parametrize("target_statistics", [True, False])
@@ -69,7 +75,7 @@ def test_two_launchers_as_two_nodes_count_each_video_once(toy_videos, tmp_path):
     assert [node.wait() for node in nodes] == [0, 0]
     folder = RunFolder(tmp_path / "run")
     assert folder.read_record()["processes"] == 2
-    assert [sum(row) for row in folder.read_metrics()["target_confusion"]] == [2, 2, 1, 2]
+    assert [sum(row) for row in folder.read_metrics().flat()["target_confusion"]] == [2, 2, 1, 2]
 
 
 def test_processes_that_are_not_connected_are_refused(toy_data, tmp_path):

@@ -3,10 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from acan_data import AcanError
-from acan_train import encoders, methods, recipes
+from acan_train import methods, recipes
 from acan_train.sweeps.rows import other_differences
 
-SMALL = encoders.create("small", "none")
+SMALL = {"encoder": "small"}
 
 
 def test_flags_override_a_file_which_overrides_what_it_extends(tmp_path):
@@ -58,7 +58,7 @@ def test_without_a_recipe_the_encoder_decides_where_to_start(encoder, method, op
 @pytest.mark.parametrize("name", ["default", "laptop", "adapter", "finetune", "demo", "paper/acan"])
 @pytest.mark.parametrize("method", methods.registry.names())
 def test_choosing_a_method_changes_nothing_else(name, method):
-    first, second = (recipes.complete(recipes.load(name, choice), SMALL) for choice in ({}, {"method": method}))
+    first, second = (recipes.complete(recipes.load(name, SMALL, choice)) for choice in ({}, {"method": method}))
     assert other_differences(first, second) == []
 
 
@@ -72,7 +72,7 @@ def test_a_method_that_aligns_features_starts_with_features_that_it_can_move(met
 def test_r2plus1d_runs_at_its_own_scale():
     name = "torchvision/r2plus1d_18"
     recipe = recipes.load(recipes.starting_point(name), {"encoder": name})
-    shape = recipes.complete(recipe, encoders.create(name, "none")).shape
+    shape = recipes.complete(recipe)
     assert (shape.frames, shape.size) == (16, 112)
 
 

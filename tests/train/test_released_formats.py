@@ -6,7 +6,7 @@ import tarfile
 
 import pytest
 import torch
-from support.commands import acan, refusal, run_command, weights_of
+from support.commands import acan, refusal, run_command
 from support.reference import ROOT
 
 from acan_train import load_model
@@ -41,7 +41,7 @@ def test_a_model_predicts_and_scores_as_it_did(expected, tmp_path, name):
 def test_the_command_that_began_a_cut_run_finishes_it_with_the_same_weights(expected, tmp_path, name):
     run = cut(tmp_path, name)
     assert "other code" not in acan("train", *expected[name]["flags"].split(), "--out", run)
-    torch.testing.assert_close(weights_of(run), weights_of(tmp_path / name), rtol=1e-3, atol=1e-4)
+    torch.testing.assert_close(load_model(run).state_dict(), load_model(name).state_dict(), rtol=1e-3, atol=1e-4)
 
 
 def test_a_flag_that_contradicts_a_cut_run_is_refused(expected, tmp_path):

@@ -6,9 +6,6 @@ from itertools import product
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
-from scipy.stats import binomtest
 from support.commands import BIN, acan, refusal, same_weights, spawn, train, training_flags, weights_of
 from support.reference import ROOT, SHARED, needs_shared
 from support.videos import copy_tree, write_video
@@ -16,7 +13,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from acan_data import AcanError, open_dataset, paired_loader
 from acan_train import encoders, load_model
-from acan_train.evaluation.metrics import wilson_interval
+from acan_train.evaluation.scores import score
 from acan_train.runs.folder import RunFolder
 
 
@@ -41,13 +38,13 @@ def test_tensorboard_gets_the_losses_and_the_score(toy_run):
     events = EventAccumulator(str(toy_run / "trackers/acan")).Reload()
     logged = [row["pcd"] for row in RunFolder(toy_run).read_log()]
     assert [event.value for event in events.Scalars("pcd")] == pytest.approx(logged)
-    assert events.Scalars("target_top1")[0].value == RunFolder(toy_run).read_metrics()["target_top1"]
+    assert events.Scalars("target_top1")[0].value == RunFolder(toy_run).read_metrics().flat()["target_top1"]
 
 
 def test_the_run_eval_and_predict_agree(toy_run, toy_data, toy_videos):
-    metrics = RunFolder(toy_run).read_metrics()
+    metrics = RunFolder(toy_run).read_metrics().flat()
     scores = json.loads(acan("eval", toy_run, "--data", toy_data, "--domain", "night", "--json"))
-    assert scores.pop("partial") == []
+    assert (scores.pop("partial"), scores.pop("labels_used")) == ([], 0)
     assert {f"target_{name}": value for name, value in scores.items()}.items() <= metrics.items()
     videos = sorted(toy_videos.glob("night/test/*/*"))
     rows = json.loads(acan("predict", toy_run, *videos, "--json"))
@@ -57,12 +54,12 @@ def test_the_run_eval_and_predict_agree(toy_run, toy_data, toy_videos):
 
 
 def test_the_model_carries_the_targets_statistics(toy_run, toy_data):
-    model, metrics = load_model(toy_run), RunFolder(toy_run).read_metrics()
+    model, metrics = load_model(toy_run), RunFolder(toy_run).read_metrics().flat()
     assert model.config.colour == open_dataset(toy_data).domain("night").colour
     assert (metrics["normalisation"]["domain"], metrics["batchnorm_statistics"]) == ("night", "target")
     batch = next(paired_loader(toy_data, "day", "night", batch_size=64, frames=8, size=32))
     convolution, batchnorm, _ = model.method.encoder.lower[0]
-    variance = convolution(model.normalise(batch.target)).var((0, 2, 3, 4))
+    variance = convolution(model.from_pixels(batch.target, model.config.colour)).var((0, 2, 3, 4))
     torch.testing.assert_close(batchnorm.running_var, variance, rtol=0.1, atol=0)
 
 
@@ -71,7 +68,7 @@ def test_target_statistics_change_batchnorm_and_nothing_else(toy_data, tmp_path)
     off = weights_of(train(toy_data, tmp_path / "off", "--method", "source-only", "--set", "target_statistics=false"))
     changed = {key.rpartition(".")[2] for key in on if not torch.equal(on[key], off[key])}
     assert changed - {"num_batches_tracked"} == {"running_mean", "running_var"}
-    assert RunFolder(tmp_path / "off").read_metrics()["batchnorm_statistics"] == "training"
+    assert RunFolder(tmp_path / "off").read_metrics().flat()["batchnorm_statistics"] == "training"
 
 
 @pytest.mark.parametrize("once", [0, 1])
@@ -79,7 +76,7 @@ def test_frozen_batchnorm_is_saved_as_the_head_learned_under_it(toy_data, tmp_pa
     run = train(toy_data, tmp_path, "--set", "freeze_batchnorm=true", "--set", f"encode_once={once}")
     variances = [value for key, value in weights_of(run).items() if key.endswith("running_var")]
     assert (torch.cat(variances) == 1).all()
-    assert RunFolder(run).read_metrics()["batchnorm_statistics"] == "training"
+    assert RunFolder(run).read_metrics().flat()["batchnorm_statistics"] == "training"
 
 
 def test_without_adaptation_nothing_of_the_target_reaches_the_model(toy_videos, toy_data, tmp_path):
@@ -94,7 +91,8 @@ def test_a_run_keeps_each_videos_prediction_and_its_settings_in_full(toy_run, to
     rows = list(csv.DictReader((toy_run / "predictions.csv").read_text().splitlines()))
     assert {(row["label"], row["name"]) for row in rows} == {p.parts[-2:] for p in toy_videos.glob("night/test/*/*")}
     assert (
-        100 * sum(row["label"] == row["class"] for row in rows) / 8 == RunFolder(toy_run).read_metrics()["target_top1"]
+        100 * sum(row["label"] == row["class"] for row in rows) / 8
+        == RunFolder(toy_run).read_metrics().flat()["target_top1"]
     )
     settings = json.loads((toy_run / "run.json").read_text())["settings"]
     assert settings["recipe"]["method_options"].items() >= {"pcd_weight": 1, "dropout": 0.5}.items()
@@ -122,7 +120,7 @@ def test_the_targets_training_labels_cannot_change_the_weights(toy_videos, toy_d
 def test_a_target_without_labels_gives_a_model_and_no_score(toy_videos, tmp_path):
     data = rebuilt(toy_videos, tmp_path, lambda parts: ("night", "train", parts[3]) if parts[0] == "night" else parts)
     assert "no score" in acan("train", *training_flags(data, tmp_path / "run"))
-    assert RunFolder(tmp_path / "run").read_metrics()["target_top1"] is None
+    assert RunFolder(tmp_path / "run").read_metrics().flat()["target_top1"] is None
     assert load_model(tmp_path / "run").config.classes == ["fall", "grow", "rise", "shrink"]
 
 
@@ -149,6 +147,8 @@ def test_the_saved_recipe_repeats_the_run(toy_data, tmp_path):
         (["--encoder", "timm/vit_tiny_patch16_224", "--weights", "none"], "--size 224"),
         (["--set", "optimizer.milestones=[20, 35]"], "optimizer.milestones.0"),
         (["--frames", 0], "frames"),
+        (["--source", "day"], "'day' is named twice"),
+        (["--set", "beside=[small]"], "need encode_once"),
         (["--weights", "absent.pth"], "absent.pth does not exist"),
         (["--encoder", "mfnet"], "--weights none"),
         (["--set", "optimizer.learning_rate=1e30"], "not finite at step"),
@@ -159,9 +159,8 @@ def test_bad_input_is_named(toy_data, tmp_path, flags, cause):
     assert not RunFolder(tmp_path / "run").finished
 
 
-@pytest.mark.parametrize("domain", ["day", "night"])
-def test_a_class_in_one_domain_only_is_named(toy_videos, tmp_path, domain):
-    data = rebuilt(toy_videos, tmp_path, lambda parts: None if (parts[0], parts[2]) == (domain, "grow") else parts)
+def test_a_class_that_only_the_target_has_is_named(toy_videos, tmp_path):
+    data = rebuilt(toy_videos, tmp_path, lambda parts: None if (parts[0], parts[2]) == ("day", "grow") else parts)
     assert refusal("train", *training_flags(data, tmp_path / "run")).endswith(": grow.\n")
 
 
@@ -195,7 +194,7 @@ def test_left_and_right_are_told_apart_by_default(tmp_path):
         write_video(tmp_path / "videos" / domain / split / name / f"{number}.mp4", frames[:, :, ::label].copy())
     acan("build", "custom", tmp_path / "videos", "--out", tmp_path / "data")
     run = train(tmp_path / "data", tmp_path / "run", "--method", "source-only", "--max-steps", 60)
-    assert RunFolder(run).read_metrics()["target_top1"] == 100
+    assert RunFolder(run).read_metrics().flat()["target_top1"] == 100
 
 
 @pytest.mark.parametrize("workers", [0, 2])
@@ -219,10 +218,11 @@ def test_a_model_from_the_future_or_naming_an_import_is_refused(toy_run, tmp_pat
         load_model(tmp_path)
 
 
-@given(st.integers(1, 2000), st.floats(0, 1))
-def test_the_interval_is_wilsons(total, share):
-    expected = binomtest(round(share * total), total).proportion_ci(method="wilson")
-    assert wilson_interval(round(share * total), total) == pytest.approx([100 * edge for edge in expected], abs=1e-9)
+def test_a_score_has_wilsons_interval_and_a_row_for_each_true_class(toy_data):
+    split = open_dataset(toy_data).split("night", "test")
+    scores = score(torch.eye(4)[[0] * 8], split)
+    assert (scores.top1, scores.confusion) == (25, [[2, 0, 0, 0]] * 4)
+    assert scores.top1_interval == pytest.approx((7.148, 59.072), abs=1e-3)
 
 
 @needs_shared

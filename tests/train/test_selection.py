@@ -6,7 +6,6 @@ from support.commands import acan, refusal, same_weights, train, training_flags
 from support.videos import copy_tree
 
 from acan_train.evaluation.selection import choose, collapse_warning, information, nuclear_norm, points_lost
-from acan_train.evaluation.summary import describe_run
 from acan_train.runs.folder import RunFolder
 
 SPREAD, UNSURE, COLLAPSED = torch.eye(4).repeat(5, 1), torch.full((20, 4), 0.25), torch.eye(4)[[0] * 20]
@@ -37,14 +36,14 @@ def test_comparing_rules_reports_them_all_and_leaves_the_model_alone(toy_data, t
     flags = ["--max-steps", 30, "--set", "snapshots=3"]
     compared = train(toy_data, tmp_path / "compared", *flags, "--set", "compare_selection=true")
     assert same_weights(compared, train(toy_data, tmp_path / "plain", *flags))
-    metrics = RunFolder(compared).read_metrics()
+    metrics = RunFolder(compared).read_metrics().flat()
     assert set(metrics["points_lost_to_oracle"]) == {"last", "source-validation", "nuclear-norm", "information"}
     assert [row["step"] for row in metrics["snapshots"]] == [10, 20, 30]
     assert metrics["snapshots"][-1]["oracle"] == metrics["target_top1"]
 
-    oracle = RunFolder(train(toy_data, tmp_path / "oracle", *flags, "--set", "selection=oracle")).read_metrics()
+    oracle = RunFolder(train(toy_data, tmp_path / "oracle", *flags, "--set", "selection=oracle")).read_metrics().flat()
     assert oracle["target_top1"] == max(row["oracle"] for row in metrics["snapshots"])
-    assert "oracle" in describe_run(oracle)
+    assert "oracle" in RunFolder(tmp_path / "oracle").read_metrics().describe()
     assert not (tmp_path / "oracle/snapshots").exists()
 
 

@@ -6,15 +6,15 @@ from support.commands import spawn
 from support.reference import ROOT
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from acan_train import encoders, methods
-from acan_train.contract import new_method, random_batch
+from acan_train import encoders
+from acan_train.contract import STEPPING, new_method, random_batch
 from acan_train.encoders.convolutions import prepare_convolutions
 from acan_train.recipes.recipe import Recipe
 from acan_train.runtime.hardware import start_accelerator
 from acan_train.training.stepper import Stepper
 
 
-@pytest.mark.parametrize("name", methods.registry.names())
+@pytest.mark.parametrize("name", STEPPING)
 def test_a_step_never_reads_a_value_back_from_the_device(name):
     aten, used = torch.ops.aten, set()
 

@@ -6,4 +6,4 @@ encoder_options: {tap: -1, temporal: false}
 frozen_stages: all
 freeze_batchnorm: true
 frames: 5
-stride: 10000
+stride: whole

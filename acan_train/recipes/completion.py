@@ -1,0 +1,40 @@
+"""Holding a recipe against the method and encoders that it names."""
+
+from typing import Any
+
+from acan_data.errors import AcanError
+from acan_train import encoders, methods
+from acan_train.encoders.weights import WithoutInitialising
+from acan_train.recipes.recipe import Beside, Recipe
+
+
+def complete(recipe: Recipe) -> Recipe:
+    """With all that the recipe leaves to its method and encoders written out. No weights are fetched."""
+    options = methods.configure(recipe.method, recipe.method_options).model_dump(mode="json")
+    first, *others = map(_completed, recipe.backbones)
+    return Recipe.model_validate(recipe.model_dump() | first | {"method_options": options, "beside": others})
+
+
+def check(recipe: Recipe) -> None:
+    """Refuses a recipe that cannot give its method what that asks for."""
+    kind, name, stored = methods.registry.load(recipe.method), f"The method {recipe.method}", recipe.encode_once
+    if stored and kind.needs_pixels:
+        raise AcanError(f"{name} needs pixels, but encode_once gives it features. Use --recipe finetune.")
+    if 0 < stored < (views := max(kind.source_views, kind.target_views)):
+        raise AcanError(f"{name} needs {views} views of a video, but encode_once stores {stored}. Raise it.")
+    if not stored and kind.fits_tables():
+        raise AcanError(f"{name} fits tables of frozen features. Add --set encode_once=1, or choose another method.")
+    if not stored and recipe.beside:
+        raise AcanError("The backbones under `beside` are frozen, so they need encode_once. Add --set 'beside=[]'.")
+    if stored and not kind.fits_tables() and recipe.batch_size < 2:
+        raise AcanError("encode_once standardises each batch, so --batch-size must be two clips or more.")
+
+
+def _completed(backbone: Beside) -> dict[str, Any]:
+    with WithoutInitialising():
+        blank = encoders.create(backbone.encoder, "none", **backbone.encoder_options)
+    return backbone.model_dump() | {
+        "encoder_options": blank.config.model_dump(mode="json"),
+        "frames": backbone.frames or blank.spec.frames,
+        "size": backbone.size or blank.spec.size,
+    }

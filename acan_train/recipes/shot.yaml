@@ -1,0 +1,3 @@
+# For `acan adapt`, on a target that shows all classes about equally often.
+extends: adapt
+source_free: shot

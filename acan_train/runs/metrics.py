@@ -1,0 +1,74 @@
+"""A run's result: typed, as `metrics.json`, and in words."""
+
+from typing import Any, Self
+
+from pydantic import BaseModel
+
+from acan_train import methods
+from acan_train.evaluation.scores import Scores
+
+
+class Metrics(BaseModel, frozen=True):
+    """docs/formats.md describes each key. Runs of format 1 lack those that have a default."""
+
+    scores: Scores | None
+    method: str
+    encoder: str
+    source: str
+    sources: list[str]
+    target: str
+    seed: int
+    steps: int
+    selection: str
+    selected_step: int
+    snapshots: list[dict[str, int | float]]
+    points_lost_to_oracle: dict[str, float] | None
+    collapse_warning: str | None
+    mixed_code_warning: str | None = None
+    uses_target_labels: bool
+    labels_used: int = 0
+    labels_unused: int = 0
+    source_free: str | None = None
+    normalisation: dict[str, Any]
+    batchnorm_statistics: str
+    dataset: dict[str, str | None]
+    partial: list[str]
+
+    @classmethod
+    def from_flat(cls, stored: dict[str, Any]) -> Self:
+        scores = {name: stored.get(f"target_{name}") for name in Scores.model_fields}
+        known = {"sources": [stored["source"]], "scores": None if scores["top1"] is None else scores}
+        return cls.model_validate(known | stored)
+
+    def flat(self) -> dict[str, Any]:
+        scores = self.scores.model_dump(mode="json") if self.scores else {"top1": None}
+        return {f"target_{name}": value for name, value in scores.items()} | self.model_dump(exclude={"scores"})
+
+    def describe(self) -> str:
+        result = "no score, because the target has no labelled test split"
+        if self.scores:
+            result = self.scores.describe(self.partial)
+        warnings = (f" Warning: {warning}" for warning in (self.collapse_warning, self.mixed_code_warning) if warning)
+        return f"{self._heading()}: {result}.{''.join(warnings)}"
+
+    def _heading(self) -> str:
+        remarks = ["our reading of it"] if methods.is_our_reading(self.method) else []
+        if self.source_free:
+            remarks.append(f"adapted by {self.source_free}, without its source")
+        if self.uses_target_labels:
+            remarks.append(f"trained on {self.labels_used or 'all'} of the target's labels")
+        elif self.method == "source-only":
+            remarks.append(self._taken_from_the_target())
+        if self.selection == "oracle":
+            remarks.append("oracle: chosen by the labels it is scored on")
+        direction = f"{self.source} to {self.target}" if self.source else f"for {self.target}"
+        return f"{self.method}, {direction}" + "".join(f" ({remark})" for remark in remarks)
+
+    def _taken_from_the_target(self) -> str:
+        """Source-only's name hides that statistics adapt it too."""
+        used = {
+            "colour": self.normalisation["domain"] == self.target,
+            "BatchNorm": self.batchnorm_statistics == "target",
+        }
+        kinds = " and ".join(kind for kind in used if used[kind])
+        return f"with the target's {kinds} statistics" if kinds else "no adaptation"
