@@ -101,7 +101,7 @@ def test_a_method_predicts_each_clip_on_its_own_and_the_same_once_saved(name: st
         one_step(model.method.train())
     else:
         with torch.no_grad():
-            rows = model.from_pixels(_random_clips(model, 2 * VIDEOS), model.config.colour).movedim(-2, 0)[:, None]
+            rows = model.from_pixels(_random_clips(model, 2 * VIDEOS), model.config.levelling).movedim(-2, 0)[:, None]
             model.method.fit(Tables([Table(rows[:VIDEOS], torch.arange(VIDEOS) % len(CLASSES))], rows[VIDEOS:]))
     _check_saved_model(model.eval(), tmp_path)
 

@@ -26,6 +26,8 @@ class ClipShape:
     stride: Stride = 2
     parts: int = 1
     """The video is cut into this many equal parts, and a clip of each is joined to the others in time."""
+    framing: Literal["crop", "whole"] = "crop"
+    """A square cut from the picture, or all of it squeezed into one."""
 
     def __post_init__(self) -> None:
         if min(self.frames, self.size, self.parts, 1 if self.stride == "whole" else self.stride) < 1:
@@ -59,7 +61,10 @@ def resized_shape(height: int, width: int, short_side: int) -> tuple[int, int]:
 def read_resized(mp4: bytes, short_side: int, positions: Sequence[int]) -> Tensor:
     """torch resizes uint8 faster than decord's scaler does."""
     frames = torch.from_numpy(decode_frames(mp4, positions))
-    shape = resized_shape(frames.shape[1], frames.shape[2], short_side)
+    return resized(frames, resized_shape(frames.shape[1], frames.shape[2], short_side))
+
+
+def resized(frames: Tensor, shape: tuple[int, int]) -> Tensor:
     if shape == frames.shape[1:3]:
         return frames
     return interpolate(frames.permute(0, 3, 1, 2), shape, mode="bilinear", antialias=True).permute(0, 2, 3, 1)
@@ -68,7 +73,7 @@ def read_resized(mp4: bytes, short_side: int, positions: Sequence[int]) -> Tenso
 def training_view(read: FrameReader, length: int, shape: ClipShape, rng: np.random.Generator, flip: bool) -> Tensor:
     """(T, H, W, 3) from a random start, with one random crop and flip for the whole clip."""
     start, down, across, mirror = rng.random(4)
-    clip = _crop(read(shape.positions(length, start)), shape.size, down, across)
+    clip = _square(read(shape.positions(length, start)), shape, down, across)
     return clip.flip(2) if flip and mirror < 0.5 else clip
 
 
@@ -76,7 +81,7 @@ def scoring_views(read: FrameReader, length: int, shape: ClipShape, count: int) 
     """(count, 3, T, H, W): evenly spaced centre crops, from one pass over the video."""
     positions = [shape.positions(length, (view + 0.5) / count) for view in range(count)]
     needed, lookup = np.unique(positions, return_inverse=True)
-    frames = _crop(read(needed.tolist()), shape.size, 0.5, 0.5)
+    frames = _square(read(needed.tolist()), shape, 0.5, 0.5)
     return channels_first(frames[torch.from_numpy(lookup).reshape(count, -1)])
 
 
@@ -85,6 +90,9 @@ def channels_first(clips: Tensor) -> Tensor:
     return clips.movedim(-1, -4)
 
 
-def _crop(frames: Tensor, size: int, down: float, across: float) -> Tensor:
+def _square(frames: Tensor, shape: ClipShape, down: float, across: float) -> Tensor:
+    size = shape.size
+    if shape.framing == "whole":
+        return resized(frames, (size, size))
     top, left = int(down * (frames.shape[1] - size + 1)), int(across * (frames.shape[2] - size + 1))
     return frames[:, top : top + size, left : left + size]

@@ -16,6 +16,7 @@ registry: Registry[type[Encoder]] = Registry(
         "small": "acan_train.encoders.small:SmallEncoder",
         "timm": "acan_train.encoders.framewise:Framewise",
         "torchvision": "acan_train.encoders.kinetics:Kinetics",
+        "vjepa2": "acan_train.encoders.vjepa:VJEPA",
         "xclip": "acan_train.encoders.xclip:XCLIP",
     },
 )

@@ -8,12 +8,13 @@ _CELL = 4
 """Pixels are averaged in squares of this side first, against sensor noise."""
 _FLOOR = 1e-4
 """Far below any real motion. Where nothing moves it alone is left, and all patches count alike."""
+_MOST_CELLS = 0.6
 
 
 def motion_map(clips: Tensor, patch: tuple[int, int, int], camera_reach: int = 0) -> Tensor:
     """(B, 3, T, H, W) to a positive (B, T, H, W) / patch: the change between frames, above the clip's median.
 
-    Each pair of frames is first laid over each other at the best shift of up to `camera_reach` cells.
+    Where the camera moved, by up to `camera_reach` cells, two frames are first laid over each other.
     """
     cells = avg_pool2d(clips.float().mean(1), _CELL)
     change = _least_change(cells[:, :-1], cells[:, 1:], camera_reach)
@@ -41,4 +42,6 @@ def _least_change(before: Tensor, after: Tensor, reach: int) -> Tensor:
     shifted = [padded[..., top : top + height, left : left + width] for top in offsets for left in offsets]
     changes = (torch.stack(shifted) - before).abs()
     best = changes.mean((3, 4), keepdim=True).argmin(0, keepdim=True)
-    return changes.gather(0, best.expand(1, -1, -1, height, width))[0]
+    steadied, plain = changes.gather(0, best.expand(1, -1, -1, height, width))[0], changes[len(shifted) // 2]
+    # A shift that follows a person across a blank wall helps only there, and one that fits noise helps half the cells.
+    return torch.where((steadied < plain).float().mean((2, 3), keepdim=True) > _MOST_CELLS, steadied, plain)

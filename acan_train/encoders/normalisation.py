@@ -1,4 +1,7 @@
-"""From a domain's uint8 clips to an encoder's input."""
+"""From uint8 clips to an encoder's input."""
+
+import math
+from typing import Literal
 
 import torch
 from torch import Tensor
@@ -9,14 +12,34 @@ from acan_train.encoders.convolutions import layout
 
 ORDINARY_MEAN, ORDINARY_STD = 0.45, 0.225
 
+Levelling = Colour | Literal["clip"]
+"""Whose light a clip is corrected for: its domain's, or its own."""
 
-def normalise(clips: Tensor, colour: Colour, spec: Spec) -> Tensor:
-    """Gives the domain the mean and spread of ordinary video, then applies the encoder's own normalisation."""
-    scale, shift = scale_and_shift(colour, spec).to(clips.device, non_blocking=True)
+_ORDINARY = Colour(mean=(ORDINARY_MEAN,) * 3, std=(ORDINARY_STD,) * 3)
+# Enough for a camera's colour cast, too little to turn a red scene grey.
+_CHANNEL_GAINS, _GAMMAS = (0.7, 1.4), (0.3, 1.5)
+
+
+def normalise(clips: Tensor, levelling: Levelling, spec: Spec) -> Tensor:
+    """Makes (B, 3, T, H, W) clips as bright as ordinary video, then applies the encoder's own normalisation."""
+    scale, shift = scale_and_shift(levelling, spec).to(clips.device, non_blocking=True)
+    clips = levelled(clips.float()) if levelling == "clip" else clips
     return clips.to(torch.float32, copy=True, memory_format=layout(clips.device, 5)).mul_(scale).add_(shift)
 
 
-def scale_and_shift(colour: Colour, spec: Spec) -> Tensor:
+def levelled(clips: Tensor) -> Tensor:
+    """Each clip on its own: balance the channels, make the brightest hundredth white, and bend the mean to ordinary."""
+    means = clips.mean((2, 3, 4), keepdim=True).clamp(min=0.25)
+    clips = clips * (means.mean(1, keepdim=True) / means).clamp(*_CHANNEL_GAINS)
+    sample = clips[..., ::4, ::4].flatten(1)
+    white = sample.topk(max(sample.shape[1] // 100, 1)).values[:, -1, None, None, None, None]
+    clips = (clips / white.clamp(min=1)).clamp(1e-6, 1)
+    gamma = math.log(ORDINARY_MEAN) / clips.mean((1, 2, 3, 4), keepdim=True).clamp(0.01, 0.9).log()
+    return 255 * clips ** gamma.clamp(*_GAMMAS)
+
+
+def scale_and_shift(levelling: Levelling, spec: Spec) -> Tensor:
+    colour = _ORDINARY if levelling == "clip" else levelling
     mean, std, encoder_mean, encoder_std = torch.tensor([colour.mean, colour.std, spec.mean, spec.std])
     gain = ORDINARY_STD / std.clamp(min=1 / 255)
     shift = (ORDINARY_MEAN - mean * gain - encoder_mean) / encoder_std

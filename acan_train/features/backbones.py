@@ -1,6 +1,7 @@
 """Frozen encoders side by side, which turn a clip into a row of features."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -10,12 +11,12 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
-from acan_data.store.manifest import Colour
 from acan_train import encoders
 from acan_train.encoders import Encoder, Features, Spec
-from acan_train.encoders.normalisation import normalise, scale_and_shift
+from acan_train.encoders.normalisation import Levelling, normalise, scale_and_shift
 from acan_train.encoders.weights import digest
 from acan_train.plugins.options import Options
+from acan_train.runtime.precision import DTYPES, fastest_precision
 
 Parts = dict[str, Tensor]
 """One backbone's `pooled` features and perhaps its `tap`, each (B, clips of a video, width)."""
@@ -34,9 +35,10 @@ class Backbones(nn.ModuleList):
     A row is every backbone's pooled features and then, for a method that reads it, the first one's tap.
     """
 
-    def __init__(self, networks: Sequence[Encoder], configs: Sequence[BackboneConfig]) -> None:
+    def __init__(self, networks: Sequence[Encoder], configs: Sequence[BackboneConfig], exact: bool = True) -> None:
+        """Unless `exact`, they run in the fastest precision that their device has."""
         super().__init__(networks)
-        self.networks, self.configs = list(networks), list(configs)
+        self.networks, self.configs, self.exact = list(networks), list(configs), exact
         self.frames = max(config.frames for config in configs)
         self.widths = [network.spec.pooled_width for network in networks]
         self.requires_grad_(False).eval()
@@ -45,6 +47,14 @@ class Backbones(nn.ModuleList):
     def spec(self) -> Spec:
         origin = " ".join(network.spec.origin for network in self.networks)
         return replace(self.networks[0].spec, pooled_width=sum(self.widths), origin=origin)
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return DTYPES["fp32" if self.exact else fastest_precision(self.device)]
 
     @cached_property
     def blanks(self) -> list[Features]:
@@ -55,21 +65,24 @@ class Backbones(nn.ModuleList):
     def digests(self) -> list[str]:
         return [digest(network) for network in self.networks]
 
-    def identity(self, number: int, colour: Colour) -> tuple[object, ...]:
+    def identity(self, number: int, levelling: Levelling) -> tuple[object, ...]:
         """All that decides a backbone's features, apart from the clip."""
-        config, normalisation = self.configs[number], scale_and_shift(colour, self.networks[number].spec)
+        config, normalisation = self.configs[number], scale_and_shift(levelling, self.networks[number].spec)
         version = encoders.registry.version(config.encoder.partition("/")[0])
-        return self.digests[number], version, config.model_dump_json(), self.frames, normalisation.tolist()
+        network = self.digests[number], version, config.model_dump_json(), self.dtype
+        return *network, self.frames, levelling, normalisation.tolist()
 
-    def forward(self, clips: Tensor, colour: Colour, with_tap: bool) -> Tensor:
+    def forward(self, clips: Tensor, levelling: Levelling, with_tap: bool) -> Tensor:
         """(B, 3, T, H, W) uint8 to rows, (B, clips of a video, width)."""
-        return joined([self.encode(number, clips, colour, with_tap) for number in range(len(self))])
+        return joined([self.encode(number, clips, levelling, with_tap) for number in range(len(self))])
 
-    def encode(self, number: int, clips: Tensor, colour: Colour, with_tap: bool) -> Parts:
+    def encode(self, number: int, clips: Tensor, levelling: Levelling, with_tap: bool) -> Parts:
         network, count = self.networks[number], clips.shape[0]
-        clips = clips.to(next(network.parameters()).device, non_blocking=True)
+        clips = clips.to(self.device, non_blocking=True)
         clips = clips.unflatten(2, (-1, self.frames)).movedim(2, 1).flatten(0, 1)
-        features = network(normalise(self._reshaped(clips, self.configs[number]), colour, network.spec))
+        clips = normalise(self._reshaped(clips, self.configs[number]), levelling, network.spec)
+        with torch.autocast(self.device.type, self.dtype) if self.dtype != torch.float32 else nullcontext():
+            features = network(clips)
         parts = {"pooled": features.pooled}
         if with_tap and number == 0:
             parts["tap"] = features.tap.movedim(1, -1).flatten(1)

@@ -17,14 +17,14 @@ from tqdm import tqdm
 from acan_data.loading.clips import Clips
 from acan_data.loading.order import Pick
 from acan_data.loading.workers import prefetch
-from acan_data.store.manifest import Colour
 from acan_data.system.files import require_space
+from acan_train.encoders.normalisation import Levelling
 from acan_train.features.backbones import Backbones, Parts, joined
 from acan_train.features.store import FeatureStore, short_digest
 from acan_train.features.table import FeatureTable
 from acan_train.runtime import processes
 
-_VIEWS_A_FILE, _BATCH_SIZE = 64, 1
+_VIEWS_A_FILE, _BATCH_SIZE = 64, 8
 
 Item = TypeVar("Item")
 
@@ -43,10 +43,10 @@ Place = tuple[int, View]
 class Encoding:
     """A row is stored under the digest of its pixels, and under its video's, which is known without decoding."""
 
-    def __init__(self, backbones: Backbones, colour: Colour, with_tap: bool, root: Path) -> None:
-        self.backbones, self.colour, self.with_tap = backbones, colour, with_tap
+    def __init__(self, backbones: Backbones, levelling: Levelling, with_tap: bool, root: Path) -> None:
+        self.backbones, self.levelling, self.with_tap = backbones, levelling, with_tap
         self.stores = [
-            FeatureStore(root, backbones.identity(number, colour), ["pooled", *["tap"] * (with_tap and number == 0)])
+            FeatureStore(root, backbones.identity(number, levelling), ["pooled", *["tap"] * (with_tap and number == 0)])
             for number in range(len(backbones))
         ]
 
@@ -96,7 +96,7 @@ class Encoding:
         for number, store in enumerate(self.stores):
             column = {name: store.rows[name] for name in names if name in store.rows}
             if new := {name: clip for name, clip in zip(names, clips, strict=True) if name not in column}:
-                encoded = self.backbones.encode(number, torch.stack([*new.values()]), self.colour, self.with_tap)
+                encoded = self.backbones.encode(number, torch.stack([*new.values()]), self.levelling, self.with_tap)
                 encoded = {part: rows.cpu() for part, rows in encoded.items()}
                 column |= {name: {part: encoded[part][at] for part in encoded} for at, name in enumerate(new)}
             columns.append(column)

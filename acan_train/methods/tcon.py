@@ -46,9 +46,9 @@ class TCoN(Method):
             co = co_attention(source, target)
             source_weights = normalize(torch.einsum("st,stij->si", agreement, co).float(), p=1)
             target_weights = normalize(torch.einsum("st,stij->tj", agreement, co).float(), p=1)
-            partners = agreement.argmax(0)
-            mixing = (_SHARPNESS * co[partners, torch.arange(len(target), device=co.device)]).softmax(1)
-        realigned = mixing.mT.to(source.dtype) @ source[partners]
+            # Each source video picks its partner. Were it the target's choice, a wrong guess would confirm itself.
+            mixing = (_SHARPNESS * co[torch.arange(len(source), device=co.device), agreement.argmax(1)]).softmax(1)
+        realigned = mixing.mT.to(source.dtype) @ source
         logits = self.classifier(self.dropout((source_weights[..., None] * source).sum(1)))
         video_domain = self.video_discriminator.loss(realigned.flatten(1), target.flatten(1), context.ramp)
         return {

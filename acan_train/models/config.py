@@ -10,6 +10,7 @@ from acan_data.errors import AcanError
 from acan_data.loading.views import ClipShape
 from acan_data.store.manifest import Colour
 from acan_train import methods
+from acan_train.encoders.normalisation import Levelling
 from acan_train.features.backbones import BackboneConfig
 from acan_train.plugins.options import Options
 
@@ -29,6 +30,10 @@ class ModelConfig(Options):
     """The method reads rows of the encoders' features, not pixels."""
     beside: tuple[BackboneConfig, ...] = ()
     stride: PositiveInt | Literal["whole"]
+    framing: Literal["crop", "whole"] = "crop"
+    level_by_clip: bool = False
+    exact: bool = True
+    """Frozen backbones run in float32, whatever the device is fastest in."""
     test_clips: PositiveInt
     domain: str
     colour: Colour
@@ -44,7 +49,15 @@ class ModelConfig(Options):
     def shape(self) -> ClipShape:
         """Of the clips that the model takes."""
         frames, size = (max(getattr(backbone, side) for backbone in self.backbones) for side in ("frames", "size"))
-        return ClipShape(frames, size, self.stride, methods.registry.load(self.method).clips)
+        return ClipShape(frames, size, self.stride, methods.registry.load(self.method).clips, self.framing)
+
+    @property
+    def levelling(self) -> Levelling:
+        return self.levelling_for(self.colour)
+
+    def levelling_for(self, colour: Colour) -> Levelling:
+        """For the clips of a domain with this colour."""
+        return "clip" if self.level_by_clip else colour
 
 
 def read_config(path: Path) -> ModelConfig:

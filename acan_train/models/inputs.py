@@ -12,7 +12,7 @@ from acan_data.loading.cache import FrameCache
 from acan_data.loading.clips import Clips
 from acan_data.loading.order import Pick
 from acan_data.store.dataset import Dataset, Split
-from acan_data.store.manifest import Colour
+from acan_train.encoders.normalisation import Levelling
 from acan_train.features.backbones import Backbones
 from acan_train.features.encoding import Encoding, View
 from acan_train.features.table import FeatureTable
@@ -45,12 +45,12 @@ class PixelReader:
     flip: bool
     cache: Path | None
 
-    def training(self, split: Split, colour: Colour) -> Inputs:
+    def training(self, split: Split, levelling: Levelling) -> Inputs:
         clips = Clips(split, self.model.config.shape, self.flip)
         if self.cache:
             frames = FrameCache.filled(self.cache, self.dataset.manifest.checksum, clips.shape.short_side, [split])
             clips = replace(clips, cache=frames)
-        return Inputs(clips, partial(self.model.from_pixels, colour=colour), self.workers)
+        return Inputs(clips, partial(self.model.from_pixels, levelling=levelling), self.workers)
 
     scoring = training
 
@@ -63,19 +63,19 @@ class FeatureReader:
     flip: bool
     training_views: int
 
-    def training(self, split: Split, colour: Colour) -> Inputs:
-        return Inputs(self.training_table(split, colour), self.model.from_rows, workers=0)
+    def training(self, split: Split, levelling: Levelling) -> Inputs:
+        return Inputs(self.training_table(split, levelling), self.model.from_rows, workers=0)
 
-    def scoring(self, split: Split, colour: Colour) -> Inputs:
+    def scoring(self, split: Split, levelling: Levelling) -> Inputs:
         count = self.model.config.test_clips
         views = [View(number=number, out_of=count) for number in range(count)]
-        return Inputs(self._table(split, colour, views), self.model.from_rows, workers=0)
+        return Inputs(self._table(split, levelling, views), self.model.from_rows, workers=0)
 
-    def training_table(self, split: Split, colour: Colour) -> FeatureTable:
-        return self._table(split, colour, [View(draw) for draw in range(self.training_views)])
+    def training_table(self, split: Split, levelling: Levelling) -> FeatureTable:
+        return self._table(split, levelling, [View(draw) for draw in range(self.training_views)])
 
-    def _table(self, split: Split, colour: Colour, views: list[View]) -> FeatureTable:
-        encoding = Encoding(self.backbones, colour, self.model.method.needs_tap, self.model.cache)
+    def _table(self, split: Split, levelling: Levelling, views: list[View]) -> FeatureTable:
+        encoding = Encoding(self.backbones, levelling, self.model.method.needs_tap, self.model.cache)
         return encoding.table(Clips(split, self.model.config.shape, self.flip), views, self.workers)
 
 

@@ -12,10 +12,9 @@ from torch import Tensor, nn
 
 from acan_data.errors import AcanError, VideoError
 from acan_data.loading.views import read_resized, scoring_views
-from acan_data.store.manifest import Colour
 from acan_train import encoders, methods
 from acan_train.encoders.convolutions import prepare_convolutions
-from acan_train.encoders.normalisation import normalise
+from acan_train.encoders.normalisation import Levelling, normalise
 from acan_train.features.adapter import Adapter, Rows
 from acan_train.features.backbones import Backbones
 from acan_train.features.encoding import Encoding
@@ -54,13 +53,13 @@ class Model(nn.Module):
 
     def forward(self, clips: Tensor) -> Tensor:
         """(B, 3, T, H, W) uint8 clips to (B, classes) logits."""
-        return self.method.predict(self.from_pixels(clips, self.config.colour))
+        return self.method.predict(self.from_pixels(clips, self.config.levelling))
 
-    def from_pixels(self, clips: Tensor, colour: Colour) -> Tensor:
-        """What the method reads, for uint8 clips of a domain with this colour."""
+    def from_pixels(self, clips: Tensor, levelling: Levelling) -> Tensor:
+        """What the method reads, for uint8 clips."""
         if self.frozen is not None:
-            return self.from_rows(self.frozen(clips, colour, self.method.needs_tap))
-        normalised = normalise(clips.to(self.device, non_blocking=True), colour, self.method.encoder.spec)
+            return self.from_rows(self.frozen(clips, levelling, self.method.needs_tap))
+        normalised = normalise(clips.to(self.device, non_blocking=True), levelling, self.method.encoder.spec)
         return normalised.unflatten(2, (self.method.clips, -1)).movedim(2, 0).squeeze(0)
 
     def from_rows(self, rows: Tensor) -> Tensor:
@@ -85,8 +84,8 @@ class Model(nn.Module):
             views = scoring_views(read, stored.frames, self.config.shape, self.config.test_clips)
         except VideoError as error:
             raise AcanError(f"{video} {error}.") from None
-        colour, encoding = self.config.colour, self._encoding
-        inputs = self.from_rows(encoding.rows(views)) if encoding else self.from_pixels(views, colour)
+        levelling, encoding = self.config.levelling, self._encoding
+        inputs = self.from_rows(encoding.rows(views)) if encoding else self.from_pixels(views, levelling)
         classes, values = self.config.classes, self.probabilities(inputs).tolist()
         label = values.index(max(values))
         return Prediction(label, classes[label], values[label], dict(zip(classes, values, strict=True)))
@@ -96,7 +95,7 @@ class Model(nn.Module):
         return (
             None
             if self.frozen is None
-            else Encoding(self.frozen, self.config.colour, self.method.needs_tap, self.cache)
+            else Encoding(self.frozen, self.config.levelling, self.method.needs_tap, self.cache)
         )
 
 
@@ -107,7 +106,7 @@ def build_model(config: ModelConfig, weights: Sequence[str] = (), device: str | 
         encoders.create(backbone.encoder, start, **backbone.encoder_options)
         for backbone, start in zip(backbones, weights or ["none"] * len(backbones), strict=True)
     ]
-    frozen = Backbones(networks, backbones) if config.frozen else None
+    frozen = Backbones(networks, backbones, config.exact) if config.frozen else None
     encoder = networks[0] if frozen is None else Rows(frozen) if kind.fits_tables() else Adapter(frozen)
     model = Model(config, methods.create(config.method, encoder, len(config.classes), **config.method_options), frozen)
     prepare_convolutions(model, device)

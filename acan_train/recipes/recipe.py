@@ -60,6 +60,8 @@ class Recipe(Options):
     size: PositiveInt | None = None
     """By default, the encoder's own."""
     stride: PositiveInt | Literal["whole"] = 2
+    framing: Literal["crop", "whole"] = "crop"
+    """A square cut from the picture, or all of it squeezed into one."""
     flip: bool = False
     """Mirror half of the training clips. It makes classes that differ by direction look alike."""
 
@@ -78,6 +80,8 @@ class Recipe(Options):
     source_free: Literal["statistics", "shot"] = "statistics"
     """What `acan adapt` does: estimate the target's statistics alone, or train by SHOT first."""
 
+    level_by_clip: bool = False
+    """Level each clip's light on its own, and not by a domain's. `normalise_by_domain` then has no say."""
     normalise_by_domain: bool = True
     """Level each domain's colours by its own mean and spread. Otherwise both get the labelled domain's."""
     target_statistics: bool = True

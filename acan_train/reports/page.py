@@ -147,7 +147,8 @@ def _feature_map(model: Model, dataset: Dataset, sides: list[Clips], count: int)
     features, names = {}, {}
     for clips in sides:
         split = clips.split
-        features[split.domain] = probes.pooled_features(model, clips, dataset.domain(split.domain).colour, count)
+        levelling = model.config.levelling_for(dataset.domain(split.domain).colour)
+        features[split.domain] = probes.pooled_features(model, clips, levelling, count)
         labels = [entry.label for entry in split.entries[:count]]
         names[split.domain] = ["unlabelled" if label == UNLABELLED else split.classes[label] for label in labels]
     return figures.feature_map(features, names)

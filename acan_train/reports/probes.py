@@ -11,8 +11,8 @@ from torch.nn.functional import normalize
 from tqdm import tqdm
 
 from acan_data.loading.clips import Clips
-from acan_data.store.manifest import Colour
 from acan_train.encoders import Encoder, Features
+from acan_train.encoders.normalisation import Levelling
 from acan_train.methods.heads import Correlation
 from acan_train.models.model import Model
 
@@ -27,11 +27,11 @@ class Overlay:
 
 
 @torch.no_grad()
-def pooled_features(model: Model, clips: Clips, colour: Colour, count: int) -> np.ndarray:
+def pooled_features(model: Model, clips: Clips, levelling: Levelling, count: int) -> np.ndarray:
     """Of the first `count` videos, which are a random sample, because a split is stored shuffled."""
     indices = tqdm(range(min(count, len(clips))), f"Features of {clips.split.domain}", unit="video")
     return torch.stack(
-        [_features(model, clips.for_scoring(at, 1), colour).pooled.mean(0).cpu() for at in indices]
+        [_features(model, clips.for_scoring(at, 1), levelling).pooled.mean(0).cpu() for at in indices]
     ).numpy()
 
 
@@ -79,8 +79,8 @@ def _backbone(model: Model) -> Encoder:
     return model.method.encoder if model.frozen is None else model.frozen.networks[0]
 
 
-def _features(model: Model, view: Tensor, colour: Colour) -> Features:
-    inputs = model.from_pixels(view, colour)
+def _features(model: Model, view: Tensor, levelling: Levelling) -> Features:
+    inputs = model.from_pixels(view, levelling)
     return model.method.encoder(inputs if model.method.clips == 1 else inputs.flatten(0, 1))
 
 

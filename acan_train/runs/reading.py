@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from acan_data.store.dataset import Split
 from acan_data.store.manifest import Colour
 from acan_train import methods
+from acan_train.encoders.normalisation import Levelling
 from acan_train.methods import Table, Tables
 from acan_train.models.inputs import FeatureReader, Inputs, Reader
 from acan_train.recipes.recipe import Recipe
@@ -23,7 +24,7 @@ def labelled_clips(task: Task, recipe: Recipe) -> tuple[str, ...]:
     return tuple(sorted({*task.labelled_clips, *(entry.content for split in taught for entry in split.entries)}))
 
 
-def levelling(task: Task, recipe: Recipe, domain: str) -> tuple[str, Colour]:
+def colour_of(task: Task, recipe: Recipe, domain: str) -> tuple[str, Colour]:
     """The colour statistics that a domain's clips get, and whose they are."""
     if not recipe.normalise_by_domain:
         if task.saved:
@@ -39,10 +40,10 @@ class Reading:
     reader: Reader
 
     def training(self, split: Split) -> Inputs:
-        return self.reader.training(split, self.colour(split))
+        return self.reader.training(split, self._levelling(split))
 
     def scoring(self, split: Split) -> Inputs:
-        return self.reader.scoring(split, self.colour(split))
+        return self.reader.scoring(split, self._levelling(split))
 
     def tables(self) -> Tables:
         labelled = self._table(self.task.labelled) if self.task.labelled else None
@@ -50,9 +51,12 @@ class Reading:
         return Tables(sources, self._table(self.task.target).rows, labelled)
 
     def colour(self, split: Split) -> Colour:
-        return levelling(self.task, self.recipe, split.domain)[1]
+        return colour_of(self.task, self.recipe, split.domain)[1]
+
+    def _levelling(self, split: Split) -> Levelling:
+        return self.reader.model.config.levelling_for(self.colour(split))
 
     def _table(self, split: Split) -> Table:
         assert isinstance(self.reader, FeatureReader), "`recipes.check` refuses any other recipe"
-        rows = self.reader.training_table(split, self.colour(split)).whole().squeeze(2).to(self.reader.model.device)
+        rows = self.reader.training_table(split, self._levelling(split)).whole().squeeze(2).to(self.reader.model.device)
         return Table(rows, rows.new_tensor(split.labels).long())

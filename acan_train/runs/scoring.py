@@ -16,7 +16,7 @@ from acan_train.recipes.recipe import Recipe
 from acan_train.runs.card import model_card
 from acan_train.runs.folder import RunFolder
 from acan_train.runs.metrics import Metrics
-from acan_train.runs.reading import Reading, labelled_clips, levelling, teachers
+from acan_train.runs.reading import Reading, colour_of, labelled_clips, teachers
 from acan_train.runs.task import Task
 from acan_train.runtime import processes
 
@@ -64,7 +64,10 @@ def measure(
         labels_used=len(config.labelled_clips),
         labels_unused=_labels_unused(task, recipe),
         source_free=recipe.source_free if task.saved else None,
-        normalisation={"domain": levelling(task, recipe, config.domain)[0], **config.colour.model_dump(mode="json")},
+        normalisation={
+            "domain": None if config.level_by_clip else colour_of(task, recipe, config.domain)[0],
+            **config.colour.model_dump(mode="json"),
+        },
         batchnorm_statistics=config.batchnorm_statistics,
         dataset=task.dataset.provenance,
         partial=task.dataset.manifest.partial,

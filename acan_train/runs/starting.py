@@ -12,17 +12,27 @@ from acan_train.models.config import ModelConfig
 from acan_train.models.model import Model, build_model
 from acan_train.models.saving import load_model
 from acan_train.recipes.recipe import Recipe
-from acan_train.runs.reading import labelled_clips, levelling
+from acan_train.runs.reading import colour_of, labelled_clips
 from acan_train.runs.task import Task
 
-_ARCHITECTURE = {"method", "method_options", "encoder", "encoder_options", "frames", "size", "stride"}
+_ARCHITECTURE = {
+    "method",
+    "method_options",
+    "encoder",
+    "encoder_options",
+    "frames",
+    "size",
+    "stride",
+    "framing",
+    "level_by_clip",
+}
 
 
 def start(recipe: Recipe, task: Task, device: torch.device) -> Model:
     """New heads on the recipe's encoders or, for a task without sources, the saved model."""
     for_target: dict[str, Any] = {
         "domain": task.target.domain,
-        "colour": levelling(task, recipe, task.target.domain)[1],
+        "colour": colour_of(task, recipe, task.target.domain)[1],
         "test_clips": recipe.test_clips,
         "labelled_clips": labelled_clips(task, recipe),
     }
@@ -32,6 +42,7 @@ def start(recipe: Recipe, task: Task, device: torch.device) -> Model:
     else:
         config = ModelConfig(
             **recipe.model_dump(include=_ARCHITECTURE) | for_target,
+            exact=recipe.precision == "fp32",
             frozen=bool(recipe.encode_once),
             beside=tuple(BackboneConfig(**backbone.model_dump(exclude={"weights"})) for backbone in recipe.beside),
             classes=task.classes,

@@ -14,6 +14,7 @@ from accelerate.utils import parse_flag_from_env
 
 from acan_data.errors import AcanError
 from acan_data.system.parallel import usable_cores
+from acan_train.runtime.precision import fastest_precision
 
 # Ranks wait while one alone fetches weights or fills a cache, for which NCCL's own ten minutes are too few.
 PATIENCE = timedelta(hours=25)
@@ -37,7 +38,8 @@ def start_accelerator(precision: str, trackers: Sequence[str] = (), tracker_fold
         )
     torch.backends.cudnn.benchmark = True  # Every step has the same shapes.
     if precision == "auto":
-        precision = _best_precision(device)
+        launched_with = os.environ.get("ACCELERATE_MIXED_PRECISION")
+        precision = launched_with if launched_with in ("bf16", "fp16") else fastest_precision(device)
     if precision == "fp16" and device.type == "cpu":
         raise AcanError("fp16 needs a GPU. Use --precision bf16 or fp32.")
     mixed_precision = "no" if precision == "fp32" else precision
@@ -56,12 +58,3 @@ def default_workers(device: torch.device, jobs: int = 1) -> int:
     """On a CPU the workers compete with the model; beside a GPU they have the cores to themselves."""
     cores = usable_cores() // jobs // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
     return min(16, cores // 4 if device.type == "cpu" else max(cores - 1, 1))
-
-
-def _best_precision(device: torch.device) -> str:
-    if (launched_with := os.environ.get("ACCELERATE_MIXED_PRECISION")) in ("bf16", "fp16"):
-        return launched_with
-    if device.type == "cuda":
-        return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
-    features = torch.cpu.get_capabilities()
-    return "bf16" if device.type == "cpu" and (features.get("avx512_bf16") or features.get("amx_bf16")) else "fp32"

@@ -118,13 +118,13 @@ def test_pcd_alone_draws_each_classes_matrices_together_and_its_negation_parts_t
     )
 
 
-def test_class_weights_save_a_target_that_lacks_half_the_classes():
-    def partial_accuracy(name):
-        method = trained(name, {"video_domain_weight": 1}, 0, target_classes=2)
-        clips, labels = clips_of("target", 400, classes=2)
-        return 100 * (method.predict(clips).argmax(1) == labels).float().mean()
-
-    assert partial_accuracy("partial-acan") > partial_accuracy("acan") + 15
+def test_class_weights_find_the_classes_that_the_target_lacks():
+    method = trained("partial-acan", {"video_domain_weight": 1}, 0, target_classes=2)
+    clips, labels = clips_of("target", 400, classes=2)
+    logits = method.predict(clips)
+    assert (logits.argmax(1) == labels).float().mean() > 0.95
+    weights = method.class_weights(logits, methods.Context(0.99, lambda rows: rows))
+    assert weights.tolist() == pytest.approx([2, 2, 0, 0], abs=0.3)
 
 
 def test_sava_learns_the_order_of_clips_that_drift():
