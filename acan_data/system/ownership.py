@@ -50,14 +50,27 @@ class Outputs:
         refuse_to_replace(path for path in paths if os.path.lexists(path) and not self._is_ours(path, receipts))
 
     def write(self, path: Path, content: bytes | str) -> None:
-        self.claim([path])
         content = content.encode() if isinstance(content, str) else content
-        # The receipt goes first, and earlier ones stay, so that a crash at any point leaves a file that has one.
-        if (receipt := self._receipt(path, hashlib.sha256(content).hexdigest())) not in self._receipts():
+        self._announce(path, hashlib.sha256(content).hexdigest())
+        write_atomically(path, content)
+
+    def link(self, path: Path, original: Path) -> None:
+        """A hard link, which takes no room and outlives its original, or a copy on a disk that has none."""
+        self._announce(path, checksum(original))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.unlink(missing_ok=True)
+        try:
+            path.hardlink_to(original)
+        except OSError:
+            write_atomically(path, original.read_bytes())
+
+    def _announce(self, path: Path, digest: str) -> None:
+        """The receipt goes first, and earlier ones stay, so that a crash at any point leaves a file that has one."""
+        self.claim([path])
+        if (receipt := self._receipt(path, digest)) not in self._receipts():
             self.folder.mkdir(parents=True, exist_ok=True)
             with (self.folder / RECEIPTS).open("ab") as receipts:
                 receipts.write(receipt + b"\n")
-        write_atomically(path, content)
 
     def _is_ours(self, path: Path, receipts: set[bytes]) -> bool:
         return path.is_file() and not path.is_symlink() and self._receipt(path, checksum(path)) in receipts

@@ -38,7 +38,7 @@ def evaluate(
     if domain != loaded.config.domain:
         print(f"Note: the model carries the statistics of {loaded.config.domain!r}, not {domain!r}.", file=sys.stderr)
     reader = reader_for(loaded, dataset, default_workers(device) if workers is None else workers, cache)
-    scores = score(predict_split(loaded, reader.scoring(labelled, loaded.config.levelling)), labelled)
+    scores = score(predict_split(loaded, reader.scoring(labelled, loaded.config.levelling)).probabilities, labelled)
     partial, used = dataset.manifest.partial, len(loaded.config.labelled_clips)
     whole = scores.model_dump() | {"partial": partial, "labels_used": used}
     print(json.dumps(whole, indent=2) if as_json else f"{domain}: {scores.describe(partial, used)}.")

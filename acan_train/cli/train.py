@@ -1,6 +1,7 @@
 """`acan train` and `acan adapt`"""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -37,6 +38,7 @@ def train(
     target: Target,
     out: Out,
     labels: Labels = None,
+    target_mix: TargetMix = None,
     recipe: RecipeName = None,
     method: Annotated[str | None, Option(help="Such as infomax, acan or source-only.")] = None,
     encoder: Annotated[str | None, Option(help="Such as xclip, mfnet, i3d, timm/NAME or torchvision/NAME.")] = None,
@@ -54,6 +56,7 @@ def train(
     log_with: LogWith = None,
     push_to_hub: Annotated[str | None, Option(help="Upload the finished model to this owner/name.")] = None,
     public: Public = False,
+    shared_weights: Annotated[Path | None, Option(hidden=True)] = None,
 ) -> None:
     """Adapt a model from labelled domains to an unlabelled one."""
     from acan_data.store.dataset import open_dataset
@@ -68,7 +71,9 @@ def train(
     from acan_train.runs.task import Task
 
     network = {"method": method, "encoder": encoder, "weights": weights, "frames": frames, "size": size}
-    given = _given(assignments, **network, batch_size=batch_size, max_steps=max_steps, seed=seed, precision=precision)
+    given = _given(
+        assignments, target_mix, **network, batch_size=batch_size, max_steps=max_steps, seed=seed, precision=precision
+    )
     start = recipe or recipes.starting_point(given.get("encoder"), given.get("method"))
     settings = recipes.load(start, given)
     if former := RunFolder(out).former_defaults():
@@ -77,7 +82,8 @@ def train(
     task = Task.between(dataset, source, target).with_labels(labels)
     if push_to_hub:
         sharing.destination(push_to_hub, public).check(saving.FILES)
-    if _run(settings, task, out, _runtime(workers, checkpoint_every, cache, log_with)) and push_to_hub:
+    runtime = replace(_runtime(workers, checkpoint_every, cache, log_with), shared_weights=shared_weights)
+    if _run(settings, task, out, runtime) and push_to_hub:
         push(out, push_to_hub, public)
 
 
@@ -87,6 +93,7 @@ def adapt(
     target: Target,
     out: Out,
     labels: Labels = None,
+    target_mix: TargetMix = None,
     recipe: RecipeName = None,
     batch_size: BatchSize = None,
     max_steps: MaxSteps = None,
@@ -112,15 +119,17 @@ def adapt(
 
     folder = saving.locate_model(model)
     saved = read_config(folder / saving.CONFIG)
-    given = _given(assignments, batch_size=batch_size, max_steps=max_steps, seed=seed, precision=precision)
+    given = _given(assignments, target_mix, batch_size=batch_size, max_steps=max_steps, seed=seed, precision=precision)
     settings = adapting_recipe(recipes.load(recipe or "adapt", given), saved, folder / saving.WEIGHTS)
     task = Task.source_free(dataset, saved, target).with_labels(labels)
     _run(settings, task, out, _runtime(workers, checkpoint_every, cache, log_with))
 
 
-def _given(assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
+def _given(assignments: list[str] | None, target_mix: str | None, **flags: Any) -> dict[str, Any]:
     from acan_train import recipes
+    from acan_train.recipes.mix import parse_mix
 
+    flags["target_mix"] = None if target_mix is None else parse_mix(target_mix)
     flags = {key: value for key, value in flags.items() if value is not None}
     return recipes.combine(flags, recipes.parse_assignments(assignments or []))
 

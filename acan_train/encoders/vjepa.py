@@ -25,8 +25,6 @@ class VJEPAOptions(Options):
     """The layer that is read. The later ones are never built."""
     keep: float = Field(default=1 / 3, gt=0, le=1)
     """The share of the patches that is encoded."""
-    camera_reach: int = Field(default=0, ge=0, le=8)
-    """How far the camera may move between two frames and still be discounted, in steps of 4 pixels."""
 
 
 class VJEPA(Encoder):
@@ -43,7 +41,7 @@ class VJEPA(Encoder):
         """`pooled` is the mean token beside its change from the first half to the second, which keeps direction."""
         if any(side % step for side, step in zip(clips.shape[2:], PATCH, strict=True)):
             raise ValueError("V-JEPA 2 takes an even number of frames, and a size that 16 divides")
-        motion = motion_map(clips, PATCH, self.config.camera_reach)
+        motion = motion_map(clips, PATCH)
         patches = motion.shape[1:].numel()
         kept = most_moving(motion, max(round(self.config.keep * patches), 1))
         tokens, weights = self.tokens(clips, kept), motion.flatten(1).gather(1, kept)

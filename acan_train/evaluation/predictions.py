@@ -4,26 +4,25 @@ from collections.abc import Collection
 from functools import partial
 
 import torch
-from torch import Tensor
 from tqdm import tqdm
 
 from acan_data.errors import AcanError
 from acan_data.loading.workers import prefetch
 from acan_data.store.dataset import Split
 from acan_train.models.inputs import Inputs
-from acan_train.models.model import Model
+from acan_train.models.model import Model, Verdicts
 from acan_train.runtime import processes
 
 
-def predict_split(model: Model, inputs: Inputs) -> Tensor:
-    """(videos, classes). Each video goes to exactly one process, and all processes get the whole result."""
-    split = inputs.videos.split
+def predict_split(model: Model, inputs: Inputs) -> Verdicts:
+    """Each video goes to exactly one process, and all processes get the whole result."""
+    split, count = inputs.videos.split, model.config.test_clips
     mine = range(processes.rank(), len(split), processes.world_size())
-    videos = prefetch(partial(inputs.videos.for_scoring, count=model.config.test_clips), mine, inputs.workers)
-    shown = tqdm(
-        videos, f"Predicting {split.domain}/{split.name}", len(mine), unit="video", disable=processes.rank() > 0
-    )
-    return torch.stack(processes.interleave([model.probabilities(inputs.prepare(views)) for views in shown]))
+    videos = prefetch(partial(inputs.videos.for_scoring, count=count), mine, inputs.workers)
+    title = f"Predicting {split.domain}/{split.name}"
+    shown = tqdm(videos, title, len(mine), unit="video", disable=processes.rank() > 0, delay=1)
+    verdicts = processes.interleave([model.verdict(inputs.prepare(views), len(views)) for views in shown])
+    return Verdicts(*map(torch.cat, zip(*verdicts, strict=True)))
 
 
 def not_trained_on(split: Split, labelled_clips: Collection[str]) -> Split:

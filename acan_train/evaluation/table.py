@@ -1,6 +1,7 @@
 """Each video's prediction as a row of a CSV file."""
 
 import csv
+from collections.abc import Sequence
 from pathlib import Path
 
 from torch import Tensor
@@ -10,13 +11,16 @@ from acan_data.store.manifest import UNLABELLED
 from acan_data.system.text import spreadsheet_csv
 
 
-def predictions_csv(probabilities: Tensor, split: Split, classes: list[str]) -> str:
+def predictions_csv(probabilities: Tensor, unfamiliarity: list[float | None], split: Split, classes: list[str]) -> str:
     """In the split's order, which is the same for every run on a dataset."""
-    rows: list[list[object]] = [["name", "split", "label", "class", "confidence", *(f"p({name})" for name in classes)]]
-    for entry, values, best in zip(split.entries, probabilities.tolist(), probabilities.argmax(1), strict=True):
-        label = "" if entry.label == UNLABELLED else split.classes[entry.label]
+    header = ["name", "split", "label", "class", "confidence", *(f"p({name})" for name in classes), "unfamiliarity"]
+    rows: list[Sequence[object]] = [header]
+    for entry, values, unlike in zip(split.entries, probabilities.tolist(), unfamiliarity, strict=True):
+        label, best = "" if entry.label == UNLABELLED else split.classes[entry.label], values.index(max(values))
         rounded = [round(value, 6) for value in values]
-        rows.append([entry.name, split.name, label, classes[best], rounded[best], *rounded])
+        rows.append(
+            [entry.name, split.name, label, classes[best], rounded[best], *rounded, unlike and round(unlike, 4)]
+        )
     return spreadsheet_csv(rows)
 
 

@@ -1,6 +1,7 @@
 """Losses take tensors, return a tensor, and need only torch."""
 
 from acan_train.losses.adversarial import domain_accuracy, domain_cross_entropy, reverse_gradient
+from acan_train.losses.balance import bias_for_mix
 from acan_train.losses.discrepancy import (
     class_weighted_mmd,
     correlation_alignment,
@@ -20,6 +21,7 @@ from acan_train.losses.uncertainty import (
 
 __all__ = [
     "attentive_entropy",
+    "bias_for_mix",
     "class_weighted_mmd",
     "classifier_discrepancy",
     "correlation_alignment",

@@ -46,6 +46,8 @@ class Tables(NamedTuple):
     """(videos, views, width)"""
     labelled: Table | None = None
     """The target videos that `--labels` names."""
+    mix: Tensor | None = None
+    """Each class's share of the target, if `--target-mix` gives it."""
 
 
 LABEL_WEIGHT = 3
@@ -123,6 +125,10 @@ class Method(nn.Module):
     def refit(self, tables: Tables) -> None:
         """What `acan adapt` calls on a fitted method. There are no sources in `tables`."""
         raise AcanError(f"{type(self).__name__} cannot adapt without its source: it defines `fit` but no `refit`.")
+
+    def without_adaptation(self) -> "Method | None":
+        """After `fit`: the method as the source alone would have made it, if it can tell."""
+        return None
 
     def predict(self, clips: Tensor) -> Tensor:
         """(B, classes) logits."""

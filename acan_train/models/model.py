@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from acan_data.errors import AcanError, VideoError
 from acan_data.loading.views import read_resized, scoring_views
 from acan_train import encoders, methods
+from acan_train.encoders import Features
 from acan_train.encoders.convolutions import prepare_convolutions
 from acan_train.encoders.normalisation import Levelling, normalise
 from acan_train.features.adapter import Adapter, Rows
@@ -21,6 +22,7 @@ from acan_train.features.encoding import Encoding
 from acan_train.features.store import default_root
 from acan_train.methods import Method
 from acan_train.models.config import ModelConfig
+from acan_train.models.familiarity import Familiarity
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,16 @@ class Prediction:
     class_name: str
     confidence: float
     probabilities: dict[str, float]
+    unfamiliarity: float | None = None
+    """How unlike the source the video is. One in twenty of the source's own pass 1. Models of format 1 have none."""
+
+
+class Verdicts(NamedTuple):
+    """A row for each video."""
+
+    probabilities: Tensor
+    features: Tensor
+    """The pooled features that the method read."""
 
 
 class Model(nn.Module):
@@ -37,6 +49,9 @@ class Model(nn.Module):
     def __init__(self, config: ModelConfig, method: Method, frozen: Backbones | None) -> None:
         super().__init__()
         self.config, self.method, self.frozen = config, method, frozen
+        self.familiarity = (
+            Familiarity(config.prototypes, method.encoder.spec.pooled_width) if config.prototypes else None
+        )
         self.cache = default_root()
         """Where frozen features are stored."""
         self.eval()
@@ -48,12 +63,12 @@ class Model(nn.Module):
     def changed(self, **config: Any) -> "Model":
         """A model with a copy of this one's method, which may then be altered. Frozen backbones are shared."""
         model = Model(self.config.model_copy(update=config), copy.deepcopy(self.method), self.frozen)
-        model.cache = self.cache
+        model.cache, model.familiarity = self.cache, self.familiarity
         return model
 
     def forward(self, clips: Tensor) -> Tensor:
         """(B, 3, T, H, W) uint8 clips to (B, classes) logits."""
-        return self.method.predict(self.from_pixels(clips, self.config.levelling))
+        return self._logits(self.from_pixels(clips, self.config.levelling))
 
     def from_pixels(self, clips: Tensor, levelling: Levelling) -> Tensor:
         """What the method reads, for uint8 clips."""
@@ -66,13 +81,27 @@ class Model(nn.Module):
         """What the method reads, for (B, clips of a video, width) frozen features."""
         return rows.to(self.device, non_blocking=True).movedim(1, 0).squeeze(0)
 
+    def outputs(self, inputs: Tensor, views: int) -> Verdicts:
+        """Means over each video's `views`, which follow each other in what the method reads."""
+        seen: list[Features] = []
+        with self.method.encoder.register_forward_hook(lambda _, __, features: seen.append(features)):
+            probabilities = self._logits(inputs).float().softmax(1)
+        pooled = (seen[0] if seen else self.method.encoder(inputs)).pooled.float()
+        pooled = pooled.view(-1, probabilities.shape[0], pooled.shape[1]).mean(0)
+        return Verdicts(*(rows.unflatten(0, (-1, views)).mean(1) for rows in (probabilities, pooled)))
+
     @torch.no_grad()
-    def probabilities(self, views: Tensor) -> Tensor:
-        """The mean softmax over one video's views, given as the method reads them."""
-        probabilities = self.method.predict(views).float().softmax(1).mean(0).cpu()
-        if not probabilities.isfinite().all():
+    def verdict(self, views: Tensor, count: int) -> Verdicts:
+        """On the host, and checked."""
+        verdicts = Verdicts(*(rows.cpu() for rows in self.outputs(views, count)))
+        if not verdicts.probabilities.isfinite().all():
             raise AcanError("The model's predictions are NaN: its training diverged. Try a lower learning rate.")
-        return probabilities
+        return verdicts
+
+    def unfamiliarity(self, features: Tensor) -> list[float | None]:
+        if self.familiarity is None:
+            return [None] * len(features)
+        return self.familiarity(features.to(self.device)).tolist()
 
     def predict(self, video: str | Path) -> Prediction:
         """The file goes the same way as a dataset's videos, so it gets the prediction that scoring would give it."""
@@ -86,9 +115,14 @@ class Model(nn.Module):
             raise AcanError(f"{video} {error}.") from None
         levelling, encoding = self.config.levelling, self._encoding
         inputs = self.from_rows(encoding.rows(views)) if encoding else self.from_pixels(views, levelling)
-        classes, values = self.config.classes, self.probabilities(inputs).tolist()
-        label = values.index(max(values))
-        return Prediction(label, classes[label], values[label], dict(zip(classes, values, strict=True)))
+        verdict = self.verdict(inputs, len(views))
+        classes, values = self.config.classes, verdict.probabilities[0].tolist()
+        label, (unfamiliarity,) = values.index(max(values)), self.unfamiliarity(verdict.features)
+        return Prediction(label, classes[label], values[label], dict(zip(classes, values, strict=True)), unfamiliarity)
+
+    def _logits(self, inputs: Tensor) -> Tensor:
+        logits = self.method.predict(inputs)
+        return logits + logits.new_tensor(self.config.class_bias) if self.config.class_bias else logits
 
     @cached_property
     def _encoding(self) -> Encoding | None:

@@ -1,6 +1,7 @@
 """A model's folder."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 import safetensors.torch
@@ -8,23 +9,43 @@ import torch
 
 from acan_data.errors import AcanError
 from acan_data.system import hub
+from acan_data.system.files import exclusive, write_atomically
 from acan_train.encoders.weights import WithoutInitialising, load_strictly, read_tensors
+from acan_train.features.store import short_digest
 from acan_train.models.config import FORMAT_VERSION, read_config
 from acan_train.models.model import Model, build_model
 
 FILES = WEIGHTS, CONFIG, CARD = "model.safetensors", "config.json", "README.md"
+FROZEN = "frozen.safetensors"
+"""The frozen backbones' tensors, where a model keeps them apart from the others."""
 
 
-def model_files(model: Model, card: str) -> dict[str, bytes | str]:
+def model_files(model: Model, card: str, frozen_apart: bool = False) -> dict[str, bytes | str]:
     """The config, which marks the folder as a model, comes last."""
-    tensors = {key: value.cpu().contiguous() for key, value in model.state_dict().items()}
-    return {WEIGHTS: safetensors.torch.save(tensors), CARD: card, CONFIG: model.config.model_dump_json(indent=2)}
+    weights = _serialised(model, lambda key: not (frozen_apart and key.startswith("frozen.")))
+    return {WEIGHTS: weights, CARD: card, CONFIG: model.config.model_dump_json(indent=2)}
+
+
+def share_frozen(model: Model, folder: Path) -> Path:
+    """The one file in `folder` with this model's frozen tensors."""
+    path = folder / f"{short_digest(model.frozen and model.frozen.digests)}.safetensors"
+    with exclusive(folder / "lock", f"Another run is still writing to {folder}.", patience=3600):
+        if not path.exists():
+            write_atomically(path, _serialised(model, lambda key: key.startswith("frozen.")))
+    return path
+
+
+def _serialised(model: Model, keep: Callable[[str], bool]) -> bytes:
+    tensors = {key: value.cpu().contiguous() for key, value in model.state_dict().items() if keep(key)}
+    return safetensors.torch.save(tensors)
 
 
 def load_model(model: str | Path, device: str | torch.device = "cpu") -> Model:
     """From a run's folder, the `model` folder in it, or a Hub id (`owner/name[@revision]`)."""
     folder = locate_model(model)
     config, tensors = read_config(folder / CONFIG), read_tensors(folder / WEIGHTS)
+    if (folder / FROZEN).exists():
+        tensors = read_tensors(folder / FROZEN) | tensors
     if config.format_version == 1:  # It had one backbone, without a number.
         tensors = {re.sub(r"^frozen\.", "frozen.0.", key): value for key, value in tensors.items()}
     with WithoutInitialising():
@@ -35,7 +56,7 @@ def load_model(model: str | Path, device: str | torch.device = "cpu") -> Model:
 
 
 def locate_model(model: str | Path) -> Path:
-    root = hub.download(str(model), "model", list(FILES)).folder if hub.is_reference(model) else Path(model)
+    root = hub.download(str(model), "model", [*FILES, FROZEN]).folder if hub.is_reference(model) else Path(model)
     for folder in (root / "model", root):
         if (folder / CONFIG).is_file():
             return folder

@@ -36,7 +36,7 @@ def nested(dotted_key: str, value: Any) -> dict[str, Any]:
 def merge(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
     merged = dict(base)
     for key, value in top.items():
-        both_nested = isinstance(value, dict) and isinstance(base.get(key), dict)
+        both_nested = isinstance(value, dict) and isinstance(base.get(key), dict) and key != "target_mix"
         merged[key] = merge(base[key], value) if both_nested else value
     return merged
 

@@ -7,6 +7,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from acan_data.system.text import without_folders
 from acan_train.plugins.options import Options
+from acan_train.recipes.mix import Mix
 
 
 class OptimizerConfig(Options):
@@ -86,6 +87,8 @@ class Recipe(Options):
     """Level each domain's colours by its own mean and spread. Otherwise both get the labelled domain's."""
     target_statistics: bool = True
     """Estimate BatchNorm's statistics afresh on the unlabelled target after training."""
+    target_mix: Mix = "unknown"
+    """How common each class is in the target: `even`, or rough shares by name. Unless known, adaptation holds back."""
     test_clips: PositiveInt = 5
     score_split: Literal["test", "validation"] = "test"
     """Score on `validation` while choosing settings, and keep `test` for the end."""

@@ -5,6 +5,7 @@ from typing import Any, Self
 from pydantic import BaseModel
 
 from acan_train import methods
+from acan_train.evaluation.outlook import Outlook
 from acan_train.evaluation.scores import Scores
 
 
@@ -23,6 +24,7 @@ class Metrics(BaseModel, frozen=True):
     selected_step: int
     snapshots: list[dict[str, int | float]]
     points_lost_to_oracle: dict[str, float] | None
+    outlook: Outlook | None = None
     collapse_warning: str | None
     mixed_code_warning: str | None = None
     uses_target_labels: bool
@@ -49,7 +51,8 @@ class Metrics(BaseModel, frozen=True):
         if self.scores:
             result = self.scores.describe(self.partial)
         warnings = (f" Warning: {warning}" for warning in (self.collapse_warning, self.mixed_code_warning) if warning)
-        return f"{self._heading()}: {result}.{''.join(warnings)}"
+        outlook = f" {self.outlook.describe()}" if self.outlook else ""
+        return f"{self._heading()}: {result}.{outlook}{''.join(warnings)}"
 
     def _heading(self) -> str:
         remarks = ["our reading of it"] if methods.is_our_reading(self.method) else []

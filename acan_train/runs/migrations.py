@@ -19,6 +19,7 @@ _CHANGED_DEFAULTS = (
     "frames",
     "size",
     "stride",
+    "target_mix",
     "method_options.dropout",
     "optimizer.adapter_rate",
 )
@@ -39,6 +40,7 @@ def upgraded_recipe(stored: dict[str, Any]) -> dict[str, Any]:
     recipe["method_options"] = methods.configure(method, given).model_dump(mode="json")
     given = recipe["encoder_options"] | ({"variant": variant} if variant else {})
     recipe["encoder_options"] = encoders.registry.load(family).Config(**given).model_dump(mode="json")
+    recipe["target_mix"] = "even"  # What its target statistics assumed.
     optimizer = recipe["optimizer"]
     optimizer["milestones"] = [max(share, 0) for share in optimizer["milestones"] if share <= 1]
     if recipe["encode_once"] and recipe["weights"] != "none" and not recipe.get("classifier_only"):

@@ -8,6 +8,7 @@ from acan_train import methods
 from acan_train.encoders.normalisation import Levelling
 from acan_train.methods import Table, Tables
 from acan_train.models.inputs import FeatureReader, Inputs, Reader
+from acan_train.recipes.mix import shares_of
 from acan_train.recipes.recipe import Recipe
 from acan_train.runs.task import Task
 
@@ -48,7 +49,8 @@ class Reading:
     def tables(self) -> Tables:
         labelled = self._table(self.task.labelled) if self.task.labelled else None
         sources = [self._table(split) for split in teachers(self.task, self.recipe)]
-        return Tables(sources, self._table(self.task.target).rows, labelled)
+        target, mix = self._table(self.task.target).rows, shares_of(self.recipe.target_mix, self.task.classes)
+        return Tables(sources, target, labelled, None if mix is None else mix.to(target.device))
 
     def colour(self, split: Split) -> Colour:
         return colour_of(self.task, self.recipe, split.domain)[1]

@@ -10,19 +10,20 @@ from accelerate import Accelerator
 from acan_data.errors import AcanError
 from acan_data.store.dataset import Split
 from acan_train import methods, recipes
-from acan_train.evaluation.predictions import predict_split
 from acan_train.evaluation.selection import choose
 from acan_train.models.inputs import reader_for
 from acan_train.models.model import Model
+from acan_train.recipes.mix import shares_of
 from acan_train.recipes.recipe import Recipe
+from acan_train.runs.adapting import for_target, unadapted, with_familiarity
 from acan_train.runs.fitting import count_steps, fit
 from acan_train.runs.folder import RunFolder
 from acan_train.runs.metrics import Metrics
 from acan_train.runs.reading import Reading
-from acan_train.runs.scoring import announce, measure, save
-from acan_train.runs.selecting import merits, with_statistics, with_weights
+from acan_train.runs.scoring import announce, judge, measure, save
+from acan_train.runs.selecting import merits, with_weights
 from acan_train.runs.settings import Settings
-from acan_train.runs.starting import published_digest, start
+from acan_train.runs.starting import published_digest, start, target_facts
 from acan_train.runs.task import Task
 from acan_train.runtime import processes
 from acan_train.runtime.hardware import default_workers, start_accelerator
@@ -40,6 +41,8 @@ class Runtime:
     checkpoint_every: int = 200
     cache: Path | None = None
     trackers: tuple[str, ...] = ("tensorboard",)
+    shared_weights: Path | None = None
+    """A folder in which runs keep one copy of their frozen weights between them."""
 
 
 def run(recipe: Recipe, task: Task, out: Path, runtime: Runtime) -> Metrics:
@@ -50,6 +53,7 @@ def run(recipe: Recipe, task: Task, out: Path, runtime: Runtime) -> Metrics:
     if task.labelled and task.sources and methods.registry.load(recipe.method).uses_target_labels:
         raise AcanError(f"{recipe.method} trains on all the dataset's target labels, so it takes no --labels.")
     evidence = task.evidence(recipe)
+    shares_of(recipe.target_mix, task.classes)  # Refuses a wrong class now.
     accelerator = start_accelerator(recipe.precision, runtime.trackers, folder.trackers)
     if metrics := processes.from_main(lambda: folder.result_of(Settings.for_task(recipe, task))):
         log.info("%s is already finished.", out)
@@ -80,21 +84,22 @@ def _stages(
     workers = default_workers(accelerator.device) if runtime.workers is None else runtime.workers
     reader = reader_for(model, task.dataset, workers, runtime.cache, recipe.flip, recipe.encode_once)
     reading = Reading(task, recipe, reader)
-    snapshots = Snapshots(model.method, folder.snapshots, steps, recipe.snapshots if recipe.rules and steps else 1)
     announce(recipe, task, steps, accelerator.device)
-
+    saved, model = (model, model.changed(**target_facts(recipe, task))) if task.saved else (None, model)
+    snapshots = Snapshots(model.method, folder.snapshots, steps, recipe.snapshots if recipe.rules and steps else 1)
     kept = Progress(folder.checkpoints, runtime.checkpoint_every, folder.log, snapshots)
+
     model = fit(model, reading, steps, kept, accelerator)
     opinions = {at: merits(with_weights(model, snapshots.weights(at)), reading, evidence) for at in snapshots.steps}
-    model = with_weights(model, snapshots.weights(choose(opinions, recipe.selection)))
-    model = with_statistics(model, reading, task.target)
+    trained = with_weights(model, snapshots.weights(choose(opinions, recipe.selection)))
+    model = for_target(with_familiarity(trained, reading), reading)
 
-    shown = evidence.get("scored target") or evidence["unlabelled target"]
-    probabilities = predict_split(model, reading.scoring(shown))
+    scored = evidence.get("scored target")
+    result = judge(model, None if scored else unadapted(trained, saved, reading), reading, scored)
     warning = processes.from_main(lambda: folder.mixed_code_warning(settings))
-    metrics = measure(model, reading, opinions, probabilities, evidence.get("scored target"), warning)
+    metrics = measure(model, reading, opinions, result, warning)
     if processes.rank() == 0:
-        save(folder, model, recipe, metrics, probabilities, shown)
+        save(folder, model, recipe, metrics, result, runtime.shared_weights)
     return metrics
 
 

@@ -1,17 +1,21 @@
 """What a run says before it learns, and what it records after."""
 
 import logging
+from pathlib import Path
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from acan_data.store.dataset import Split
 from acan_data.store.manifest import UNLABELLED
-from acan_train.evaluation.scores import score
+from acan_train.evaluation.outlook import Outlook
+from acan_train.evaluation.predictions import predict_split
+from acan_train.evaluation.scores import Scores, score
 from acan_train.evaluation.selection import choose, collapse_warning, points_lost
 from acan_train.evaluation.table import predictions_csv
 from acan_train.models.model import Model
-from acan_train.models.saving import model_files
+from acan_train.models.saving import FROZEN, model_files, share_frozen
 from acan_train.recipes.recipe import Recipe
 from acan_train.runs.card import model_card
 from acan_train.runs.folder import RunFolder
@@ -21,6 +25,14 @@ from acan_train.runs.task import Task
 from acan_train.runtime import processes
 
 log = logging.getLogger(__name__)
+
+
+class Result(NamedTuple):
+    split: Split
+    probabilities: Tensor
+    unfamiliarity: list[float | None]
+    scores: Scores | None
+    outlook: Outlook | None
 
 
 def announce(recipe: Recipe, task: Task, steps: int, device: torch.device) -> None:
@@ -39,17 +51,29 @@ def announce(recipe: Recipe, task: Task, steps: int, device: torch.device) -> No
         )
 
 
+def judge(model: Model, unadapted: Model | None, reading: Reading, scored: Split | None) -> Result:
+    """On the scored split or, where there is none, on the target's training clips."""
+    split = scored or reading.task.target
+    probabilities, features = predict_split(model, reading.scoring(split))
+    unfamiliarity = model.unfamiliarity(features)
+    if scored:
+        return Result(split, probabilities, unfamiliarity, score(probabilities, scored), None)
+    before = unadapted and predict_split(unadapted, reading.reader.scoring(split, unadapted.config.levelling))
+    outlook = Outlook.of(probabilities, before.probabilities if before else None, unfamiliarity, model.config.classes)
+    return Result(split, probabilities, unfamiliarity, None, outlook)
+
+
 def measure(
     model: Model,
     reading: Reading,
     opinions: dict[int, dict[str, float]],
-    probabilities: Tensor,
-    scored: Split | None,
+    result: Result,
     mixed_code_warning: str | None,
 ) -> Metrics:
     recipe, task, config = reading.recipe, reading.task, model.config
     return Metrics(
-        scores=score(probabilities, scored) if scored else None,
+        scores=result.scores,
+        outlook=result.outlook,
         **recipe.model_dump(include={"method", "encoder", "seed", "selection"}),
         source=task.source_name,
         sources=[source.domain for source in task.sources],
@@ -58,7 +82,7 @@ def measure(
         selected_step=choose(opinions, recipe.selection),
         snapshots=[{"step": step, **values} for step, values in opinions.items() if values],
         points_lost_to_oracle=points_lost(opinions) if recipe.compare_selection else None,
-        collapse_warning=collapse_warning(probabilities),
+        collapse_warning=None if isinstance(recipe.target_mix, dict) else collapse_warning(result.probabilities),
         mixed_code_warning=mixed_code_warning,
         uses_target_labels=model.method.uses_target_labels or bool(config.labelled_clips),
         labels_used=len(config.labelled_clips),
@@ -74,9 +98,15 @@ def measure(
     )
 
 
-def save(folder: RunFolder, model: Model, recipe: Recipe, metrics: Metrics, predicted: Tensor, shown: Split) -> None:
-    folder.outputs.write(folder.predictions, predictions_csv(predicted, shown, model.config.classes))
-    for name, content in model_files(model, model_card(model, recipe, metrics)).items():
+def save(
+    folder: RunFolder, model: Model, recipe: Recipe, metrics: Metrics, result: Result, shared: Path | None
+) -> None:
+    table = predictions_csv(result.probabilities, result.unfamiliarity, result.split, model.config.classes)
+    folder.outputs.write(folder.predictions, table)
+    apart = shared is not None and model.frozen is not None
+    if shared and apart:
+        folder.outputs.link(folder.model / FROZEN, share_frozen(model, shared))
+    for name, content in model_files(model, model_card(model, recipe, metrics), frozen_apart=apart).items():
         folder.outputs.write(folder.model / name, content)
     folder.finish(metrics)
 

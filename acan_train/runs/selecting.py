@@ -1,4 +1,4 @@
-"""The stages after learning: a domain's statistics, and the choice among snapshots."""
+"""The choice among a run's snapshots."""
 
 from torch import Tensor
 
@@ -6,24 +6,13 @@ from acan_data.store.dataset import Split
 from acan_train.evaluation.predictions import predict_split
 from acan_train.evaluation.selection import RULES
 from acan_train.models.model import Model
-from acan_train.runs.fitting import team_for
+from acan_train.runs.adapting import for_domain, for_target
 from acan_train.runs.reading import Reading
-from acan_train.training.statistics import batchnorm_layers, estimate_statistics
 
 
 def with_weights(model: Model, weights: dict[str, Tensor]) -> Model:
     model = model.changed()
     model.method.load_state_dict(weights)
-    return model
-
-
-def with_statistics(model: Model, reading: Reading, split: Split) -> Model:
-    """A model for the domain of this training split."""
-    estimated = reading.recipe.estimates_statistics
-    origin = "none" if not batchnorm_layers(model.method) else "target" if estimated else "training"
-    model = model.changed(domain=split.domain, colour=reading.colour(split), batchnorm_statistics=origin)
-    if origin == "target":
-        estimate_statistics(model.method, reading.training(split), reading.recipe.seed, team_for(model))
     return model
 
 
@@ -33,6 +22,8 @@ def merits(model: Model, reading: Reading, evidence: dict[str, Split]) -> dict[s
     for training in (*reading.task.sources, reading.task.target):
         needed = {rule.evidence for rule in rules.values() if evidence[rule.evidence].domain == training.domain}
         if needed:
-            adapted = with_statistics(model, reading, training)
-            predictions |= {name: predict_split(adapted, reading.scoring(evidence[name])) for name in sorted(needed)}
+            is_target = training is reading.task.target
+            adapted = for_target(model, reading) if is_target else for_domain(model, reading, training)
+            for name in sorted(needed):
+                predictions[name] = predict_split(adapted, reading.scoring(evidence[name])).probabilities
     return {name: rule.merit(predictions[rule.evidence], evidence[rule.evidence]) for name, rule in rules.items()}

@@ -30,18 +30,12 @@ _ARCHITECTURE = {
 
 def start(recipe: Recipe, task: Task, device: torch.device) -> Model:
     """New heads on the recipe's encoders or, for a task without sources, the saved model."""
-    for_target: dict[str, Any] = {
-        "domain": task.target.domain,
-        "colour": colour_of(task, recipe, task.target.domain)[1],
-        "test_clips": recipe.test_clips,
-        "labelled_clips": labelled_clips(task, recipe),
-    }
     torch.manual_seed(recipe.seed)
     if task.saved:
-        model = load_model(Path(recipe.weights).parent, device).changed(**for_target)
+        model = load_model(Path(recipe.weights).parent, device).changed(test_clips=recipe.test_clips)
     else:
         config = ModelConfig(
-            **recipe.model_dump(include=_ARCHITECTURE) | for_target,
+            **recipe.model_dump(include=_ARCHITECTURE) | target_facts(recipe, task),
             exact=recipe.precision == "fp32",
             frozen=bool(recipe.encode_once),
             beside=tuple(BackboneConfig(**backbone.model_dump(exclude={"weights"})) for backbone in recipe.beside),
@@ -53,6 +47,17 @@ def start(recipe: Recipe, task: Task, device: torch.device) -> Model:
         model.method.encoder.freeze(recipe.frozen_stages)
         model.method.encoder.blank_features(model.config.frames, model.config.size)  # Refuses a shape it cannot take.
     return model
+
+
+def target_facts(recipe: Recipe, task: Task) -> dict[str, Any]:
+    """The keys of a model's config that its target decides."""
+    return {
+        "domain": task.target.domain,
+        "colour": colour_of(task, recipe, task.target.domain)[1],
+        "test_clips": recipe.test_clips,
+        "labelled_clips": labelled_clips(task, recipe),
+        "class_bias": (),
+    }
 
 
 def published_digest(model: Model, recipe: Recipe) -> str | None:

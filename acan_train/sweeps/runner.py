@@ -74,6 +74,7 @@ def _start(job: Job, environment: dict[str, str], flags: Sequence[str], outputs:
     recipe, direction = job.recipe_file, job.direction
     outputs.write(recipe, job.settings.recipe.to_yaml())
     options = {"data": direction.data, "target": direction.target, "recipe": recipe, "out": job.folder.path}
+    options["shared-weights"] = outputs.folder / ".acan-frozen"
     command = [
         sys.executable,
         "-m",

@@ -54,7 +54,7 @@ def main(data, out):
         assert waits > timedelta(hours=24), "a rank must outwait another that fills a cache"
     for on in (True, False):
         recipe = recipes.load("demo", exact, {"freeze_batchnorm": False, "target_statistics": on})
-        with patch.object(runs, "predict_split", wraps=runs.predict_split) as scoring:
+        with patch.object(runs, "judge", wraps=runs.judge) as scoring:
             runs.run(recipe, task, out / f".{on}", runtime)
         torch.save(scoring.call_args.args[0].state_dict(), out / f"rank-{processes.rank()}-{on}.pt")
 

@@ -1,0 +1,74 @@
+"""The stages that fit a trained model to its target: statistics, the known mix, and what is unfamiliar."""
+
+from dataclasses import replace
+
+import torch
+
+from acan_data.store.dataset import Split
+from acan_train.evaluation.predictions import predict_split
+from acan_train.losses import bias_for_mix
+from acan_train.models.familiarity import Familiarity
+from acan_train.models.model import Model, Verdicts
+from acan_train.recipes.mix import shares_of
+from acan_train.runs.fitting import team_for
+from acan_train.runs.reading import Reading, teachers
+from acan_train.training.statistics import batchnorm_layers, estimate_statistics, hold_back
+
+_MOST_CLIPS = 512
+"""Of one split, where each costs a pass of the network."""
+
+
+def for_domain(model: Model, reading: Reading, split: Split) -> Model:
+    """With all the statistics of this training split's domain."""
+    estimated = reading.recipe.estimates_statistics
+    origin = "none" if not batchnorm_layers(model.method) else "target" if estimated else "training"
+    model = model.changed(domain=split.domain, colour=reading.colour(split), batchnorm_statistics=origin)
+    if origin == "target":
+        estimate_statistics(model.method, reading.training(split), reading.recipe.seed, team_for(model))
+    return model
+
+
+def for_target(model: Model, reading: Reading) -> Model:
+    """Unless the target is known to be even, it gets only the part of its statistics that is safe on any mix."""
+    recipe, task = reading.recipe, reading.task
+    adapted = for_domain(model, reading, task.target)
+    if adapted.config.batchnorm_statistics == "target" and recipe.target_mix != "even":
+        sources = teachers(task, recipe)
+        hold_back(adapted.method, (for_domain(model, reading, sources[0]) if sources else model).method)
+    if not isinstance(recipe.target_mix, dict) or model.method.fits_tables():
+        return adapted
+    logits = _sampled(adapted, reading, task.target)[0].probabilities.clamp(min=1e-30).log()
+    mix = shares_of(recipe.target_mix, task.classes)
+    return adapted.changed(class_bias=tuple(bias_for_mix(logits, mix).tolist()))  # type: ignore[arg-type]
+
+
+def with_familiarity(model: Model, reading: Reading) -> Model:
+    """A run without sources keeps what its saved model knows of them."""
+    if not (sources := teachers(reading.task, reading.recipe)):
+        return model
+    seen = [_sampled(for_domain(model, reading, source), reading, source) for source in sources]
+    features = torch.cat([verdicts.features for verdicts, _ in seen])
+    labels = torch.tensor([label for _, split in seen for label in split.labels])
+    familiarity = Familiarity.of(features, labels, model.frozen.widths if model.frozen else [features.shape[1]])
+    model = model.changed(prototypes=len(familiarity.prototypes))
+    model.familiarity = familiarity.to(model.device)
+    return model
+
+
+def unadapted(trained: Model, saved: Model | None, reading: Reading) -> Model | None:
+    """The model as it would be without the target. None if the target took part in training."""
+    if saved is not None:
+        return saved
+    source = teachers(reading.task, reading.recipe)[0]
+    if trained.method.fits_tables():
+        method = trained.method.without_adaptation()
+    else:
+        method = None if trained.method.needs_target_clips or reading.task.labelled else trained.method
+    config = trained.config.model_copy(update={"colour": reading.colour(source)})
+    return None if method is None else Model(config, method, trained.frozen)
+
+
+def _sampled(model: Model, reading: Reading, split: Split) -> tuple[Verdicts, Split]:
+    """From one view of each clip, which under `encode_once` is already stored."""
+    split = replace(split, entries=split.entries[: None if model.frozen else _MOST_CLIPS])
+    return predict_split(model.changed(test_clips=1), reading.training(split)), split
