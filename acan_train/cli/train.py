@@ -22,6 +22,7 @@ Labels = Annotated[
     Path | None,
     Option(exists=True, dir_okay=False, help="A CSV of name,label for some of the target's training clips."),
 ]
+TargetMix = Annotated[str | None, Option(help="How common each class is in the target: even, or as in walk=8,run=1.")]
 BatchSize = Annotated[int | None, Option(help="Clips of each domain in a step, over all processes.")]
 MaxSteps = Annotated[
     int | None, Option(parser=count, metavar="N", help="The run's length. The schedule is fitted to it.")

@@ -51,7 +51,7 @@ def estimate_statistics(method: Method, inputs: Inputs, seed: int, team: Team) -
 
 @torch.no_grad()
 def hold_back(method: Method, source: Method) -> None:
-    """Moves the statistics back towards the source's: not at all in the first layer, and most of the way in the last."""
+    """Moves the statistics back towards the source's: not at all in the first layer, and mostly in the last."""
     layers = batchnorm_layers(method)
     first = _LAST_SHARE if isinstance(method.encoder, Rows) else _FIRST_SHARE  # An adapter lies above all the layers.
     shares = torch.linspace(first, _LAST_SHARE, len(layers)).tolist()
