@@ -47,7 +47,6 @@ PARTS = {
         "PCD x 0": f"{ACAN_AND}pcd_weight=0",
         "PCD x 4": f"{ACAN_AND}pcd_weight=4",
         "discriminators x 4": f"{ACAN_AND}video_domain_weight=2 --set method_options.correlation_domain_weight=4",
-        "dropout 0.2": f"{ACAN_AND}dropout=0.2",
     },
     "gradients": {"watched": f"{ACAN_AND}ramp=true --method watched"},
     "methods": {
@@ -112,7 +111,7 @@ def derive(options, name):
                 mp4, rng = split.read(index), np.random.default_rng(index)
                 if at_dusk:
                     frames = decode_frames(mp4, range(entry.frames))
-                    mp4 = encode_rgb((Camera().darken(frame, 0.15, rng) for frame in frames), 15, 14)
+                    mp4 = encode_rgb((Camera().darken(frame, 0.15, rng) for frame in frames), quantiser=14)
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(mp4)
             place = ("dusk" if name == "two" else "lit", "train") if at_dusk else (domain, part)
