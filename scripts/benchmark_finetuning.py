@@ -2,22 +2,23 @@
 
     python scripts/benchmark_finetuning.py LOW_LIGHT OUT PART... [--jobs N] [--seeds N] [--flags "FOR ACAN TRAIN"]
 
-Finished runs are kept. `choices` and `statistics` read no test label.
+Finished runs are kept. `choices` and `mixes` report no test score.
 """
 
-import json
 import shlex
 from argparse import ArgumentParser
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import replace
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
 import torch
 from class_mixes import MIXES, draws
+from filelock import FileLock
 
 from acan_data import open_dataset
 from acan_data.records import Collection, Record
@@ -34,56 +35,46 @@ from acan_train.runs.reading import Reading
 from acan_train.runs.task import Task
 from acan_train.runtime.hardware import process_state
 
-NETWORK = "--frames 8 --size 112 --set frozen_stages=3 --max-steps 300"
+NETWORK = "--frames 4 --size 96 --max-steps 150 --set frozen_stages=3 --set stride=whole --set test_clips=1"
 EVEN, PLAIN = "--target-mix even", "--recipe compare/finetune-source-only"
-ACAN_AND = f"{EVEN} --recipe finetune --set score_split=validation --set method_options."
-UNADAPTED = "--recipe compare/finetune-no-target-statistics --set normalise_by_domain=false"
-# Each part's rows. The first is the baseline of the others. `@NAME` is another dataset, and `<ROW` a model to adapt.
+# Each row's flags. `@NAME` is a derived dataset, and `<ROW` is a model for `acan adapt`. Source-only never reads the
+# target while it trains, so its rows share one training.
+ROWS = {
+    "unadapted": "--recipe compare/finetune-no-target-statistics --set normalise_by_domain=false",
+    "colour alone": "<unadapted --set target_statistics=false",
+    "statistics": f"<unadapted {EVEN}",
+    "held back": "<unadapted",
+    "shot": "<unadapted --recipe shot --set frozen_stages=3 --batch-size 16 --max-steps 50",
+    **{name: f"{EVEN} --recipe compare/finetune-{name}" for name in ("dann", "acan-base", "target-only")},
+    "acan": f"{EVEN} --recipe finetune",
+    "watched": f"{EVEN} --recipe finetune --method watched --set method_options.ramp=true",
+    "constant": f"{EVEN} --recipe finetune --set method_options.ramp=false",
+    "strong": f"{EVEN} --recipe finetune --set method_options.video_domain_weight=2 "
+    "--set method_options.correlation_domain_weight=4",
+    "partial acan": "@partial --recipe finetune",
+    "partial-acan": "@partial --recipe partial",
+    "pooled": f"@pooled {EVEN} {PLAIN}",
+    "two sources": f"@two {EVEN} {PLAIN} --source dusk",
+}
+# The first row of each part is the baseline of the others.
 PARTS = {
-    "choices": {
-        "validated source-only": f"{EVEN} {PLAIN} --set score_split=validation",
-        "ramped": f"{ACAN_AND}ramp=true",
-        "constant": f"{ACAN_AND}ramp=false",
-        "PCD x 0": f"{ACAN_AND}pcd_weight=0",
-        "PCD x 4": f"{ACAN_AND}pcd_weight=4",
-        "discriminators x 4": f"{ACAN_AND}video_domain_weight=2 --set method_options.correlation_domain_weight=4",
-    },
-    "gradients": {"watched": f"{ACAN_AND}ramp=true --method watched"},
-    "methods": {
-        "source-only": f"{EVEN} {PLAIN}",
-        "no statistics": "--recipe compare/finetune-no-target-statistics",
-        **{name: f"{EVEN} --recipe compare/finetune-{name}" for name in ("dann", "acan-base", "target-only")},
-        "acan": f"{EVEN} --recipe finetune",
-    },
-    "labels": {"source-only": f"{EVEN} {PLAIN}", "50 labels": f"{EVEN} {PLAIN} --labels {{labels}}"},
-    "source-free": {
-        "unadapted": UNADAPTED,
-        "adapt": "<unadapted",
-        "adapt, even": f"<unadapted {EVEN}",
-        "shot": "<unadapted --recipe shot --set frozen_stages=3",
-    },
-    "partial": {
-        "partial: acan": "@partial --recipe finetune",
-        "partial: partial-acan": "@partial --recipe partial",
-        "partial: source-only": f"@partial {PLAIN}",
-    },
-    "sources": {
-        "pooled": f"@pooled {EVEN} --recipe finetune",
-        "two sources": f"@two {EVEN} --recipe finetune --source dusk",
-    },
-    "outlines": {
-        "source-only": f"{EVEN} {PLAIN}",
-        **{f"{name} (our reading)": f"{EVEN} --recipe finetune --method {name}" for name in ("sava", "tcon")},
-    },
-    "statistics": {"unadapted": UNADAPTED},
+    "methods": ["statistics", "colour alone", "acan", "acan-base", "dann", "target-only"],
+    "choices": ["statistics", "acan", "constant", "strong"],
+    "gradients": ["watched"],
+    "source-free": ["unadapted", "held back", "statistics", "shot"],
+    "partial": ["partial acan", "partial-acan"],
+    "sources": ["pooled", "two sources"],
+    "mixes": ["unadapted"],
 }
 
 
 class Watched(ACAN):
-    """Logs each term's gradient on the encoder, as a share of the classifier's."""
+    """Logs each term's gradient on the encoder, as a share of the classifier's, at every tenth of the run."""
 
     def loss(self, batch, context):
         terms, learning = super().loss(batch, context), [p for p in self.encoder.parameters() if p.requires_grad]
+        if round(100 * context.progress) % 10:
+            return terms
         norms = {}
         for name, term in terms.items():
             gradients = torch.autograd.grad(term, learning, retain_graph=True, materialize_grads=True)
@@ -102,6 +93,8 @@ def derive(options, name):
     from acan_data.video.encode import encode_rgb
 
     dataset, records = open_dataset(options.data), []
+    if (options.out / name).exists():
+        return options.out / name
     for domain, part in [("lit", "train"), ("dark", "train"), ("dark", "test"), ("lit", "validation")]:
         split, at_dusk = dataset.split(domain, part), part == "validation"
         for index, entry in enumerate(split.entries):
@@ -118,29 +111,35 @@ def derive(options, name):
             records.append(Record(path, entry.name, *place, split.classes[entry.label]))
     with (options.out / f"{name}.log").open("w") as log, redirect_stderr(log):
         build(lambda _: Collection(records, dataset.manifest.classes), options.out / name)
+    return options.out / name
 
 
-def train(options, row, flags, seed):
-    run, labels = options.out / "runs" / row / f"seed-{seed}", options.out / f"labels-{seed}.csv"
-    words, data = shlex.split(flags.format(labels=shlex.quote(str(labels)))), options.data
+def train(options, row, seed):
+    run, words, data = options.out / "runs" / row / f"seed-{seed}", shlex.split(ROWS[row]), options.data
     if words[0].startswith("@"):
-        data = options.out / words.pop(0)[1:]
+        with FileLock(options.out / "deriving.lock"):
+            data = derive(options, words.pop(0)[1:])
     start = ["train", "--source", "lit", *shlex.split(f"{NETWORK} {options.flags}")]
     if words[0].startswith("<"):
-        start = ["adapt", options.out / "runs" / words.pop(0)[1:] / run.name]
+        start = ["adapt", train(options, words.pop(0)[1:], seed)]
     common = ["--data", data, "--target", "dark", "--out", run, "--seed", seed, "--cache", options.out / "cache"]
     run.parent.mkdir(parents=True, exist_ok=True)
-    with run.with_suffix(".log").open("w") as log, redirect_stdout(log), redirect_stderr(log):
+    with FileLock(run.with_suffix(".lock")), run.with_suffix(".log").open("a") as log:
         try:
-            cli.main([*map(str, start + common), "--workers", "0", "--log-with", "none", *words])
+            with redirect_stdout(log), redirect_stderr(log):
+                cli.main([*map(str, start + common), "--workers", "0", "--log-with", "none", *words])
         except SystemExit as stop:
             if stop.code:
                 raise RuntimeError(f"See {log.name}") from None
-    hits = read_hits(run / "predictions.csv")
-    if "validation" in flags:  # The training clips' labels, which no run reads, triple the evidence.
-        model, reader, task = opened(options, run)
-        hits += right(model, reader, task.whole_target())
-    return hits
+    return run
+
+
+def hits(options, part, row, seed):
+    run = train(options, row, seed)
+    if part != "choices":
+        return read_hits(run / "predictions.csv")
+    model, reader, task = opened(options, run)  # The training clips' labels, which these runs never read, add evidence.
+    return right(model, reader, task.whole_target()) + right(model, reader, task.dataset.split("dark", "validation"))
 
 
 def opened(options, run):
@@ -153,13 +152,13 @@ def right(model, reader, split):
     return (probabilities.argmax(1).numpy() == split.labels).tolist()
 
 
-def statistics(options, seed, mix):
+def statistics(options, mix, seed):
     """Top-1 on drawn targets, which each row adapts on without their labels. Colour is the whole domain's."""
     model, reader, task = opened(options, options.out / "runs/unadapted" / f"seed-{seed}")
     pool, scores = task.whole_target(), defaultdict(list)
     rows = {"colour": {"target_statistics": False}, "all statistics": {"target_mix": "even"}, "held back": {}}
     with (options.out / "statistics.log").open("a") as log, redirect_stderr(log):
-        for chosen in [chosen for kind, chosen in draws(np.array(pool.labels), 10) if kind == mix]:
+        for chosen in [chosen for kind, chosen in draws(np.array(pool.labels), 3) if kind == mix]:
             target = replace(pool, entries=[pool.entries[index] for index in chosen])
             scores["unadapted"].append(np.mean(right(model, reader, target)))
             for row, keys in rows.items():
@@ -168,49 +167,34 @@ def statistics(options, seed, mix):
     return {row: 100 * np.mean(values) for row, values in scores.items()}
 
 
-def prepare(options):
-    options.out.mkdir(parents=True, exist_ok=True)
-    target = open_dataset(options.data).split("dark", "train")
-    for seed in range(options.seeds):
-        chosen = np.random.default_rng(seed).choice(len(target), 50, replace=False)
-        lines = (f'"{target.entries[at].name}",{target.classes[target.labels[at]]}\n' for at in chosen)
-        (options.out / f"labels-{seed}.csv").write_text("name,label\n" + "".join(lines))
-    needed = {flags.split()[0][1:] for part in options.parts for flags in PARTS[part].values() if flags[0] == "@"}
-    for name in sorted(needed):
-        if not (options.out / name).exists():
-            derive(options, name)
-
-
-def show(options, part, hits):
+def show(options, part, by_row):
     print(f"\n{part}")
-    baseline = np.array(hits[next(iter(PARTS[part]))], dtype=float)
+    baseline = np.array(by_row[PARTS[part][0]], dtype=float)
     for row in PARTS[part]:
-        own = np.array(hits[row], dtype=float)
+        own = np.array(by_row[row], dtype=float)
         (low, high), top1 = paired_interval(100 * (own - baseline)), 100 * own.mean(1)
-        gain = f"{100 * (own - baseline).mean():+.1f} ({low:+.1f} to {high:+.1f})"
-        logs = [RunFolder(run).read_log()[100:] for run in (options.out / "runs" / row).glob("*/")]
-        late = [line for log in logs for line in log]
-        watched = [name for name in (late[0] if late else ()) if name.endswith(("accuracy", "distance", "gradient"))]
-        medians = {name: float(f"{np.median([line[name] for line in late]):.2g}") for name in watched}
-        print(f"  {row:24}{top1.mean():5.1f} ± {top1.std(ddof=1):.1f}  {gain} on {own.shape[1]}  {json.dumps(medians)}")
+        gain, late = f"{100 * (own - baseline).mean():+.1f} ({low:+.1f} to {high:+.1f})", defaultdict(list)
+        for log in (RunFolder(run).read_log() for run in (options.out / "runs" / row).glob("*/")):
+            for name, value in (item for line in log[len(log) // 3 :] for item in line.items()):
+                late[name].append(value)
+        watched = [name for name in late if name.endswith(("accuracy", "distance", "gradient"))]
+        medians = ", ".join(f"{name} {np.median(late[name]):.2g}" for name in watched)
+        spread = f" ± {top1.std(ddof=1):.1f}" if len(top1) > 1 else ""
+        print(f"  {row:16}{top1.mean():5.1f}{spread}  {gain} on {own.shape[1]}  {medians}", flush=True)
 
 
 def main(options):
-    prepare(options)
-    seeds, rows = range(options.seeds), {row: flags for part in options.parts for row, flags in PARTS[part].items()}
+    seeds = range(options.seeds)
     with ProcessPoolExecutor(options.jobs, get_context("spawn")) as pool:
-        jobs = {}
-        for row in sorted(rows, key=lambda row: rows[row][0] == "<"):
-            for needed in jobs[rows[row].split()[0][1:]] if rows[row][0] == "<" else ():
-                needed.result()
-            jobs[row] = [pool.submit(train, options, row, rows[row], seed) for seed in seeds]
-        for part in options.parts:
-            show(options, part, {row: [job.result() for job in jobs[row]] for row in PARTS[part]})
-        if "statistics" in options.parts:
-            cells = {mix: [pool.submit(statistics, options, seed, mix) for seed in seeds] for mix in MIXES}
-            for mix, by_seed in cells.items():
-                scores = [job.result() for job in by_seed]
-                print(f"  {mix:12}", *(f"{row} {np.mean([each[row] for each in scores]):.1f} " for row in scores[0]))
+        jobs = {
+            part: {row: [pool.submit(hits, options, part, row, seed) for seed in seeds] for row in PARTS[part]}
+            for part in options.parts
+        }
+        for part, rows in jobs.items():
+            show(options, part, {row: [job.result() for job in by_seed] for row, by_seed in rows.items()})
+        for mix in MIXES if "mixes" in options.parts else ():
+            scores = list(pool.map(partial(statistics, options, mix), seeds))
+            print(f"  {mix:12}", *(f"{row} {np.mean([each[row] for each in scores]):.1f} " for row in scores[0]))
 
 
 if __name__ == "__main__":
@@ -219,6 +203,6 @@ if __name__ == "__main__":
     parser.add_argument("out", type=Path)
     parser.add_argument("parts", nargs="+", choices=PARTS)
     parser.add_argument("--jobs", type=int, default=1)
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--flags", default="")
     main(parser.parse_args())
