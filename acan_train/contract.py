@@ -19,6 +19,7 @@ from acan_train.models.saving import load_model, model_files
 
 CLASSES, VIDEOS = ["a", "b", "c"], 6
 
+_SHALLOW = {"vjepa2": {"layer": 2}}  # Its further layers are more of the same.
 STEPPING = [name for name in methods.registry.names() if not methods.registry.load(name).fits_tables()]
 every_method = pytest.mark.parametrize("name", methods.registry.names())
 every_stepping_method = pytest.mark.parametrize("name", STEPPING)
@@ -26,7 +27,11 @@ every_encoder = pytest.mark.parametrize("name", encoders.registry.names())
 
 
 def new_model(method: str, encoder: str = "small", **shape: int) -> Model:
-    recipe = recipes.complete(recipes.load(None, {"method": method, "encoder": encoder, **shape}))
+    recipe = recipes.complete(
+        recipes.load(
+            None, {"method": method, "encoder": encoder, "encoder_options": _SHALLOW.get(encoder, {}), **shape}
+        )
+    )
     config = ModelConfig(
         **recipe.model_dump(include={"method", "method_options", "encoder", "encoder_options", "frames", "size"}),
         classes=CLASSES,
@@ -108,7 +113,7 @@ def test_a_method_predicts_each_clip_on_its_own_and_the_same_once_saved(name: st
 
 @every_encoder
 def test_an_encoder_has_the_widths_of_its_spec_and_learns_only_past_its_frozen_stages(name: str) -> None:
-    encoder = encoders.create(name, "none")
+    encoder = encoders.create(name, "none", **_SHALLOW.get(name, {}))
     encoder.freeze(1)
     spec = encoder.spec
     features = encoder(torch.randn(1, 3, spec.frames, spec.size, spec.size))

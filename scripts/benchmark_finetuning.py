@@ -158,11 +158,12 @@ def statistics(options, mix, seed):
     pool, scores = task.whole_target(), defaultdict(list)
     rows = {"colour": {"target_statistics": False}, "all statistics": {"target_mix": "even"}, "held back": {}}
     with (options.out / "statistics.log").open("a") as log, redirect_stderr(log):
-        for chosen in [chosen for kind, chosen in draws(np.array(pool.labels), 3) if kind == mix]:
+        for chosen in [chosen for kind, chosen in draws(np.array(pool.labels), 2) if kind == mix]:
             target = replace(pool, entries=[pool.entries[index] for index in chosen])
             scores["unadapted"].append(np.mean(right(model, reader, target)))
             for row, keys in rows.items():
-                reading = Reading(replace(task, target=target.unlabelled()), recipes.load("finetune", keys), reader)
+                source_free = replace(task, sources=[], saved=model.config, target=target.unlabelled())
+                reading = Reading(source_free, recipes.load("finetune", keys), reader)
                 scores[row].append(np.mean(right(for_target(model, reading), reader, target)))
     return {row: 100 * np.mean(values) for row, values in scores.items()}
 

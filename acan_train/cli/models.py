@@ -49,6 +49,9 @@ def predict(
     videos: Annotated[list[Path], Argument(help="Video files, or folders of them.")],
     csv: Annotated[Path | None, Option(help="Also write the predictions to this new CSV file.")] = None,
     as_json: AsJson = False,
+    unknown_above: Annotated[
+        float | None, Option(min=0, help="Answer `unknown` past this unfamiliarity. 1 is passed by 5% of the source.")
+    ] = None,
     cache: Cache = None,
 ) -> None:
     """Classify videos. One that cannot be read is reported, and the others are still classified."""
@@ -68,10 +71,12 @@ def predict(
         raise AcanError(f"There are no videos in {videos[0]}.")
     loaded = load_model(model, process_state().device)
     loaded.cache = cache or loaded.cache
+    if unknown_above is not None:
+        loaded.require_familiarity()
     rows, failures, show = [], [], _print_while_possible if csv else print
     for video in files:
         try:
-            prediction = loaded.predict(video)
+            prediction = loaded.predict(video, unknown_above)
         except AcanError as error:
             failures.append(str(error))
             continue
@@ -82,8 +87,11 @@ def predict(
     if as_json:
         show(json.dumps(rows, indent=2))
     if csv:
-        lines = [[row["path"], row["class_name"], row["confidence"], *row["probabilities"].values()] for row in rows]
-        header = ["path", "class", "confidence", *(f"p({name})" for name in loaded.config.classes)]
+        lines = [
+            [row["path"], row["class_name"], row["confidence"], *row["probabilities"].values(), row["unfamiliarity"]]
+            for row in rows
+        ]
+        header = ["path", "class", "confidence", *(f"p({name})" for name in loaded.config.classes), "unfamiliarity"]
         write_atomically(csv, spreadsheet_csv([header, *lines]).encode("utf-8-sig"))
     if failures:
         raise AcanError("\n".join(failures))

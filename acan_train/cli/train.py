@@ -41,8 +41,10 @@ def train(
     labels: Labels = None,
     target_mix: TargetMix = None,
     recipe: RecipeName = None,
-    method: Annotated[str | None, Option(help="Such as infomax, acan or source-only.")] = None,
-    encoder: Annotated[str | None, Option(help="Such as xclip, mfnet, i3d, timm/NAME or torchvision/NAME.")] = None,
+    method: Annotated[str | None, Option(help="Such as ridge, infomax, acan or source-only.")] = None,
+    encoder: Annotated[
+        str | None, Option(help="Such as vjepa2, xclip, mfnet, i3d, timm/NAME or torchvision/NAME.")
+    ] = None,
     weights: Annotated[str | None, Option(help="The encoder's weights: a file, pretrained, or none.")] = None,
     frames: Annotated[int | None, Option(help="Frames in a clip.")] = None,
     size: Annotated[int | None, Option(help="A clip's side in pixels.")] = None,

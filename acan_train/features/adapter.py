@@ -1,11 +1,9 @@
 """What a method holds as its encoder when the real ones are frozen. Both kinds read rows of features."""
 
-import math
-
 import torch
 from torch import Tensor, nn
 
-from acan_train.encoders.base import Encoder, Features
+from acan_train.encoders.base import Encoder, Features, equal_shares
 from acan_train.features.backbones import Backbones
 from acan_train.plugins.options import Options
 
@@ -18,6 +16,10 @@ class Rows(Encoder):
         self.spec, self.widths = backbones.spec, backbones.widths
         # A function: the shape costs a pass of the backbones, and copying this module must not copy them.
         self.tap_grid = lambda: backbones.blanks[0].tap.shape[2:]
+
+    @property
+    def pooled_parts(self) -> list[int]:
+        return self.widths
 
     def forward(self, rows: Tensor) -> Features:
         pooled, tap = rows[:, : self.spec.pooled_width], rows[:, self.spec.pooled_width :]
@@ -36,7 +38,7 @@ class Adapter(Rows):
     def __init__(self, backbones: Backbones) -> None:
         super().__init__(backbones)
         width = self.spec.pooled_width
-        self.register_buffer("scale", equal_shares(self.widths), persistent=False)
+        self.register_buffer("scale", equal_shares(self.pooled_parts), persistent=False)
         self.pooled_norm = nn.BatchNorm1d(width, affine=False)
         self.tap_norm = nn.BatchNorm3d(self.spec.tap_width, affine=False)
         self.hidden, self.out = nn.Linear(width, width // 4), nn.Linear(width // 4, width)
@@ -49,8 +51,3 @@ class Adapter(Rows):
         if tap.shape[2]:
             tap = self.tap_norm(tap.contiguous(memory_format=torch.channels_last_3d))
         return Features(pooled + self.out(self.hidden(pooled).relu()), tap)
-
-
-def equal_shares(widths: list[int]) -> Tensor:
-    """A factor for each standardised feature that gives every backbone the same total variance, however wide."""
-    return torch.cat([torch.full((width,), math.sqrt(sum(widths) / len(widths) / width)) for width in widths])

@@ -34,6 +34,7 @@ registry: Registry[type[Method]] = Registry(
         "mcd": "acan_train.methods.mcd:MCD",
         "mk-mmd": "acan_train.methods.moment_matching:MKMMD",
         "partial-acan": "acan_train.methods.partial_acan:PartialACAN",
+        "ridge": "acan_train.methods.ridge:Ridge",
         "sava": "acan_train.methods.sava:SAVA",
         "source-only": "acan_train.methods.source_only:SourceOnly",
         "ta3n": "acan_train.methods.ta3n:TA3N",

@@ -95,6 +95,8 @@ class Method(nn.Module):
     """How many clips make a view, one from each equal part of the video. `predict` gets them too."""
     aligns_features = True
     """If not, it does its work even where only its own layers learn."""
+    assumes_even_target = False
+    """Its loss spreads the target evenly over the classes, so it gets all of the target's statistics."""
     uses_target_labels = False
     """For the upper bound alone: the labelled target takes the source's place in the batch."""
 

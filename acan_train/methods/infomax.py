@@ -16,6 +16,7 @@ class InfoMaxConfig(ClassifierConfig):
 class InfoMax(ClassifierMethod):
     Config = InfoMaxConfig
     aligns_features = False
+    assumes_even_target = True
 
     def loss(self, batch: Batch, context: Context) -> dict[str, Tensor]:
         source, target = self.predict(batch.source), self.predict(batch.target)

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import NonNegativeInt, PositiveInt
+from pydantic import PositiveInt
 
 from acan_data.errors import AcanError
 from acan_data.loading.views import ClipShape
@@ -40,8 +40,8 @@ class ModelConfig(Options):
     batchnorm_statistics: Literal["target", "training", "none"]
     class_bias: tuple[float, ...] = ()
     """Added to the logits, to give the target's known mix of classes."""
-    prototypes: NonNegativeInt = 0
-    """How many of the source's it holds, to tell unfamiliar clips by."""
+    knows_source: bool = False
+    """It holds the source's class means, to tell unfamiliar clips by."""
     labelled_clips: tuple[str, ...] = ()
     """The content digests of the target clips whose labels it learned from. No score counts them."""
 

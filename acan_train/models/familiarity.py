@@ -2,63 +2,52 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import normalize, one_hot
+from torch.nn.functional import cosine_similarity, normalize, one_hot
 
-from acan_train.features.adapter import equal_shares
+from acan_train.encoders.base import equal_shares
 
-_PROTOTYPES_A_CLASS, _CLIPS_A_PROTOTYPE, _ROUNDS = 8, 3, 10
 UNFAMILIAR = 1.0
 """The score that one in twenty of the source's own clips would pass."""
+_CLIPS_FOR_HALF_THE_OFFSET = 10
 
 
 class Familiarity(nn.Module):
-    """The cosine distance to the nearest of a few prototypes of each class, which are means of source clips."""
+    """The cosine distance to the nearest of the source's class means, once the target's own offset is taken away."""
 
     centre: Tensor
     scale: Tensor
-    prototypes: Tensor
+    means: Tensor
     usual: Tensor
+    offset: Tensor
 
-    def __init__(self, prototypes: int, width: int) -> None:
+    def __init__(self, classes: int, width: int) -> None:
         super().__init__()
-        for name, shape in {
-            "centre": (width,),
-            "scale": (width,),
-            "prototypes": (prototypes, width),
-            "usual": (),
-        }.items():
-            self.register_buffer(name, torch.ones(shape))
+        shapes = {"centre": (width,), "scale": (width,), "means": (classes, width), "usual": (), "offset": (width,)}
+        for name, shape in shapes.items():
+            self.register_buffer(name, torch.zeros(shape))
 
-    @classmethod
-    def of(cls, features: Tensor, labels: Tensor, widths: list[int]) -> "Familiarity":
-        """`widths` are those of the backbones that lie side by side in the features."""
-        new = cls(0, features.shape[1])
-        new.centre, spread = features.mean(0), features.std(0, correction=0)
-        new.scale = equal_shares(widths) / spread.clamp(min=1e-6 + 0.1 * spread.mean())
-        points = new._directions(features)
-        new.prototypes = _prototypes(points, labels)
-        halves = [(points[half::2], _prototypes(points[1 - half :: 2], labels[1 - half :: 2])) for half in (0, 1)]
-        new.usual = torch.cat([_distances(*half) for half in halves]).quantile(0.95).clamp(min=1e-6)
-        return new
+    def learn_source(self, features: Tensor, labels: Tensor, parts: list[int]) -> None:
+        """`parts` are the widths of the backbones that lie side by side in the features."""
+        self.centre, spread = features.mean(0), features.std(0, correction=0)
+        self.scale = equal_shares(parts) / spread.clamp(min=1e-6 + 0.1 * spread.mean())
+        points, members = self._standard(features), one_hot(labels, len(self.means)).float()
+        sums = members.T @ points
+        self.means = sums / members.sum(0).clamp(min=1)[:, None]
+        # A source clip is held against its class's mean without itself, as any new clip is.
+        own = cosine_similarity(points, sums[labels] - points)[:, None]
+        nearest = torch.where(members > 0, own, self._cosines(points)).amax(1)
+        self.usual = (1 - nearest).quantile(0.95).clamp(min=1e-6)
+
+    def learn_target(self, features: Tensor, probabilities: Tensor) -> None:
+        """The offset is what the predicted classes do not explain."""
+        unexplained = self._standard(features).mean(0) - probabilities.mean(0) @ self.means
+        self.offset = unexplained * len(features) / (len(features) + _CLIPS_FOR_HALF_THE_OFFSET)
 
     def forward(self, features: Tensor) -> Tensor:
-        return _distances(self._directions(features), self.prototypes) / self.usual
+        return (1 - self._cosines(self._standard(features) - self.offset).amax(1)) / self.usual
 
-    def _directions(self, features: Tensor) -> Tensor:
-        return normalize((features - self.centre) * self.scale)
+    def _standard(self, features: Tensor) -> Tensor:
+        return (features - self.centre) * self.scale
 
-
-def _distances(points: Tensor, prototypes: Tensor) -> Tensor:
-    return 1 - (points @ prototypes.T).amax(1)
-
-
-def _prototypes(points: Tensor, labels: Tensor) -> Tensor:
-    """Spherical k-means within each class."""
-    found = []
-    for members in (points[labels == label] for label in labels.unique()):
-        centres = members[: min(max(len(members) // _CLIPS_A_PROTOTYPE, 1), _PROTOTYPES_A_CLASS)]
-        for _ in range(_ROUNDS):
-            sums = one_hot((members @ centres.T).argmax(1), len(centres)).float().T @ members
-            centres = normalize(sums[sums.any(1)] if sums.any() else sums[:1])
-        found.append(centres)
-    return torch.cat(found)
+    def _cosines(self, points: Tensor) -> Tensor:
+        return normalize(points) @ normalize(self.means).T

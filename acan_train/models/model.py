@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from acan_data.errors import AcanError, VideoError
 from acan_data.loading.views import read_resized, scoring_views
+from acan_data.store.manifest import UNLABELLED
 from acan_train import encoders, methods
 from acan_train.encoders import Features
 from acan_train.encoders.convolutions import prepare_convolutions
@@ -49,9 +50,8 @@ class Model(nn.Module):
     def __init__(self, config: ModelConfig, method: Method, frozen: Backbones | None) -> None:
         super().__init__()
         self.config, self.method, self.frozen = config, method, frozen
-        self.familiarity = (
-            Familiarity(config.prototypes, method.encoder.spec.pooled_width) if config.prototypes else None
-        )
+        width = method.encoder.spec.pooled_width
+        self.familiarity = Familiarity(len(config.classes), width) if config.knows_source else None
         self.cache = default_root()
         """Where frozen features are stored."""
         self.eval()
@@ -63,7 +63,7 @@ class Model(nn.Module):
     def changed(self, **config: Any) -> "Model":
         """A model with a copy of this one's method, which may then be altered. Frozen backbones are shared."""
         model = Model(self.config.model_copy(update=config), copy.deepcopy(self.method), self.frozen)
-        model.cache, model.familiarity = self.cache, self.familiarity
+        model.cache, model.familiarity = self.cache, copy.deepcopy(self.familiarity)
         return model
 
     def forward(self, clips: Tensor) -> Tensor:
@@ -103,10 +103,15 @@ class Model(nn.Module):
             return [None] * len(features)
         return self.familiarity(features.to(self.device)).tolist()
 
-    def predict(self, video: str | Path) -> Prediction:
-        """The file goes the same way as a dataset's videos, so it gets the prediction that scoring would give it."""
+    def predict(self, video: str | Path, unknown_above: float | None = None) -> Prediction:
+        """The file goes the same way as a dataset's videos, so it gets the prediction that scoring would give it.
+
+        A video whose unfamiliarity is above `unknown_above` gets the class `unknown`, and the label -1.
+        """
         from acan_data.video.ingest import ingest  # Training and scoring do without PyAV.
 
+        if unknown_above is not None:
+            self.require_familiarity()
         try:
             stored = ingest(Path(video))
             read = partial(read_resized, stored.mp4, self.config.shape.short_side)
@@ -118,7 +123,13 @@ class Model(nn.Module):
         verdict = self.verdict(inputs, len(views))
         classes, values = self.config.classes, verdict.probabilities[0].tolist()
         label, (unfamiliarity,) = values.index(max(values)), self.unfamiliarity(verdict.features)
-        return Prediction(label, classes[label], values[label], dict(zip(classes, values, strict=True)), unfamiliarity)
+        is_unknown = unknown_above is not None and (unfamiliarity or 0) > unknown_above
+        answer = (UNLABELLED, "unknown") if is_unknown else (label, classes[label])
+        return Prediction(*answer, values[label], dict(zip(classes, values, strict=True)), unfamiliarity)
+
+    def require_familiarity(self) -> None:
+        if self.familiarity is None:
+            raise AcanError("This model is of an earlier release, and cannot tell unfamiliar videos. Train it again.")
 
     def _logits(self, inputs: Tensor) -> Tensor:
         logits = self.method.predict(inputs)

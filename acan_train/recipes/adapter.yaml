@@ -1,5 +1,6 @@
 # Where methods that align features start on frozen X-CLIP. They need an adapter to move, and the paper's batch.
-extends: laptop
+extends: xclip
+encode_once: 1
 method: acan
 method_options: {dropout: 0.5}
 classifier_only: false

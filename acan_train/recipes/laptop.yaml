@@ -1,3 +1,2 @@
-# One pass of X-CLIP over the videos, which is nearly all of the time that a run takes.
+# The default already encodes each video once, which is nearly all of the time that a run takes.
 extends: default
-encode_once: 1

@@ -100,7 +100,10 @@ class Recipe(Options):
 
     @property
     def backbones(self) -> list[Beside]:
-        return [Beside(**self.model_dump(include=set(Beside.model_fields))), *self.beside]
+        """`weights: none` holds for them all, but for one that names its own."""
+        shared = {"weights": "none"} if self.weights == "none" else {}
+        others = (Beside(**shared | other.model_dump(exclude_unset=True)) for other in self.beside)
+        return [Beside(**self.model_dump(include=set(Beside.model_fields))), *others]
 
     @property
     def estimates_statistics(self) -> bool:

@@ -14,7 +14,7 @@ from acan_train.runs.fitting import team_for
 from acan_train.runs.reading import Reading, teachers
 from acan_train.training.statistics import batchnorm_layers, estimate_statistics, hold_back
 
-_MOST_CLIPS = 512
+_MOST_CLIPS = 256
 """Of one split, where each costs a pass of the network."""
 
 
@@ -32,27 +32,31 @@ def for_target(model: Model, reading: Reading) -> Model:
     """Unless the target is known to be even, it gets only the part of its statistics that is safe on any mix."""
     recipe, task = reading.recipe, reading.task
     adapted = for_domain(model, reading, task.target)
-    if adapted.config.batchnorm_statistics == "target" and recipe.target_mix != "even":
+    is_even = recipe.target_mix == "even" or model.method.assumes_even_target
+    if adapted.config.batchnorm_statistics == "target" and not is_even:
         sources = teachers(task, recipe)
         hold_back(adapted.method, (for_domain(model, reading, sources[0]) if sources else model).method)
-    if not isinstance(recipe.target_mix, dict) or model.method.fits_tables():
+    mix = shares_of(recipe.target_mix, task.classes)
+    if mix is None or is_even or model.method.fits_tables():
         return adapted
     logits = _sampled(adapted, reading, task.target)[0].probabilities.clamp(min=1e-30).log()
-    mix = shares_of(recipe.target_mix, task.classes)
-    return adapted.changed(class_bias=tuple(bias_for_mix(logits, mix).tolist()))  # type: ignore[arg-type]
+    return adapted.changed(class_bias=tuple(bias_for_mix(logits, mix).tolist()))
 
 
 def with_familiarity(model: Model, reading: Reading) -> Model:
     """A run without sources keeps what its saved model knows of them."""
-    if not (sources := teachers(reading.task, reading.recipe)):
-        return model
-    seen = [_sampled(for_domain(model, reading, source), reading, source) for source in sources]
-    features = torch.cat([verdicts.features for verdicts, _ in seen])
-    labels = torch.tensor([label for _, split in seen for label in split.labels])
-    familiarity = Familiarity.of(features, labels, model.frozen.widths if model.frozen else [features.shape[1]])
-    model = model.changed(prototypes=len(familiarity.prototypes))
-    model.familiarity = familiarity.to(model.device)
-    return model
+    sources = teachers(reading.task, reading.recipe)
+    model = model.changed(knows_source=bool(sources) or model.config.knows_source)
+    if sources:
+        seen = [_sampled(for_domain(model, reading, source), reading, source) for source in sources]
+        labels = torch.tensor([label for _, split in seen for label in split.labels])
+        features = torch.cat([verdicts.features for verdicts, _ in seen])
+        model.familiarity = Familiarity(len(model.config.classes), features.shape[1])
+        model.familiarity.learn_source(features, labels, model.method.encoder.pooled_parts)
+    if model.familiarity and reading.recipe.target_statistics:
+        probabilities, features = _sampled(model, reading, reading.task.target)[0]
+        model.familiarity.cpu().learn_target(features, probabilities)
+    return model.to(model.device)
 
 
 def unadapted(trained: Model, saved: Model | None, reading: Reading) -> Model | None:

@@ -23,6 +23,8 @@ _CHANGED_DEFAULTS = (
     "method_options.dropout",
     "optimizer.adapter_rate",
 )
+# And its recipes for frozen features had another network.
+_FROZEN_DEFAULTS = ("method", "encoder", "weights", "beside", "encode_once", "framing", "level_by_clip")
 
 
 def upgraded_record(record: dict[str, Any]) -> dict[str, Any]:
@@ -51,7 +53,7 @@ def upgraded_recipe(stored: dict[str, Any]) -> dict[str, Any]:
 def former_defaults(recipe: dict[str, Any]) -> dict[str, Any]:
     """What a cut run of format 1 keeps from its own recipe, so that the command that began it also finishes it."""
     kept: dict[str, Any] = {}
-    for key in _CHANGED_DEFAULTS:
+    for key in _CHANGED_DEFAULTS + (_FROZEN_DEFAULTS if recipe["encode_once"] else ()):
         with suppress(KeyError):
             kept = merge(kept, nested(key, reduce(getitem, key.split("."), recipe)))
     return kept

@@ -92,7 +92,7 @@ def _stages(
     model = fit(model, reading, steps, kept, accelerator)
     opinions = {at: merits(with_weights(model, snapshots.weights(at)), reading, evidence) for at in snapshots.steps}
     trained = with_weights(model, snapshots.weights(choose(opinions, recipe.selection)))
-    model = for_target(with_familiarity(trained, reading), reading)
+    model = with_familiarity(for_target(trained, reading), reading)
 
     scored = evidence.get("scored target")
     result = judge(model, None if scored else unadapted(trained, saved, reading), reading, scored)

@@ -60,9 +60,11 @@ def closest(rows: Mapping[str, Recipe], row: str, candidates: Sequence[str]) -> 
 def other_differences(first: Recipe, second: Recipe) -> list[str]:
     """The keys in which two rows differ beyond their method and its own options."""
 
+    both_have_dropout = all("dropout" in recipe.method_options for recipe in (first, second))
+
     def training(recipe: Recipe) -> dict[str, Any]:
-        dropout = recipe.method_options.get("dropout")
-        return recipe.model_dump(exclude={"method", "method_options", "seed"}) | {"dropout": dropout}
+        dropout = {"dropout": recipe.method_options["dropout"]} if both_have_dropout else {}
+        return recipe.model_dump(exclude={"method", "method_options", "seed"}) | dropout
 
     return [key for key, *_ in differences(training(first), training(second))]
 

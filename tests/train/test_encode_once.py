@@ -133,7 +133,7 @@ def test_a_batch_of_one_and_a_full_disk_are_refused(toy_data, tmp_path, monkeypa
 
 
 def test_the_laptop_recipe_trains_the_classifier_alone_whatever_the_method(toy_data, tmp_path):
-    laptop = ["--recipe", "laptop", "--encoder", "small", "--weights", "none"]
+    laptop = ["--recipe", "laptop", "--method", "infomax", "--encoder", "small", "--weights", "none"]
     assert not weights_of(train(toy_data, tmp_path / "ours", *laptop))["method.encoder.out.weight"].any()
     baseline = train(toy_data, tmp_path / "baseline", *laptop, "--method", "source-only")
     assert not weights_of(baseline)["method.encoder.out.weight"].any()

@@ -1,4 +1,4 @@
-"""Published weights from the Hub, about 850 MB. Runs where CI is set, as `.ci/run` sets it."""
+"""Published weights from the Hub, about 2.2 GB. Runs where CI is set, as `.ci/run` sets it."""
 
 import csv
 import os
@@ -21,6 +21,16 @@ theirs = whole.get_video_features(clips.transpose(1, 2))
 torch.testing.assert_close(encoders.create("xclip").eval()(clips).pooled, theirs.pooler_output, rtol=1e-4, atol=1e-4)
 theirs = timm.create_model("resnet18.a1_in1k", pretrained=True, num_classes=0).eval()(clips[0].transpose(0, 1)).mean(0)
 torch.testing.assert_close(encoders.create("timm/resnet18.a1_in1k").eval()(clips).pooled[0], theirs)
+name, clips = "facebook/vjepa2-vitl-fpc64-256", torch.randn(1, 3, 4, 48, 48)
+whole = transformers.VJEPA2Model.from_pretrained(name, revision=encoders.weights.HUB_REVISIONS[name], crop_size=48)
+whole.encoder.layer, whole.encoder.layernorm = whole.encoder.layer[:20], torch.nn.LayerNorm(1024, eps=1e-6)
+ours, theirs = encoders.create("vjepa2", keep=1), whole.encoder(clips.transpose(1, 2)).last_hidden_state
+torch.testing.assert_close(ours(clips).tap.flatten(2).mT, theirs, rtol=1e-3, atol=1e-3)
+kept = torch.tensor([[17, 2, 9, 4]])
+theirs = whole.encoder.embeddings(clips.transpose(1, 2))[:, kept[0]]
+for layer in whole.encoder.layer:
+    theirs = layer(theirs, kept)[0]
+torch.testing.assert_close(ours.tokens(clips, kept), whole.encoder.layernorm(theirs), rtol=1e-3, atol=1e-3)
 print("same")
 """
 
@@ -36,7 +46,7 @@ def test_four_flags_take_two_folders_of_real_videos_to_predictions_in_a_csv(real
         place.mkdir(parents=True, exist_ok=True)
         shutil.copy(min(folder.iterdir()), place)
     acan("build", "custom", tmp_path / "videos", "--out", tmp_path / "data")
-    flags = "--data data --source day --target night --out run --max-steps 1 --batch-size 2 --set test_clips=1"
+    flags = "--data data --source day --target night --out run --size 64"
     assert "no score" in spawn(BIN / "acan", "train", *flags.split(), cwd=tmp_path, env=real_hub_environment)
     acan("predict", tmp_path / "run", tmp_path / "videos/night", "--csv", tmp_path / "night.csv")
     rows = list(csv.DictReader((tmp_path / "night.csv").read_text("utf-8-sig").splitlines()))

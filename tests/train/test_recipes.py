@@ -48,14 +48,14 @@ def test_assigned_numbers_arrive_unchanged(rate, seed):
 
 @pytest.mark.parametrize(
     ("encoder", "method", "optimizer", "frozen"),
-    [(None, "infomax", "adamw", True), ("timm/resnet50", "acan", "adamw", False), ("mfnet", "acan", "sgd", False)],
+    [(None, "ridge", "adamw", True), ("timm/resnet50", "acan", "adamw", False), ("mfnet", "acan", "sgd", False)],
 )
 def test_without_a_recipe_the_encoder_decides_where_to_start(encoder, method, optimizer, frozen):
     recipe = recipes.load(recipes.starting_point(encoder), {"encoder": encoder} if encoder else {})
     assert (recipe.method, recipe.optimizer.name, bool(recipe.encode_once)) == (method, optimizer, frozen)
 
 
-@pytest.mark.parametrize("name", ["default", "laptop", "adapter", "finetune", "demo", "paper/acan"])
+@pytest.mark.parametrize("name", ["default", "xclip", "adapter", "finetune", "demo", "paper/acan"])
 @pytest.mark.parametrize("method", methods.registry.names())
 def test_choosing_a_method_changes_nothing_else(name, method):
     first, second = (recipes.complete(recipes.load(name, SMALL, choice)) for choice in ({}, {"method": method}))

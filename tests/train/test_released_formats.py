@@ -41,7 +41,8 @@ def test_a_model_predicts_and_scores_as_it_did(expected, tmp_path, name):
 def test_the_command_that_began_a_cut_run_finishes_it_with_the_same_weights(expected, tmp_path, name):
     run = cut(tmp_path, name)
     assert "other code" not in acan("train", *expected[name]["flags"].split(), "--out", run)
-    torch.testing.assert_close(load_model(run).state_dict(), load_model(name).state_dict(), rtol=1e-3, atol=1e-4)
+    now, then = (load_model(folder).method.state_dict() for folder in (run, name))
+    torch.testing.assert_close(now, then, rtol=1e-3, atol=1e-4)
 
 
 def test_a_flag_that_contradicts_a_cut_run_is_refused(expected, tmp_path):
@@ -58,7 +59,7 @@ def test_acan_begun_under_the_old_loss_says_so_wherever_its_result_is_shown(expe
 
 
 def test_a_finished_run_of_the_old_loss_is_not_shown_as_current(expected, tmp_path):
-    flags = "--data", "data", "--source", "day", "--target", "night"
+    flags = "--data", "data", "--source", "day", "--target", "night", "--target-mix", "even"
     assert "revision 1, now built in, revision 2" in refusal(
         "train", *flags, "--recipe", "acan/recipe.yaml", "--out", "acan"
     )

@@ -66,7 +66,7 @@ def test_the_model_carries_the_targets_statistics(toy_run, toy_data):
 def test_target_statistics_change_batchnorm_and_nothing_else(toy_data, tmp_path):
     on = weights_of(train(toy_data, tmp_path / "on", "--method", "source-only"))
     off = weights_of(train(toy_data, tmp_path / "off", "--method", "source-only", "--set", "target_statistics=false"))
-    changed = {key.rpartition(".")[2] for key in on if not torch.equal(on[key], off[key])}
+    changed = {key.rpartition(".")[2] for key in on if key.startswith("method.") and not on[key].equal(off[key])}
     assert changed - {"num_batches_tracked"} == {"running_mean", "running_var"}
     assert RunFolder(tmp_path / "off").read_metrics().flat()["batchnorm_statistics"] == "training"
 
@@ -82,6 +82,8 @@ def test_frozen_batchnorm_is_saved_as_the_head_learned_under_it(toy_data, tmp_pa
 def test_without_adaptation_nothing_of_the_target_reaches_the_model(toy_videos, toy_data, tmp_path):
     other = rebuilt(toy_videos, tmp_path, lambda p: None if p[:2] == ("night", "train") and "_1." in p[3] else p)
     flags = "--recipe", "compare/no-adaptation", "--encoder", "small", "--weights", "none"
+    assert same_weights(train(toy_data, tmp_path / "default", *flags), train(other, tmp_path / "other", *flags))
+    flags = "--method", "source-only", "--set", "target_statistics=false", "--set", "normalise_by_domain=false"
     assert "(no adaptation)" in acan("train", *training_flags(toy_data, tmp_path / "first", *flags))
     assert same_weights(tmp_path / "first", train(other, tmp_path / "second", *flags))
     assert load_model(tmp_path / "first").config.colour == open_dataset(toy_data).domain("day").colour

@@ -63,7 +63,7 @@ def test_shot_moves_the_encoder_alone_resumes_and_can_be_repeated(toy_data, nigh
     first, shot = train(toy_data, tmp_path / "first", *flags), ("--recipe", "shot", "--max-steps", 4, "--batch-size", 4)
     second = adapt(first, night_alone, tmp_path / "second", *shot, "--checkpoint-every", 2)
     before, after = weights_of(first), weights_of(second)
-    moved = {key for key in before if not torch.equal(before[key], after[key])}
+    moved = {key for key in before if key.startswith(("method", "frozen")) and not torch.equal(before[key], after[key])}
     assert all(key.startswith("method.encoder.") for key in moved)
     assert any(key.endswith("weight") for key in moved)
 

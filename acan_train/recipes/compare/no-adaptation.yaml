@@ -1,3 +1,4 @@
-# Nothing of the target reaches this model.
-extends: compare/no-target-statistics
-normalise_by_domain: false
+# The default, with nothing taken from the target.
+extends: default
+method_options: {adapt: false}
+target_statistics: false

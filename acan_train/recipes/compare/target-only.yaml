@@ -1,2 +1,3 @@
-extends: laptop
+extends: xclip
+encode_once: 1
 method: target-only

@@ -1,0 +1,201 @@
+"""The default method on synthetic features, whose offset and mix are known, and through the command."""
+
+import csv
+import json
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from support.commands import acan, refusal, train, training_flags, weights_of
+from support.videos import copy_tree, pictures, write_video
+from torch.nn.functional import one_hot
+
+from acan_data import AcanError
+from acan_train import load_model, losses, methods
+from acan_train.encoders import Encoder, Features, Spec
+from acan_train.methods import Table, Tables
+from acan_train.methods.ridge import _ridge
+from acan_train.models.familiarity import UNFAMILIAR, Familiarity
+from acan_train.recipes.mix import parse_mix, shares_of
+
+CLASSES, WIDTH = 4, 48
+MEANS = 2.5 * torch.eye(CLASSES, WIDTH)
+OFFSET = MEANS[1] - 0.5 * MEANS[2]
+RIDGE = "--recipe", "default", "--encoder", "small", "--weights", "none"
+
+
+class Identity(Encoder):
+    spec = Spec(pooled_width=WIDTH, tap_width=0)
+
+    def forward(self, rows):
+        return Features(rows, rows[:, :0])
+
+
+def table(counts, offset=0, means=MEANS):
+    labels = torch.arange(len(counts)).repeat_interleave(torch.tensor(counts))
+    return Table((means[labels] + offset + torch.randn(len(labels), WIDTH))[:, None], labels)
+
+
+def fitted(target, sources=None, **more):
+    method = methods.create("ridge", Identity(None), CLASSES)
+    method.fit(Tables(sources or [table([100] * CLASSES)], target.rows, **more))
+    return method
+
+
+def top1(method, target):
+    return 100 * (method.predict(target.rows[:, 0]).argmax(1) == target.labels).float().mean().item()
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+def test_an_offset_is_removed_from_an_even_target():
+    method = fitted(target := table([100] * CLASSES, OFFSET))
+    assert top1(method, target) > top1(method.without_adaptation(), target) + 10
+
+
+@pytest.mark.parametrize("offset", [0, OFFSET])
+@pytest.mark.parametrize("counts", [[340, 20, 20, 20], [20, 340, 20, 20], [200, 90, 45, 20], [0, 0, 200, 200], [7, 3]])
+def test_no_mix_is_harmed(counts, offset):
+    method = fitted(target := table(counts, offset))
+    assert top1(method, target) >= top1(method.without_adaptation(), target) - 2
+
+
+def test_a_known_mix_is_met_and_an_absent_class_is_not_predicted():
+    mix = torch.tensor([0.7, 0.0, 0.2, 0.1])
+    method = fitted(target := table([280, 0, 80, 40], OFFSET), mix=mix)
+    probabilities = method.predict(target.rows[:, 0]).softmax(1)
+    torch.testing.assert_close(probabilities.mean(0), mix, atol=0.02, rtol=0)
+    assert 1 not in probabilities.argmax(1)
+
+
+def test_without_a_shift_confidence_is_accuracy():
+    method = fitted(target := table([500] * CLASSES))
+    confidence = 100 * method.predict(target.rows[:, 0]).softmax(1).amax(1).mean().item()
+    assert confidence == pytest.approx(top1(method, target), abs=5)
+
+
+def test_adapting_again_without_the_source_gives_what_fitting_with_it_does():
+    sources, first, second = [table([50] * CLASSES)], table([9] * CLASSES), table([50, 9, 9, 9], OFFSET)
+    method = fitted(first, sources)
+    method.refit(Tables([], second.rows))
+    torch.testing.assert_close(method.state_dict(), fitted(second, sources).state_dict())
+
+
+def test_labels_teach_what_only_the_target_shows():
+    target, known = (table([count] * CLASSES, means=2 * MEANS.roll(10, 1)) for count in (100, 8))
+    without, method = fitted(target), fitted(target, labelled=known)
+    assert top1(method, target) > top1(without, target) + 30
+    without.refit(Tables([], target.rows, known))
+    assert top1(without, target) > 70
+
+
+def test_a_sources_own_offset_is_not_taken_for_its_commonest_class():
+    sources = [table([150, 10, 50, 50], 3 * MEANS.roll(10, 1)[0]), table([10, 150, 50, 50])]
+    pooled, target = (
+        [Table(*map(torch.cat, zip(*sources, strict=True)))],
+        table([300] * CLASSES, 4 * MEANS.roll(10, 1)[0]),
+    )
+    assert top1(fitted(target, sources).without_adaptation(), target) > 5 + top1(
+        fitted(target, pooled).without_adaptation(), target
+    )
+
+
+@given(st.integers(3, 12), st.integers(2, 12))
+def test_the_held_out_scores_are_those_of_fitting_without_the_row(count, width):
+    rows, goals, counts = torch.randn(count, width), torch.randn(count, 2), torch.rand(count) + 0.5
+    without_first, _ = _ridge(rows[1:], goals[1:], counts[1:], 1.0)
+    torch.testing.assert_close(_ridge(rows, goals, counts, 1.0)[1][0], rows[0] @ without_first, atol=1e-3, rtol=1e-3)
+
+
+@given(st.lists(st.integers(1, 20), min_size=2, max_size=6))
+def test_a_bias_gives_any_mix(counts):
+    mix, logits = torch.tensor(counts) / sum(counts), torch.randn(40, len(counts))
+    torch.testing.assert_close((logits + losses.bias_for_mix(logits, mix)).softmax(1).mean(0), mix, atol=1e-3, rtol=0)
+
+
+def test_a_class_left_out_of_training_is_unfamiliar_and_an_offset_is_not():
+    means, familiarity = (
+        3 * torch.eye(CLASSES + 1, WIDTH).repeat_interleave(8, 1)[:, :WIDTH],
+        Familiarity(CLASSES, WIDTH),
+    )
+    source, target = table([50] * CLASSES, means=means), table([100] * CLASSES + [20], 2, means)
+    familiarity.learn_source(source.rows[:, 0], source.labels, [WIDTH])
+    familiarity.learn_target(target.rows[:, 0], one_hot(target.labels % CLASSES).float())
+    flagged = (familiarity(target.rows[:, 0]) > UNFAMILIAR).float()
+    assert flagged[:-20].mean() < 0.15 < 0.9 < flagged[-20:].mean()
+
+
+@given(st.dictionaries(st.text("abé :_=", min_size=1).map(str.strip).filter(bool), st.integers(1, 99), min_size=1))
+def test_a_typed_mix_arrives_as_shares(given):
+    shares = shares_of(parse_mix(", ".join(f"{name.upper()} = {share}%" for name, share in given.items())), list(given))
+    assert shares.tolist() == pytest.approx([share / sum(given.values()) for share in given.values()])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("a=1", "every class"),
+        ("a=1,a=2", "once"),
+        ("a=1,c=1", "Unknown class 'c'"),
+        ("a=0,b=0", "above 0"),
+        ("a", "takes"),
+    ],
+)
+def test_a_bad_mix_is_named(text, cause):
+    with pytest.raises(AcanError, match=cause):
+        shares_of(parse_mix(text), ["a", "b"])
+
+
+def test_a_run_without_labels_says_what_can_be_known_and_adapts_again(toy_videos, tmp_path):
+    videos = copy_tree(toy_videos, tmp_path / "videos", lambda p: ("night", "train", p[3]) if p[0] == "night" else p)
+    acan("build", "custom", videos, "--out", tmp_path / "data")
+    printed = acan("train", *training_flags(tmp_path / "data", tmp_path / "run", *RIDGE))
+    plain = train(tmp_path / "data", tmp_path / "plain", *RIDGE, "--set", "method_options.adapt=false")
+    after, before = (
+        list(csv.DictReader((run / "predictions.csv").read_text().splitlines())) for run in (tmp_path / "run", plain)
+    )
+    changed = sum(new["class"] != old["class"] for new, old in zip(after, before, strict=True))
+    assert f"changed the class of {changed}. {sum(float(row['unfamiliarity']) > 1 for row in after)} look" in printed
+    assert f"rise {100 * sum(row['class'] == 'rise' for row in after) / 24:.0f}%" in printed
+
+    mix = "--target-mix", "rise=1,fall=0,grow=0,shrink=0"
+    command = "adapt", tmp_path / "run", "--data", tmp_path / "data", "--target", "night", "--out", tmp_path / "again"
+    assert "predicted as rise 100%" in acan(*command, *mix)
+    acan("report", tmp_path / "again", "--videos", 4)
+
+
+def test_predict_answers_unknown_past_a_threshold(toy_run, toy_videos, tmp_path):
+    videos = min(toy_videos.glob("night/train/*/*")), write_video(tmp_path / "noise.mp4", pictures(16, 48, 48))
+    scores = [load_model(toy_run).predict(video).unfamiliarity for video in videos]
+    rows = json.loads(acan("predict", toy_run, *videos, "--json", "--unknown-above", sum(scores) / 2))
+    assert [row["class_name"] == "unknown" for row in rows] == [score == max(scores) for score in scores]
+
+
+def test_statistics_are_held_back_with_depth_unless_the_target_is_even(toy_data, tmp_path):
+    held, full = (
+        weights_of(train(toy_data, tmp_path / mix, "--method", "source-only", "--target-mix", mix))
+        for mix in ("unknown", "even")
+    )
+    first, last = "method.encoder.lower.0.1.running_var", "method.encoder.top.1.running_var"
+    assert held[first].equal(full[first])
+    assert not held[last].allclose(full[last], rtol=0.01)
+
+
+def test_any_method_meets_a_known_mix(toy_data, tmp_path):
+    run = train(toy_data, tmp_path / "run", "--target-mix", "rise=97,fall=1,grow=1,shrink=1")
+    assert {row["class"] for row in csv.DictReader((run / "predictions.csv").read_text().splitlines())} == {"rise"}
+    assert "Unknown class 'hop'" in refusal("train", *training_flags(toy_data, tmp_path / "r", "--target-mix", "hop=1"))
+
+
+def test_a_sweeps_runs_share_one_copy_of_the_frozen_weights(toy_data, toy_videos, tmp_path):
+    (tmp_path / "small.yaml").write_text("extends: default\nencoder: small\nweights: none\n")
+    sweep = "sweep", "--data", toy_data, "--direction", "day:night", "--recipe", tmp_path / "small.yaml", "--seeds", 1
+    acan(*sweep, "--vary", "method_options.adapt=true,false", "--out", tmp_path / "sweep")
+    first, second = tmp_path.glob("sweep/*/*/seed-0")
+    assert (first / "model/frozen.safetensors").samefile(second / "model/frozen.safetensors")
+    assert not any(key.startswith("frozen.") for key in weights_of(first))
+    assert load_model(first).predict(min(toy_videos.glob("night/test/*/*"))).confidence >= 0.25
