@@ -102,7 +102,7 @@ class Recipe(Options):
     def backbones(self) -> list[Beside]:
         """`weights: none` holds for them all, but for one that names its own."""
         shared = {"weights": "none"} if self.weights == "none" else {}
-        others = (Beside(**shared | other.model_dump(exclude_unset=True)) for other in self.beside)
+        others = (Beside.model_validate(shared | other.model_dump(exclude_unset=True)) for other in self.beside)
         return [Beside(**self.model_dump(include=set(Beside.model_fields))), *others]
 
     @property

@@ -31,6 +31,7 @@ def test_the_patches_that_move_are_kept_and_a_still_clip_is_covered_evenly():
 def test_pooling_keeps_direction_and_tells_still_pictures_apart():
     torch.manual_seed(0)
     encoder, clips = encoders.create("vjepa2", "none", layer=1), moving_square()
+    clips[:, 0, 2:] *= -1  # The square changes colour on its way.
     forwards, backwards = encoder(torch.cat([clips, clips.flip(2)])).pooled[:, 1024:]
     assert torch.cosine_similarity(forwards, backwards, dim=0) < -0.3
     still = encoder(torch.randn(2, 3, 1, 32, 48).expand(-1, -1, 4, -1, -1))
