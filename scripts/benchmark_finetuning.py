@@ -14,6 +14,7 @@ from dataclasses import replace
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
@@ -21,8 +22,8 @@ from class_mixes import MIXES, draws
 from filelock import FileLock
 
 from acan_data import open_dataset
+from acan_data.building.build import build
 from acan_data.records import Collection, Record
-from acan_data.sources.low_light import Camera
 from acan_train import cli, load_model, methods, recipes
 from acan_train.evaluation.paired import paired_interval
 from acan_train.evaluation.predictions import predict_split
@@ -37,7 +38,7 @@ from acan_train.runtime.hardware import process_state
 
 NETWORK = "--frames 4 --size 96 --max-steps 150 --set frozen_stages=3 --set stride=whole --set test_clips=1"
 EVEN, PLAIN = "--target-mix even", "--recipe compare/finetune-source-only"
-# Each row's flags. `@NAME` is a derived dataset, and `<ROW` is a model for `acan adapt`. Source-only never reads the
+# Each row's flags. `@partial` is a derived dataset, and `<ROW` is a model for `acan adapt`. Source-only never reads the
 # target while it trains, so its rows share one training.
 ROWS = {
     "unadapted": "--recipe compare/finetune-no-target-statistics --set normalise_by_domain=false",
@@ -53,8 +54,6 @@ ROWS = {
     "--set method_options.correlation_domain_weight=4",
     "partial acan": "@partial --recipe finetune",
     "partial-acan": "@partial --recipe partial",
-    "pooled": f"@pooled {EVEN} {PLAIN}",
-    "two sources": f"@two {EVEN} {PLAIN} --source dusk",
 }
 # The first row of each part is the baseline of the others.
 PARTS = {
@@ -63,7 +62,6 @@ PARTS = {
     "gradients": ["watched"],
     "source-free": ["unadapted", "held back", "statistics", "shot"],
     "partial": ["partial acan", "partial-acan"],
-    "sources": ["pooled", "two sources"],
     "mixes": ["unadapted"],
 }
 
@@ -86,39 +84,26 @@ class Watched(ACAN):
 methods.registry.built_in["watched"] = f"{__name__}:Watched"
 
 
-def derive(options, name):
-    """`partial` has five classes in the dark. `two` adds the lit validation clips, filmed at dusk, as a source."""
-    from acan_data.building.build import build
-    from acan_data.video.decode import decode_frames
-    from acan_data.video.encode import encode_rgb
-
-    dataset, records = open_dataset(options.data), []
-    if (options.out / name).exists():
-        return options.out / name
-    for domain, part in [("lit", "train"), ("dark", "train"), ("dark", "test"), ("lit", "validation")]:
-        split, at_dusk = dataset.split(domain, part), part == "validation"
-        for index, entry in enumerate(split.entries):
-            if name == "partial" and (at_dusk or (domain == "dark" and entry.label % 2)):
-                continue
-            if not (path := options.out / "clips" / f"{entry.content}.mp4").exists():
-                mp4, rng = split.read(index), np.random.default_rng(index)
-                if at_dusk:
-                    frames = decode_frames(mp4, range(entry.frames))
-                    mp4 = encode_rgb((Camera().darken(frame, 0.15, rng) for frame in frames), quantiser=14)
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(mp4)
-            place = ("dusk" if name == "two" else "lit", "train") if at_dusk else (domain, part)
-            records.append(Record(path, entry.name, *place, split.classes[entry.label]))
-    with (options.out / f"{name}.log").open("w") as log, redirect_stderr(log):
-        build(lambda _: Collection(records, dataset.manifest.classes), options.out / name)
-    return options.out / name
+def partial_dataset(options):
+    """The benchmark with every other class left out of the dark domain."""
+    dataset, out, records = open_dataset(options.data), options.out / "partial", []
+    options.out.mkdir(parents=True, exist_ok=True)
+    with FileLock(out.with_suffix(".lock")), TemporaryDirectory() as scratch:
+        if out.exists():
+            return out
+        for domain, part in [("lit", "train"), ("dark", "train"), ("dark", "test")]:
+            split = dataset.split(domain, part).where(lambda entry, lit=domain == "lit": lit or entry.label % 2 == 0)
+            for index, entry in enumerate(split.entries):
+                (path := Path(scratch, f"{entry.content}.mp4")).write_bytes(split.read(index))
+                records.append(Record(path, entry.name, domain, part, split.classes[entry.label]))
+        build(lambda _: Collection(records, dataset.manifest.classes), out)
+    return out
 
 
 def train(options, row, seed):
     run, words, data = options.out / "runs" / row / f"seed-{seed}", shlex.split(ROWS[row]), options.data
-    if words[0].startswith("@"):
-        with FileLock(options.out / "deriving.lock"):
-            data = derive(options, words.pop(0)[1:])
+    if words[0] == "@partial":
+        data, words = partial_dataset(options), words[1:]
     start = ["train", "--source", "lit", *shlex.split(f"{NETWORK} {options.flags}")]
     if words[0].startswith("<"):
         start = ["adapt", train(options, words.pop(0)[1:], seed)]
