@@ -149,7 +149,7 @@ def statistics(options, mix, seed):
             for row, keys in rows.items():
                 source_free = replace(task, sources=[], saved=model.config, target=target.unlabelled())
                 reading = Reading(source_free, recipes.load("finetune", keys), reader)
-                scores[row].append(np.mean(right(for_target(model, reading), reader, target)))
+                scores[row].append(np.mean(right(for_target(model, [], reading), reader, target)))
     return {row: 100 * np.mean(values) for row, values in scores.items()}
 
 

@@ -28,14 +28,17 @@ def for_domain(model: Model, reading: Reading, split: Split) -> Model:
     return model
 
 
-def for_target(model: Model, reading: Reading) -> Model:
+def for_sources(model: Model, reading: Reading) -> list[Model]:
+    return [for_domain(model, reading, source) for source in teachers(reading.task, reading.recipe)]
+
+
+def for_target(model: Model, on_sources: list[Model], reading: Reading) -> Model:
     """Unless the target is known to be even, it gets only the part of its statistics that is safe on any mix."""
     recipe, task = reading.recipe, reading.task
     adapted = for_domain(model, reading, task.target)
     is_even = recipe.target_mix == "even" or model.method.assumes_even_target
     if adapted.config.batchnorm_statistics == "target" and not is_even:
-        sources = teachers(task, recipe)
-        hold_back(adapted.method, (for_domain(model, reading, sources[0]) if sources else model).method)
+        hold_back(adapted.method, (on_sources[0] if on_sources else model).method)
     mix = shares_of(recipe.target_mix, task.classes)
     if mix is None or is_even or model.method.fits_tables():
         return adapted
@@ -43,12 +46,12 @@ def for_target(model: Model, reading: Reading) -> Model:
     return adapted.changed(class_bias=tuple(bias_for_mix(logits, mix).tolist()))
 
 
-def with_familiarity(model: Model, reading: Reading) -> Model:
+def with_familiarity(model: Model, on_sources: list[Model], reading: Reading) -> Model:
     """A run without sources keeps what its saved model knows of them."""
     sources = teachers(reading.task, reading.recipe)
     model = model.changed(knows_source=bool(sources) or model.config.knows_source)
     if sources:
-        seen = [_sampled(for_domain(model, reading, source), reading, source) for source in sources]
+        seen = [_sampled(own, reading, source) for own, source in zip(on_sources, sources, strict=True)]
         labels = torch.tensor([label for _, split in seen for label in split.labels])
         features = torch.cat([verdicts.features for verdicts, _ in seen])
         model.familiarity = Familiarity(len(model.config.classes), features.shape[1])

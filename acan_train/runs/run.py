@@ -15,7 +15,7 @@ from acan_train.models.inputs import reader_for
 from acan_train.models.model import Model
 from acan_train.recipes.mix import shares_of
 from acan_train.recipes.recipe import Recipe
-from acan_train.runs.adapting import for_target, unadapted, with_familiarity
+from acan_train.runs.adapting import for_sources, for_target, unadapted, with_familiarity
 from acan_train.runs.fitting import count_steps, fit
 from acan_train.runs.folder import RunFolder
 from acan_train.runs.metrics import Metrics
@@ -92,7 +92,8 @@ def _stages(
     model = fit(model, reading, steps, kept, accelerator)
     opinions = {at: merits(with_weights(model, snapshots.weights(at)), reading, evidence) for at in snapshots.steps}
     trained = with_weights(model, snapshots.weights(choose(opinions, recipe.selection)))
-    model = with_familiarity(for_target(trained, reading), reading)
+    on_sources = for_sources(trained, reading)
+    model = with_familiarity(for_target(trained, on_sources, reading), on_sources, reading)
 
     scored = evidence.get("scored target")
     result = judge(model, None if scored else unadapted(trained, saved, reading), reading, scored)

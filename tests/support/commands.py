@@ -1,5 +1,6 @@
 """Running the `acan` command, in this process or in its own."""
 
+import os
 import subprocess
 import sys
 import time
@@ -50,9 +51,10 @@ def spawn(*command, **options):
     return done.stdout
 
 
-def training_flags(data, out, *more):
-    """A run of a few seconds. Later flags win."""
+def training_flags(data, out, *more, cached=True):
+    """A run of a few seconds, most of which would go on decoding. Later flags win."""
     flags = ["--data", data, "--source", "day", "--target", "night", "--out", out, "--recipe", "demo"]
+    flags += ["--cache", Path(os.environ["HF_HOME"], "frames")] if cached else []
     flags += ["--max-steps", 4, "--batch-size", 4, "--size", 32, "--workers", 0, "--set", "test_clips=2", *more]
     return [str(flag) for flag in flags]
 

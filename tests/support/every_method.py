@@ -38,7 +38,7 @@ class Picky(ClassifierMethod):
 
 def main(data, out):
     task = Task.between(open_dataset(data), ["day"], "night")
-    runtime = runs.Runtime(workers=0, trackers=())
+    runtime = runs.Runtime(workers=0, cache=out / "frames", trackers=())
     exact = {"freeze_batchnorm": True, "max_steps": 3, "batch_size": 6, "size": 32, "test_clips": 1}
     exact["optimizer"] = {"name": "sgd", "learning_rate": 0.1}
     methods.registry.built_in["picky"] = "__main__:Picky"

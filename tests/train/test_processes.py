@@ -43,7 +43,8 @@ def test_two_ranks_give_the_weights_losses_and_score_of_one_process(trained, nam
     one, two = (RunFolder(folder / name) for folder in trained)
     assert (one.read_record()["processes"], two.read_record()["processes"]) == (1, 2)
     first, second = (
-        {key: value for key, value in weights_of(run.path).items() if value.is_floating_point()} for run in (one, two)
+        {key: value for key, value in weights_of(run.path).items() if not key.startswith("familiarity")}
+        for run in (one, two)
     )
     torch.testing.assert_close(first, second, rtol=1e-4, atol=2e-6)
     assert two.read_log() == [pytest.approx(row, rel=1e-3, abs=1e-6) for row in one.read_log()]

@@ -34,7 +34,10 @@ def test_grad_cam_on_a_framewise_encoder_equals_the_classic_activation_map(toy_d
     clips = Clips(open_dataset(toy_data).split("night", "test"), model.config.shape)
     with torch.no_grad():
         view = clips.for_scoring(0, 1)
-        tap, weights = model.method.encoder(model.normalise(view)).tap[0], model.method.classifier.linear.weight
+        tap, weights = (
+            model.method.encoder(model.from_pixels(view, model.config.levelling)).tap[0],
+            model.method.classifier.linear.weight,
+        )
         classic = torch.einsum("c,cthw->thw", weights[model(view).argmax()], tap).relu() / tap[0].numel()
     assert classic.any()
     torch.testing.assert_close(torch.from_numpy(probes.activation_map(model, clips, 0).heat), classic)

@@ -205,7 +205,7 @@ def test_a_damaged_clip_stops_the_run_and_is_named(toy_data, tmp_path, workers):
     with split.shard_of(3).open("r+b") as shard:
         shard.seek(split.entries[3].offset + 900)
         shard.write(b"damage")
-    message = refusal("train", *training_flags(tmp_path / "data", tmp_path / "run", "--workers", workers))
+    message = refusal("train", *training_flags(tmp_path / "data", tmp_path / "run", "--workers", workers, cached=False))
     assert split.entries[3].name in message
     assert "night/train/shard-00000.tar" in message
 

@@ -5,12 +5,20 @@ from hypothesis import strategies as st
 from scipy.stats import ttest_1samp
 
 from acan_train.evaluation.paired import paired_interval
+from acan_train.evaluation.scores import Scores
+from acan_train.runs.metrics import Metrics
 from acan_train.sweeps.paper import TABLES
 from acan_train.sweeps.plan import Direction, Plan
 from acan_train.sweeps.rows import choose_baselines, load_rows
 from acan_train.sweeps.tables import write_tables
 
 CUSTOM = Direction(source="day", target="night", data="", kind="custom", checksum="", partial=[])
+SCORES = Scores(
+    top1=0, top1_interval=(0, 0), mean_class_accuracy=0, split="test", videos=100, class_accuracy={}, confusion=[]
+)
+FACTS = dict.fromkeys(("method", "encoder", "source", "target", "selection", "batchnorm_statistics"), "")
+FACTS |= {"seed": 0, "steps": 0, "selected_step": 0, "points_lost_to_oracle": None, "uses_target_labels": False}
+FACTS |= {"sources": [], "snapshots": [], "partial": [], "normalisation": {}, "dataset": {}}
 
 
 def table_of(rows, scores, out, direction=CUSTOM, baseline=None):
@@ -22,8 +30,8 @@ def table_of(rows, scores, out, direction=CUSTOM, baseline=None):
         for job, score in zip(plan.jobs_of(row, direction, out), values, strict=False):
             with job.folder.claim(job.settings, {}):
                 job.folder.predictions.write_text("label,class\n" + "a,a\n" * score + "a,b\n" * (100 - score))
-                facts = {"target_videos": 100, "target_split": "test", "collapse_warning": score == 25}
-                job.folder.finish({"target_top1": score, **facts})
+                scores = SCORES.model_copy(update={"top1": score})
+                job.folder.finish(Metrics(**FACTS, scores=scores, collapse_warning="few" if score == 25 else None))
     return write_tables(plan, out)
 
 
