@@ -1,6 +1,10 @@
+import re
+
 import pytest
+import yaml
 from hypothesis import given
 from hypothesis import strategies as st
+from support.reference import ROOT
 
 from acan_data import AcanError
 from acan_train import methods, recipes
@@ -85,3 +89,12 @@ def test_only_the_papers_recipes_flip():
     assert {name for name in recipes.names() if recipes.load(name).flip} == {
         name for name in recipes.names() if name.startswith("paper/")
     }
+
+
+def test_the_documented_keys_are_all_the_keys_with_the_values_that_a_run_gets():
+    rows = re.findall(r"^\| `([\w.]+)` \| `(.*?)` \| `(.*?)` \|", (ROOT / "docs/training.md").read_text(), re.MULTILINE)
+    for column, name in enumerate(("default", None), start=1):
+        values = recipes.complete(recipes.load(name)).model_dump(mode="json", exclude={"method_options", "encoder_options"})
+        values |= {f"optimizer.{key}": value for key, value in values.pop("optimizer").items()}
+        values["beside"] = [backbone["encoder"] for backbone in values["beside"]]
+        assert {row[0]: yaml.safe_load(row[column]) for row in rows} == values
