@@ -70,7 +70,8 @@ def tasks():
 
 def new(name, source, kind=Rows, **options):
     width = source.rows.shape[2]
-    backbones = SimpleNamespace(spec=Spec(width, 1), widths=WIDTHS * (width // sum(WIDTHS)) or [width])
+    emphasis = default_model().frozen.emphasis().repeat(width // sum(WIDTHS)) if width > 1024 else torch.ones(width)
+    backbones = SimpleNamespace(spec=Spec(width, 1), emphasis=lambda: emphasis)
     return methods.create(name, kind(backbones), int(source.labels.max()) + 1, **options)
 
 
@@ -219,7 +220,7 @@ def unfamiliar():
         taught, is_new = some(source, torch.isin(source.labels, known)), ~torch.isin(target.labels, known)
         taught, familiarity = Table(taught.rows, torch.searchsorted(known, taught.labels)), Familiarity(7, sum(WIDTHS))
         probabilities = ridge([taught], target).predict(target.rows[:, 0]).softmax(1)
-        familiarity.learn_source(taught.rows[:, 0], taught.labels, WIDTHS)
+        familiarity.learn_source(taught.rows[:, 0], taught.labels, default_model().frozen.emphasis())
         familiarity.learn_target(target.rows[:, 0], probabilities)
         score = familiarity(target.rows[:, 0])
         flagged = [(score[side] > UNFAMILIAR).float().mean() for side in (is_new, ~is_new)]

@@ -46,10 +46,9 @@ class Encoder(nn.Module):
     def forward(self, clips: Tensor) -> Features:
         raise NotImplementedError
 
-    @property
-    def pooled_parts(self) -> list[int]:
-        """The widths of the networks whose features lie side by side in `pooled`."""
-        return [self.spec.pooled_width]
+    def emphasis(self) -> Tensor:
+        """How much each pooled feature should count, once all are standardised. Its mean square is 1."""
+        return torch.ones(self.spec.pooled_width)
 
     @torch.no_grad()
     def blank_features(self, frames: int, size: int) -> Features:
@@ -91,8 +90,3 @@ class Encoder(nn.Module):
         for stage in stages if count == "all" else stages[:count]:
             for parameter in stage:
                 parameter.requires_grad_(False)
-
-
-def equal_shares(widths: list[int]) -> Tensor:
-    """A factor for each standardised feature that gives every part the same total variance, however wide it is."""
-    return torch.cat([torch.full((width,), (sum(widths) / len(widths) / width) ** 0.5) for width in widths])

@@ -64,6 +64,10 @@ class VJEPA(Encoder):
             hidden = block(hidden, rotation)
         return layer_norm(hidden, (WIDTH,), eps=1e-6)
 
+    def emphasis(self) -> Tensor:
+        """The change is the noisier half, and few classes need it."""
+        return torch.tensor([1, 0.5]).repeat_interleave(WIDTH) / 0.625**0.5
+
     def load_pretrained(self) -> None:
         with fetching(REPO_ID):
             path = hf_hub_download(REPO_ID, "model.safetensors", revision=HUB_REVISIONS[REPO_ID])

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from acan_train.encoders.base import Encoder, Features, equal_shares
+from acan_train.encoders.base import Encoder, Features
 from acan_train.features.backbones import Backbones
 from acan_train.plugins.options import Options
 
@@ -11,15 +11,17 @@ from acan_train.plugins.options import Options
 class Rows(Encoder):
     """Takes a row apart, and learns nothing."""
 
+    shares: Tensor
+
     def __init__(self, backbones: Backbones) -> None:
         super().__init__(Options())
-        self.spec, self.widths = backbones.spec, backbones.widths
+        self.spec = backbones.spec
+        self.register_buffer("shares", backbones.emphasis(), persistent=False)
         # A function: the shape costs a pass of the backbones, and copying this module must not copy them.
         self.tap_grid = lambda: backbones.blanks[0].tap.shape[2:]
 
-    @property
-    def pooled_parts(self) -> list[int]:
-        return self.widths
+    def emphasis(self) -> Tensor:
+        return self.shares.clone()
 
     def forward(self, rows: Tensor) -> Features:
         pooled, tap = rows[:, : self.spec.pooled_width], rows[:, self.spec.pooled_width :]
@@ -33,12 +35,9 @@ class Adapter(Rows):
     Its BatchNorm gives each domain statistics of its own, which a transformer would otherwise lack.
     """
 
-    scale: Tensor
-
     def __init__(self, backbones: Backbones) -> None:
         super().__init__(backbones)
         width = self.spec.pooled_width
-        self.register_buffer("scale", equal_shares(self.pooled_parts), persistent=False)
         self.pooled_norm = nn.BatchNorm1d(width, affine=False)
         self.tap_norm = nn.BatchNorm3d(self.spec.tap_width, affine=False)
         self.hidden, self.out = nn.Linear(width, width // 4), nn.Linear(width // 4, width)
@@ -47,7 +46,7 @@ class Adapter(Rows):
 
     def forward(self, rows: Tensor) -> Features:
         pooled, tap = super().forward(rows)
-        pooled = self.pooled_norm(pooled) * self.scale
+        pooled = self.pooled_norm(pooled) * self.shares
         if tap.shape[2]:
             tap = self.tap_norm(tap.contiguous(memory_format=torch.channels_last_3d))
         return Features(pooled + self.out(self.hidden(pooled).relu()), tap)

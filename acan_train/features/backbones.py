@@ -65,6 +65,11 @@ class Backbones(nn.ModuleList):
     def digests(self) -> list[str]:
         return [digest(network) for network in self.networks]
 
+    def emphasis(self) -> Tensor:
+        """Gives every backbone's standardised features the same total variance, however many they are."""
+        mean_width = sum(self.widths) / len(self)
+        return torch.cat([net.emphasis() * (mean_width / net.spec.pooled_width) ** 0.5 for net in self.networks])
+
     def identity(self, number: int, levelling: Levelling) -> tuple[object, ...]:
         """All that decides a backbone's features, apart from the clip."""
         config, normalisation = self.configs[number], scale_and_shift(levelling, self.networks[number].spec)

@@ -9,7 +9,6 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy, one_hot
 
 from acan_train.encoders import Encoder
-from acan_train.encoders.base import equal_shares
 from acan_train.methods.base import LABEL_WEIGHT, Method, Table, Tables
 from acan_train.methods.shift import Separation, correct_for_shift
 from acan_train.plugins.options import Options
@@ -47,7 +46,7 @@ class Ridge(Method):
         rows, labels, counts = _pooled(tables.sources, self.num_classes)
         self.centre = counts @ rows / counts.sum()
         spread = (counts @ (rows - self.centre).square() / counts.sum()).sqrt()
-        self.scale = equal_shares(self.encoder.pooled_parts).to(rows.device) / spread.clamp(min=1e-6)
+        self.scale = self.encoder.emphasis().to(rows.device) / spread.clamp(min=1e-6)
         self.scale *= (spread > 1e-6) / len(spread) ** 0.5
         sources = len(rows)
         if known := tables.labelled:
@@ -122,7 +121,7 @@ def _separation(scores: Tensor, labels: Tensor, counts: Tensor) -> Separation:
     classes, shares = scores.shape[1], counts / counts.sum()
     in_class = one_hot(labels, classes).float()
     gap = (shares @ (scores * in_class).sum(1) * classes / (classes - 1)).clamp(min=1e-3)
-    noise = shares @ (scores - gap * (in_class - 1 / classes)).square().sum(1) / (classes - 1)
+    noise = shares @ (scores - _group_means(scores, in_class)).square().sum(1) / (classes - 1)
     # Smoothed, or a source without a single error would make the model certain of everything.
     slopes, doubt = torch.logspace(-1, 2.5, 71, device=scores.device), 1 / len(labels)
     losses = [

@@ -45,7 +45,7 @@ def correct_for_shift(scores: Tensor, source: Separation, known_mix: Tensor | No
         offset = evidence * _TRUST_IN_OFFSET * (scores.mean(0) - gap * (mix - even))
         prior = even.lerp(mix, evidence * _TRUST_IN_MIX)
     # Their errors do not shrink with them, so confidence has to fall faster than they do.
-    slope = source.slope * (_size(scores - offset) / source.size).clamp(min=0.01, max=1)
+    slope = source.slope * (_size(scores - offset) / source.size).clamp(min=0.01, max=1).sqrt()
     bias = slope * (prior.log() / sharpness - offset)
     if known_mix is None:
         return slope, bias

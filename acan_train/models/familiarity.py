@@ -4,8 +4,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cosine_similarity, normalize, one_hot
 
-from acan_train.encoders.base import equal_shares
-
 UNFAMILIAR = 1.0
 """The score that one in twenty of the source's own clips would pass."""
 _CLIPS_FOR_HALF_THE_OFFSET = 10
@@ -26,10 +24,9 @@ class Familiarity(nn.Module):
         for name, shape in shapes.items():
             self.register_buffer(name, torch.zeros(shape))
 
-    def learn_source(self, features: Tensor, labels: Tensor, parts: list[int]) -> None:
-        """`parts` are the widths of the backbones that lie side by side in the features."""
+    def learn_source(self, features: Tensor, labels: Tensor, emphasis: Tensor) -> None:
         self.centre, spread = features.mean(0), features.std(0, correction=0)
-        self.scale = equal_shares(parts) / spread.clamp(min=1e-6 + 0.1 * spread.mean())
+        self.scale = emphasis / spread.clamp(min=1e-6 + 0.1 * spread.mean())
         points, members = self._standard(features), one_hot(labels, len(self.means)).float()
         sums = members.T @ points
         self.means = sums / members.sum(0).clamp(min=1)[:, None]

@@ -55,7 +55,7 @@ def with_familiarity(model: Model, on_sources: list[Model], reading: Reading) ->
         labels = torch.tensor([label for _, split in seen for label in split.labels])
         features = torch.cat([verdicts.features for verdicts, _ in seen])
         model.familiarity = Familiarity(len(model.config.classes), features.shape[1])
-        model.familiarity.learn_source(features, labels, model.method.encoder.pooled_parts)
+        model.familiarity.learn_source(features, labels, model.method.encoder.emphasis().cpu())
     if model.familiarity and reading.recipe.target_statistics:
         probabilities, features = _sampled(model, reading, reading.task.target)[0]
         model.familiarity.cpu().learn_target(features, probabilities)

@@ -123,7 +123,7 @@ def test_a_class_left_out_of_training_is_unfamiliar_and_an_offset_is_not():
         Familiarity(CLASSES, WIDTH),
     )
     source, target = table([50] * CLASSES, means=means), table([100] * CLASSES + [20], 2, means)
-    familiarity.learn_source(source.rows[:, 0], source.labels, [WIDTH])
+    familiarity.learn_source(source.rows[:, 0], source.labels, torch.ones(WIDTH))
     familiarity.learn_target(target.rows[:, 0], one_hot(target.labels % CLASSES).float())
     flagged = (familiarity(target.rows[:, 0]) > UNFAMILIAR).float()
     assert flagged[:-20].mean() < 0.15 < 0.9 < flagged[-20:].mean()

@@ -94,7 +94,9 @@ def test_only_the_papers_recipes_flip():
 def test_the_documented_keys_are_all_the_keys_with_the_values_that_a_run_gets():
     rows = re.findall(r"^\| `([\w.]+)` \| `(.*?)` \| `(.*?)` \|", (ROOT / "docs/training.md").read_text(), re.MULTILINE)
     for column, name in enumerate(("default", None), start=1):
-        values = recipes.complete(recipes.load(name)).model_dump(mode="json", exclude={"method_options", "encoder_options"})
+        values = recipes.complete(recipes.load(name)).model_dump(
+            mode="json", exclude={"method_options", "encoder_options"}
+        )
         values |= {f"optimizer.{key}": value for key, value in values.pop("optimizer").items()}
         values["beside"] = [backbone["encoder"] for backbone in values["beside"]]
         assert {row[0]: yaml.safe_load(row[column]) for row in rows} == values
