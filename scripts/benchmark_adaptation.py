@@ -23,6 +23,7 @@ from acan_train import methods, recipes
 from acan_train.encoders import Spec
 from acan_train.features.adapter import Adapter, Rows
 from acan_train.methods import Batch, Table, Tables
+from acan_train.methods.shot import SHOT
 from acan_train.models.familiarity import UNFAMILIAR, Familiarity
 from acan_train.models.inputs import Inputs, reader_for
 from acan_train.runs.starting import start
@@ -32,7 +33,7 @@ from acan_train.runtime.processes import ALONE
 from acan_train.training.statistics import estimate_statistics, hold_back
 from acan_train.training.stepper import Stepper
 
-WIDTHS, DRAWS, SLOW_DRAWS, STEPS = [2048, 512], 30, 3, 300
+WIDTHS, DRAWS, SLOW_DRAWS, STEPS = [2048, 512], 30, 2, 300
 
 
 @cache
@@ -86,10 +87,10 @@ def refitted(method, target, mix=None):
     return method
 
 
-def stepped(name, source, target):
-    torch.manual_seed(0)
+def stepped(name, source, target, seed=0):
+    torch.manual_seed(seed)
     method, balance = new(name, source, Adapter, dropout=0.8), 1 / source.labels.bincount()[source.labels]
-    stepper = Stepper(method, recipes.load("xclip"), STEPS, start_accelerator("fp32"))
+    stepper = Stepper(method, recipes.load("xclip", {"seed": seed}), STEPS, start_accelerator("fp32"))
     for step in range(STEPS):
         ours, theirs = balance.multinomial(32, replacement=True), torch.randint(len(target.rows), (32,))
         with torch.enable_grad():
@@ -204,6 +205,25 @@ def labels():
         print(f"| {task} | {judged(without, pool)[0]:.1f} |", " | ".join(cells), "|")
 
 
+def source_free():
+    """An adapter that learned on the source alone, then SHOT on the dark clips."""
+    source, target, scores = table("lit"), table("dark"), defaultdict(list)
+    for seed in range(3):
+        method = with_statistics(stepped("source-only", source, source, seed), source)
+        scores["unadapted"].append(judged(method, target)[0])
+        scores["statistics, whole"].append(judged(with_statistics(method, target), target)[0])
+        (shot := SHOT(method)).begin(0, len(target.rows))
+        recipe = recipes.load("shot", {"encode_once": 1, "seed": seed})
+        stepper = Stepper(shot, recipe, recipe.max_steps, start_accelerator("fp32"))
+        for step in range(recipe.max_steps):
+            chosen = torch.randperm(len(target.rows))[: recipe.batch_size]
+            with torch.enable_grad():
+                stepper(Batch(chosen[:0], chosen[:0], target.rows[chosen, 0], target_indices=chosen), step)
+        scores["shot"].append(judged(with_statistics(method.eval(), target), target)[0])
+    for row, values in scores.items():
+        print(f"{row}: {np.mean(values):.1f}, gain {interval(np.subtract(values, scores['unadapted']))}")
+
+
 def sources():
     """ARID as a second source of three of the ten classes."""
     both = [table("lit"), table("arid", *open_dataset(sys.argv[1]).manifest.classes)]
@@ -230,9 +250,10 @@ def unfamiliar():
 
 PARTS = {
     "default": lambda: compare(default_rows, DRAWS),
-    "statistics": lambda: compare(statistics_rows, DRAWS // 3),
+    "statistics": lambda: compare(statistics_rows, DRAWS // 5),
     "infomax": lambda: compare(infomax_rows, SLOW_DRAWS),
     "labels": labels,
+    "source-free": source_free,
     "sources": sources,
     "unfamiliar": unfamiliar,
 }

@@ -2,7 +2,7 @@
 
     python scripts/benchmark_finetuning.py LOW_LIGHT OUT PART... [--jobs N] [--seeds N] [--flags "FOR ACAN TRAIN"]
 
-Finished runs are kept. `choices` and `mixes` report no test score.
+Finished runs are kept. `mixes` reads no test label.
 """
 
 import shlex
@@ -38,6 +38,7 @@ from acan_train.runtime.hardware import process_state
 
 NETWORK = "--frames 4 --size 96 --max-steps 150 --set frozen_stages=3 --set stride=whole --set test_clips=1"
 EVEN, PLAIN = "--target-mix even", "--recipe compare/finetune-source-only"
+FROZEN = "--recipe adapter --encoder timm/resnet18.a1_in1k --max-steps 400"
 # Each row's flags. `@partial` is a derived dataset, and `<ROW` is a model for `acan adapt`. Source-only never reads the
 # target while it trains, so its rows share one training.
 ROWS = {
@@ -45,23 +46,19 @@ ROWS = {
     "colour alone": "<unadapted --set target_statistics=false",
     "statistics": f"<unadapted {EVEN}",
     "held back": "<unadapted",
-    "shot": "<unadapted --recipe shot --set frozen_stages=3 --batch-size 16 --max-steps 50",
     **{name: f"{EVEN} --recipe compare/finetune-{name}" for name in ("dann", "acan-base", "target-only")},
     "acan": f"{EVEN} --recipe finetune",
     "watched": f"{EVEN} --recipe finetune --method watched --set method_options.ramp=true",
-    "constant": f"{EVEN} --recipe finetune --set method_options.ramp=false",
-    "strong": f"{EVEN} --recipe finetune --set method_options.video_domain_weight=2 "
-    "--set method_options.correlation_domain_weight=4",
-    "partial acan": "@partial --recipe finetune",
-    "partial-acan": "@partial --recipe partial",
+    "partial acan": f"@partial {FROZEN} --method acan",
+    "partial-acan": f"@partial {FROZEN} --method partial-acan",
+    "partial source-only": f"@partial {FROZEN} --method source-only",
 }
 # The first row of each part is the baseline of the others.
 PARTS = {
     "methods": ["statistics", "colour alone", "acan", "acan-base", "dann", "target-only"],
-    "choices": ["statistics", "acan", "constant", "strong"],
     "gradients": ["watched"],
-    "source-free": ["unadapted", "held back", "statistics", "shot"],
-    "partial": ["partial acan", "partial-acan"],
+    "source-free": ["unadapted", "held back", "statistics"],
+    "partial": ["partial acan", "partial-acan", "partial source-only"],
     "mixes": ["unadapted"],
 }
 
@@ -119,12 +116,8 @@ def train(options, row, seed):
     return run
 
 
-def hits(options, part, row, seed):
-    run = train(options, row, seed)
-    if part != "choices":
-        return read_hits(run / "predictions.csv")
-    model, reader, task = opened(options, run)  # The training clips' labels, which these runs never read, add evidence.
-    return right(model, reader, task.whole_target()) + right(model, reader, task.dataset.split("dark", "validation"))
+def hits(options, row, seed):
+    return read_hits(train(options, row, seed) / "predictions.csv")
 
 
 def opened(options, run):
@@ -173,7 +166,7 @@ def main(options):
     seeds = range(options.seeds)
     with ProcessPoolExecutor(options.jobs, get_context("spawn")) as pool:
         jobs = {
-            part: {row: [pool.submit(hits, options, part, row, seed) for seed in seeds] for row in PARTS[part]}
+            part: {row: [pool.submit(hits, options, row, seed) for seed in seeds] for row in PARTS[part]}
             for part in options.parts
         }
         for part, rows in jobs.items():
