@@ -4,7 +4,7 @@ import copy
 from typing import Self
 
 import torch
-from pydantic import PositiveFloat
+from pydantic import Field, PositiveFloat
 from torch import Tensor
 from torch.nn.functional import cross_entropy, one_hot
 
@@ -17,8 +17,8 @@ _BACKFITS = 10
 
 
 class RidgeConfig(Options):
-    penalty: PositiveFloat = 0.7
-    """On the weights, for rows that are scaled to a mean length of 1."""
+    penalties: tuple[PositiveFloat, ...] = Field(default=(0.7, 3, 12), min_length=1)
+    """On the weights, for rows of mean length 1. The source's leave-one-out loss chooses among them."""
     adapt: bool = True
     """If not, the target has no say."""
 
@@ -52,15 +52,19 @@ class Ridge(Method):
         if known := tables.labelled:
             rows, labels = torch.cat([rows, known.rows.mean(1)]), torch.cat([labels, known.labels])
             counts = torch.cat([counts, counts.new_full(known.labels.shape, LABEL_WEIGHT)])
-        self.weights, held_out = _ridge(self._standard(rows), self._goals(labels), counts, self.config.penalty)
-        self.separation = torch.stack(_separation(held_out[:sources], labels[:sources], counts[:sources]))
+        fits = []
+        for penalty in self.config.penalties:
+            weights, held_out = _ridge(self._standard(rows), self._goals(labels), counts, penalty)
+            fits.append((*_separation(held_out[:sources], labels[:sources], counts[:sources]), weights))
+        _, separation, self.weights = min(fits, key=lambda fit: fit[0])
+        self.separation = torch.stack(separation)
         self._adapt(tables)
 
     def refit(self, tables: Tables) -> None:
         if known := tables.labelled:  # The source's weights are the prior, and the labels mend what they get wrong.
             rows = self._standard(known.rows.mean(1))
             errors, counts = self._goals(known.labels) - rows @ self.weights, rows.new_full((len(rows),), LABEL_WEIGHT)
-            self.weights = self.weights + _ridge(rows, errors, counts, self.config.penalty)[0]
+            self.weights = self.weights + _ridge(rows, errors, counts, min(self.config.penalties))[0]
         self._adapt(tables)
 
     def without_adaptation(self) -> Self:
@@ -117,15 +121,17 @@ def _ridge(rows: Tensor, goals: Tensor, counts: Tensor, penalty: float) -> tuple
     return weights, (rows @ weights - own_say * goals) / (1 - own_say)
 
 
-def _separation(scores: Tensor, labels: Tensor, counts: Tensor) -> Separation:
+def _separation(scores: Tensor, labels: Tensor, counts: Tensor) -> tuple[float, Separation]:
+    """With the cross-entropy that its slope gives."""
     classes, shares = scores.shape[1], counts / counts.sum()
     in_class = one_hot(labels, classes).float()
     gap = (shares @ (scores * in_class).sum(1) * classes / (classes - 1)).clamp(min=1e-3)
     noise = shares @ (scores - _group_means(scores, in_class)).square().sum(1) / (classes - 1)
     # Smoothed, or a source without a single error would make the model certain of everything.
-    slopes, doubt = torch.logspace(-1, 2.5, 71, device=scores.device), 1 / len(labels)
+    slopes, doubt = torch.logspace(-1, 3, 81, device=scores.device), 1 / len(labels)
     losses = [
         shares @ cross_entropy(slope * scores, labels, reduction="none", label_smoothing=doubt) for slope in slopes
     ]
     size = (shares @ scores.square().mean(1)).sqrt()
-    return Separation(gap, noise.clamp(min=1e-6), size.clamp(min=1e-6), slopes[torch.stack(losses).argmin()])
+    loss, best = torch.stack(losses).min(0)
+    return float(loss), Separation(gap, noise.clamp(min=1e-6), size.clamp(min=1e-6), slopes[best])

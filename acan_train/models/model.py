@@ -87,7 +87,7 @@ class Model(nn.Module):
         with self.method.encoder.register_forward_hook(lambda _, __, features: seen.append(features)):
             probabilities = self._logits(inputs).float().softmax(1)
         pooled = (seen[0] if seen else self.method.encoder(inputs)).pooled.float()
-        pooled = pooled.view(-1, probabilities.shape[0], pooled.shape[1]).mean(0)
+        pooled = pooled.reshape(-1, probabilities.shape[0], pooled.shape[1]).mean(0)
         return Verdicts(*(rows.unflatten(0, (-1, views)).mean(1) for rows in (probabilities, pooled)))
 
     @torch.no_grad()

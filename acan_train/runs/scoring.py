@@ -87,7 +87,7 @@ def measure(
         uses_target_labels=model.method.uses_target_labels or bool(config.labelled_clips),
         labels_used=len(config.labelled_clips),
         labels_unused=_labels_unused(task, recipe),
-        source_free=recipe.source_free if task.saved else None,
+        source_free=task.saved and ("refitting" if model.method.fits_tables() else recipe.source_free),
         normalisation={
             "domain": None if config.level_by_clip else colour_of(task, recipe, config.domain)[0],
             **config.colour.model_dump(mode="json"),
