@@ -5,8 +5,10 @@ import json
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import safetensors.torch
+import torch
 from huggingface_hub import constants
 from safetensors import SafetensorError, safe_open
 
@@ -14,6 +16,7 @@ from acan_data.system.files import write_atomically
 from acan_train.features.backbones import Parts
 
 _FORMAT_VERSION = 1
+_MOST_SCRAPS = 32
 
 
 def default_root() -> Path:
@@ -25,13 +28,14 @@ def short_digest(*facts: object) -> str:
 
 
 class FeatureStore:
-    """Files are only ever added, whole, so any number of processes can share the folder."""
+    """A file appears whole or not at all, and none is changed, so any number of processes can share the folder."""
 
     def __init__(self, root: Path, identity: Sequence[object], parts: Sequence[str]) -> None:
         self.folder, self.parts = root / f"features-{short_digest(_FORMAT_VERSION, *identity)}", parts
         self.rows: dict[str, Parts] = {}
         """By any of a row's names."""
         self._read: set[Path] = set()
+        self._scraps: dict[Path, list[list[str]]] = {}
         self.refresh()
 
     def refresh(self) -> None:
@@ -40,12 +44,27 @@ class FeatureStore:
             with suppress(SafetensorError, OSError), safe_open(path, "pt") as file:
                 self._read.add(path)
                 if set(self.parts) <= set(file.keys()):
-                    tensors = {part: file.get_tensor(part) for part in self.parts}
-                    for number, names in enumerate(json.loads(file.metadata()["names"])):
-                        row = {part: tensor[number] for part, tensor in tensors.items()}
-                        self.rows |= {name: row for name in names if name not in self.rows}
+                    self._take_in(path, file)
 
     def add(self, names: Sequence[Sequence[str]], rows: Parts) -> None:
         content = safetensors.torch.save(rows, {"names": json.dumps(names)})
         write_atomically(self.folder / f"{short_digest(names, self.parts)}.safetensors", content)
         self.refresh()
+        if len(self._scraps) >= _MOST_SCRAPS:
+            self._join_scraps()
+
+    def _take_in(self, path: Path, file: Any) -> None:
+        names, tensors = json.loads(file.metadata()["names"]), {part: file.get_tensor(part) for part in self.parts}
+        if len(names) < _MOST_SCRAPS and file.keys() == ["pooled"]:
+            self._scraps[path], tensors = names, {"pooled": tensors["pooled"].clone()}
+        for number, aliases in enumerate(names):
+            row = {part: tensor[number] for part, tensor in tensors.items()}
+            self.rows |= {name: row for name in aliases if name not in self.rows}
+
+    def _join_scraps(self) -> None:
+        """`predict` adds a file for each video, and every later run would have to open them all."""
+        scraps, self._scraps = self._scraps, {}
+        names = [aliases for some in scraps.values() for aliases in some]
+        self.add(names, {"pooled": torch.stack([self.rows[aliases[0]]["pooled"] for aliases in names])})
+        for path in scraps:
+            path.unlink(missing_ok=True)

@@ -71,6 +71,7 @@ def measure(
     mixed_code_warning: str | None,
 ) -> Metrics:
     recipe, task, config = reading.recipe, reading.task, model.config
+    source_free = "refitting" if model.method.fits_tables() else recipe.source_free
     return Metrics(
         scores=result.scores,
         outlook=result.outlook,
@@ -87,7 +88,7 @@ def measure(
         uses_target_labels=model.method.uses_target_labels or bool(config.labelled_clips),
         labels_used=len(config.labelled_clips),
         labels_unused=_labels_unused(task, recipe),
-        source_free=task.saved and ("refitting" if model.method.fits_tables() else recipe.source_free),
+        source_free=source_free if task.saved else None,
         normalisation={
             "domain": None if config.level_by_clip else colour_of(task, recipe, config.domain)[0],
             **config.colour.model_dump(mode="json"),
