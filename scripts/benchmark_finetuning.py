@@ -2,7 +2,7 @@
 
     python scripts/benchmark_finetuning.py LOW_LIGHT OUT PART... [--jobs N] [--seeds N] [--flags "FOR ACAN TRAIN"]
 
-Finished runs are kept. `mixes` reads no test label.
+Finished runs are kept. `choices` and `mixes` report on other clips than the test's.
 """
 
 import shlex
@@ -49,6 +49,8 @@ ROWS = {
     **{name: f"{EVEN} --recipe compare/finetune-{name}" for name in ("dann", "acan-base", "target-only")},
     "acan": f"{EVEN} --recipe finetune",
     "watched": f"{EVEN} --recipe finetune --method watched --set method_options.ramp=true",
+    "strong": f"{EVEN} --recipe finetune --set method_options.pcd_weight=20 "
+    "--set method_options.video_domain_weight=2 --set method_options.correlation_domain_weight=8",
     "partial acan": f"@partial {FROZEN} --method acan",
     "partial-acan": f"@partial {FROZEN} --method partial-acan",
     "partial source-only": f"@partial {FROZEN} --method source-only",
@@ -56,6 +58,7 @@ ROWS = {
 # The first row of each part is the baseline of the others.
 PARTS = {
     "methods": ["statistics", "colour alone", "acan", "acan-base", "dann", "target-only"],
+    "choices": ["acan", "strong"],
     "gradients": ["watched"],
     "source-free": ["unadapted", "held back", "statistics"],
     "partial": ["partial acan", "partial-acan", "partial source-only"],
@@ -116,8 +119,12 @@ def train(options, row, seed):
     return run
 
 
-def hits(options, row, seed):
-    return read_hits(train(options, row, seed) / "predictions.csv")
+def hits(options, part, row, seed):
+    run = train(options, row, seed)
+    if part != "choices":
+        return read_hits(run / "predictions.csv")
+    model, reader, task = opened(options, run)  # The training clips' labels, which these runs never read, add evidence.
+    return right(model, reader, task.whole_target()) + right(model, reader, task.dataset.split("dark", "validation"))
 
 
 def opened(options, run):
@@ -166,7 +173,7 @@ def main(options):
     seeds = range(options.seeds)
     with ProcessPoolExecutor(options.jobs, get_context("spawn")) as pool:
         jobs = {
-            part: {row: [pool.submit(hits, options, row, seed) for seed in seeds] for row in PARTS[part]}
+            part: {row: [pool.submit(hits, options, part, row, seed) for seed in seeds] for row in PARTS[part]}
             for part in options.parts
         }
         for part, rows in jobs.items():

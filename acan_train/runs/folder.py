@@ -92,8 +92,7 @@ class RunFolder:
         """Take the folder for a run with these `settings`. The `notes` are recorded, but may differ on resume."""
         self.check_is_ours()
         with exclusive(self.path / ".acan.lock", f"Another run is writing to {self.path}."):
-            if self.result_of(settings):
-                raise AcanError(f"Another run has just finished in {self.path}.")
+            self._check_same_run(settings)
             if not self.has_work:
                 versions = {name: version(name) for name in ("acan", "torch", "accelerate")}
                 versions["python"] = platform.python_version()

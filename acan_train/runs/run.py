@@ -55,11 +55,13 @@ def run(recipe: Recipe, task: Task, out: Path, runtime: Runtime) -> Metrics:
     evidence = task.evidence(recipe)
     shares_of(recipe.target_mix, task.classes)  # Refuses a wrong class now.
     accelerator = start_accelerator(recipe.precision, runtime.trackers, folder.trackers)
-    if metrics := processes.from_main(lambda: folder.result_of(Settings.for_task(recipe, task))):
-        log.info("%s is already finished.", out)
-        return metrics
+    # Refuses another run's folder before any weights are fetched. Only loading them shows if they are still the same.
+    processes.from_main(lambda: folder.result_of(Settings.for_task(recipe, task)))
     model = start(recipe, task, accelerator.device)
     settings = Settings.for_task(recipe, task, published_digest(model, recipe))
+    if metrics := processes.from_main(lambda: folder.result_of(settings)):
+        log.info("%s is already finished.", out)
+        return metrics
     with folder.claim(settings, _notes(task, accelerator)) if processes.rank() == 0 else nullcontext():
         described = {"source": task.source_name, "target": task.target.domain, "recipe": recipe.model_dump_json()}
         accelerator.init_trackers("acan", described)

@@ -53,7 +53,8 @@ def spawn(*command, **options):
 
 def training_flags(data, out, *more, cached=True):
     """A run of a few seconds, most of which would go on decoding. Later flags win."""
-    flags = ["--data", data, "--source", "day", "--target", "night", "--out", out, "--recipe", "demo"]
+    flags = ["--data", data, "--out", out, "--recipe", "demo"]
+    flags += [] if {"--source", "--target"} <= set(more) else ["--source", "day", "--target", "night"]
     flags += ["--cache", Path(os.environ["HF_HOME"], "frames")] if cached else []
     flags += ["--max-steps", 4, "--batch-size", 4, "--size", 32, "--workers", 0, "--set", "test_clips=2", *more]
     return [str(flag) for flag in flags]

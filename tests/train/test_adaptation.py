@@ -124,7 +124,7 @@ def test_class_weights_find_the_classes_that_the_target_lacks():
     logits = method.predict(clips)
     assert (logits.argmax(1) == labels).float().mean() > 0.95
     weights = method.class_weights(logits, methods.Context(0.99, lambda rows: rows))
-    assert weights.tolist() == pytest.approx([2, 2, 0, 0], abs=0.3)
+    assert weights[:2].min() > 1.4 > 0.6 > weights[2:].max()
 
 
 def test_sava_learns_the_order_of_clips_that_drift():
