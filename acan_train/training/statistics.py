@@ -1,7 +1,7 @@
 """BatchNorm statistics of the unlabelled target (AdaBN; Li et al., 2016).
 
-They alone give much of what adaptation gains, so every method gets them, the baselines too. But a deep layer's
-statistics also hold the target's mix of classes, and removing those takes class signal away.
+They alone give much of what adaptation gains, so every method gets them, the baselines too. But they
+also hold the target's mix of classes, and removing those takes class signal away.
 """
 
 import math
@@ -15,7 +15,6 @@ from tqdm import tqdm
 
 from acan_data.loading.order import Pick, Shuffled
 from acan_data.loading.workers import prefetch
-from acan_train.features.adapter import Rows
 from acan_train.methods import Method
 from acan_train.models.inputs import Inputs, Videos
 from acan_train.runtime import processes
@@ -23,7 +22,7 @@ from acan_train.runtime.processes import Team
 
 _BATCH_SIZE = 16
 _FEWEST_BATCHES, _MOST_BATCHES = 4, 64
-_FIRST_SHARE, _LAST_SHARE = 1.0, 0.2
+_SAFE_SHARE = 0.2
 
 
 def batchnorm_layers(module: nn.Module) -> list[_BatchNorm]:
@@ -51,13 +50,10 @@ def estimate_statistics(method: Method, inputs: Inputs, seed: int, team: Team) -
 
 @torch.no_grad()
 def hold_back(method: Method, source: Method) -> None:
-    """Moves the statistics back towards the source's: not at all in the first layer, and mostly in the last."""
-    layers = batchnorm_layers(method)
-    first = _LAST_SHARE if isinstance(method.encoder, Rows) else _FIRST_SHARE  # An adapter lies above all the layers.
-    shares = torch.linspace(first, _LAST_SHARE, len(layers)).tolist()
-    for layer, other, share in zip(layers, batchnorm_layers(source), shares, strict=True):
+    """Moves the statistics most of the way back to the source's."""
+    for layer, other in zip(batchnorm_layers(method), batchnorm_layers(source), strict=True):
         for own, sources in zip(_statistics(layer), _statistics(other), strict=True):
-            own.lerp_(sources, 1 - share)
+            own.lerp_(sources, 1 - _SAFE_SHARE)
 
 
 def _statistics(layer: _BatchNorm) -> list[Tensor]:

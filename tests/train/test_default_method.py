@@ -175,14 +175,26 @@ def test_predict_answers_unknown_past_a_threshold(toy_run, toy_videos, tmp_path)
     assert [row["class_name"] == "unknown" for row in rows] == [score == max(scores) for score in scores]
 
 
-def test_statistics_are_held_back_with_depth_unless_the_target_is_even(toy_data, tmp_path):
-    held, full = (
-        weights_of(train(toy_data, tmp_path / mix, "--method", "source-only", "--target-mix", mix))
-        for mix in ("unknown", "even")
+def test_a_fifth_of_the_statistics_is_the_targets_unless_it_is_even(toy_data, tmp_path):
+    def variance(*flags):
+        run = train(toy_data, tmp_path / flags[-1], "--method", "source-only", *flags)
+        return weights_of(run)["method.encoder.lower.0.1.running_var"]
+
+    held, full = variance("--target-mix", "unknown"), variance("--target-mix", "even")
+    acan(
+        "adapt",
+        tmp_path / "even",
+        "--data",
+        toy_data,
+        "--target",
+        "day",
+        "--out",
+        tmp_path / "day",
+        "--target-mix=even",
     )
-    first, last = "method.encoder.lower.0.1.running_var", "method.encoder.top.1.running_var"
-    assert held[first].equal(full[first])
-    assert not held[last].allclose(full[last], rtol=0.01)
+    source = weights_of(tmp_path / "day")["method.encoder.lower.0.1.running_var"]
+    assert not source.allclose(full, rtol=0.01)
+    torch.testing.assert_close(held, 0.2 * full + 0.8 * source)
 
 
 def test_any_method_meets_a_known_mix(toy_data, tmp_path):

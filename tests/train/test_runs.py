@@ -53,8 +53,9 @@ def test_the_run_eval_and_predict_agree(toy_run, toy_data, toy_videos):
     assert load_model(toy_run).predict(videos[0]).probabilities == rows[0]["probabilities"]
 
 
-def test_the_model_carries_the_targets_statistics(toy_run, toy_data):
-    model, metrics = load_model(toy_run), RunFolder(toy_run).read_metrics().flat()
+def test_the_model_carries_an_even_targets_statistics(toy_data, tmp_path):
+    run = train(toy_data, tmp_path, "--target-mix", "even")
+    model, metrics = load_model(run), RunFolder(run).read_metrics().flat()
     assert model.config.colour == open_dataset(toy_data).domain("night").colour
     assert (metrics["normalisation"]["domain"], metrics["batchnorm_statistics"]) == ("night", "target")
     batch = next(paired_loader(toy_data, "day", "night", batch_size=64, frames=8, size=32))
