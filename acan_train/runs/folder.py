@@ -131,7 +131,7 @@ class RunFolder:
                 self.outputs.claim(results if self.has_work else [self.recipe, *results])
         else:
             require_writable(self.path)
-            taken = (self.recipe, self.log, self.model, self.snapshots, self.checkpoints.folder)
+            taken = (self.recipe, self.log, self.model, self.snapshots, self.features, self.checkpoints.folder)
             refuse_to_replace(path for path in (*taken, *results) if os.path.lexists(path))
 
     def _check_same_run(self, settings: Settings) -> None:
