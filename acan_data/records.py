@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from acan_data.copies import Sighting
+from acan_data.spans import WHOLE, Span
 
 SPLITS = ("train", "validation", "test")
 DOMAIN_PATTERN = r"[^\W_](?:[\w -]*\w)?"  # Safe as a folder, in a glob, and as a `datasets` config name.
-MAX_SHORT_SIDE = 576
-"""Standard-definition video is stored as it is. Larger video costs disk and decoding time that no encoder repays."""
 
 
 @dataclass(frozen=True)
@@ -20,9 +19,14 @@ class Record:
     domain: str
     split: str
     class_name: str | None
+    span: Span = WHOLE
+
+    @property
+    def origin(self) -> str:
+        return str(self.path) if self.span == WHOLE else f"{self.path}, {self.span}"
 
     def sighting(self, content: str) -> Sighting:
-        return Sighting(content, self.domain, self.split, self.class_name, str(self.path))
+        return Sighting(content, self.domain, self.split, self.class_name, self.origin)
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,7 @@ class Failure:
     reason: str
 
     def __str__(self) -> str:
-        return f"{self.record.path} ({self.record.domain}/{self.record.split}) {self.reason}"
+        return f"{self.record.origin} ({self.record.domain}/{self.record.split}) {self.reason}"
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,8 @@ from scipy.stats import sem, t
 from sklearn.metrics import roc_auc_score
 
 from acan_data import open_dataset
+from acan_data.loading.clips import Clips
+from acan_data.sources.low_light import Camera
 from acan_train import methods, recipes
 from acan_train.encoders import Spec
 from acan_train.features.adapter import Adapter, Rows
@@ -248,6 +250,24 @@ def unfamiliar():
     print("AUROC {:.2f}, of confidence {:.2f}; flagged: new {:.0%}, known {:.0%}".format(*np.mean(figures, 0)))
 
 
+def stills():
+    """Each clip's middle frame, held still. The target's are darkened, with new noise in every frame."""
+    dataset, model, rng, sides = open_dataset(sys.argv[1]), default_model(), np.random.default_rng(0), []
+    for name, gain in (("train", None), ("validation", 0.03)):
+        clips, rows = Clips(dataset.split("lit", name), model.config.shape), []
+        for first in range(0, len(clips), 8):
+            batch = torch.cat([clips.for_scoring(at, 1) for at in range(len(clips))[first : first + 8]])
+            batch = batch[:, :, [8] * 16]
+            rows.append(
+                model.from_any_clips(torch.from_numpy(Camera().darken(batch.numpy(), gain, rng)) if gain else batch)
+            )
+        sides.append(Table(torch.cat(rows)[:, None], torch.tensor(clips.split.labels)))
+    for row, (source, target) in {"both backbones": sides, "X-CLIP alone": map(only_xclip, sides)}.items():
+        method = ridge([source], target)
+        before, after = (judged(each, target)[0] for each in (method.without_adaptation(), method))
+        print(f"{row}: {before:.1f} unadapted, {after:.1f} adapted, on {len(target.labels)} clips")
+
+
 PARTS = {
     "default": lambda: compare(default_rows, DRAWS),
     "statistics": lambda: compare(statistics_rows, DRAWS // 5),
@@ -256,6 +276,7 @@ PARTS = {
     "source-free": source_free,
     "sources": sources,
     "unfamiliar": unfamiliar,
+    "stills": stills,
 }
 
 if __name__ == "__main__":

@@ -16,9 +16,9 @@ def imported_by(folder):
 
 # Each package or module may import only those before it.
 LAYERS = {
-    "acan_data": "errors copies records system video store sources benchmarks building loading",
+    "acan_data": "errors copies spans records system video store sources benchmarks building loading",
     "acan_train": "plugins runtime losses encoders methods features recipes models training evaluation runs sweeps "
-    "reports contract cli run",
+    "reports review contract cli run",
 }
 
 

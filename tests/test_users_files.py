@@ -28,9 +28,11 @@ WRITERS = {
     "build": ["build", "custom", "../videos", "--out", "."],
     "demo": ["demo", "--out", ".", *TINY],
     "download": ["download", "hmdb51", "--out", "."],
+    "export": ["export", "../run", "--out", "."],
     "inspect": ["inspect", "../data", "--sheet", "sheet.png"],
     "predict": ["predict", "../run", "../videos/night/test/rise", "--csv", "night.csv"],
     "report": ["report", ".", "--videos", 3],
+    "review": ["review", "."],
     "sweep": [
         "sweep",
         "--data",
@@ -67,7 +69,7 @@ def start_afresh(toy_videos, toy_data, toy_run, mirror, tmp_path, monkeypatch):
 
     def start(command):
         folder = tmp_path / f"attempt-{len(list(tmp_path.iterdir()))}"
-        shutil.copytree(toy_run, folder) if command == "report" else folder.mkdir()
+        shutil.copytree(toy_run, folder) if command in ("report", "review") else folder.mkdir()
         monkeypatch.chdir(folder)
         return folder
 
@@ -175,5 +177,5 @@ def test_predict_keeps_its_csv_when_its_reader_leaves_and_a_name_is_not_utf8(toy
         process.stdout.close()
         assert "clip.unusual" in process.stderr.read()
     assert process.returncode == 0
-    paths = [line.partition(",")[0] for line in (tmp_path / "out.csv").read_text("utf-8-sig").splitlines()]
+    paths = [line.partition(",")[0] for line in (tmp_path / "out.csv").read_text().splitlines()]
     assert paths == ["path", r"videos/caf\xe9.mp4", "videos/night_test_rise_1.mp4"]

@@ -13,7 +13,8 @@ import rars
 from acan_data.errors import AcanError
 from acan_data.sources.discovery import is_clutter
 from acan_data.system.files import atomic_writer, write_atomically
-from acan_data.video.survey import MAX_BYTES
+
+_MAX_MEMBER_BYTES = 16 * 2**30
 
 Choose = Callable[[list[PurePosixPath]], list[PurePosixPath]]
 
@@ -34,8 +35,8 @@ def unpack(archive: Path, choose: Choose, scratch: Path) -> list[Path]:
                 PurePosixPath(info.filename.replace("\\", "/")): info for info in opened.infolist() if not info.is_dir()
             }
             chosen = choose([path for path in members if not any(map(is_clutter, path.parts[-2:]))])
-            if oversized := [path for path in chosen if members[path].file_size > MAX_BYTES]:
-                raise AcanError(f"{oversized[0]} in {archive} is past the limit of {MAX_BYTES // 2**30} GiB.")
+            if oversized := [path for path in chosen if members[path].file_size > _MAX_MEMBER_BYTES]:
+                raise AcanError(f"{oversized[0]} in {archive} is past the limit of {_MAX_MEMBER_BYTES // 2**30} GiB.")
             places = {members[path].filename: folder / _token(path) / _safe_tail(path) for path in chosen}
             _extract(opened, {name: place for name, place in places.items() if not place.exists()})
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, rars.Error) as error:

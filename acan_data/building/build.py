@@ -7,27 +7,36 @@ from pathlib import Path
 
 from acan_data.building.card import dataset_card
 from acan_data.building.destination import install, workspace
-from acan_data.building.prepare import Prepared, prepare_all
+from acan_data.building.prepare import Outcome, Prepared, prepare_all
 from acan_data.building.shards import write_split
 from acan_data.copies import positions_to_keep
 from acan_data.errors import AcanError, listing
-from acan_data.records import MAX_SHORT_SIDE, SPLITS, Collection, Failure
+from acan_data.records import SPLITS, Collection, Failure, Record
+from acan_data.sources.recordings import refuse_divided_recordings
+from acan_data.spans import Windows
 from acan_data.store.colour import colour_of
 from acan_data.store.manifest import CARD, MANIFEST, Domain, Manifest, StoredFile
 from acan_data.system.files import checksum, write_atomically
+from acan_data.video.scaling import Scaling
+from acan_data.video.survey import MAX_SIDE
 
 
 def build(
     collect: Callable[[Path], Collection],
     out: Path,
     *,
-    short_side: int | None = MAX_SHORT_SIDE,
+    scaling: Scaling | None = None,
+    windows: Windows | None = None,
     allow_missing: bool = False,
 ) -> Manifest:
-    """`collect` gets a scratch folder to unpack or render into, which lasts until a build succeeds."""
+    """`collect` gets a scratch folder to unpack or render into, which lasts until a build succeeds.
+
+    Without `scaling`, whole clips keep their size. `windows` cut every long video, and not only unlabelled ones.
+    """
     with workspace(out) as work:
         collection = collect(work / "scratch")
-        results = [*collection.failures, *prepare_all(collection.records, work / "clips", short_side)]
+        prepared, windows = _prepared(collection.records, work / "clips", scaling or Scaling.to(MAX_SIDE), windows)
+        results = [*collection.failures, *prepared]
         failures = [result for result in results if isinstance(result, Failure)]
         clips = [result for result in results if isinstance(result, Prepared)]
         if failures and not (allow_missing and clips):
@@ -36,12 +45,24 @@ def build(
         # Ordered by content: a shuffle that owes nothing to labels, nor to how the input was listed.
         clips.sort(key=lambda clip: (clip.facts.content, clip.record.name, clip.record.class_name or ""))
         if not collection.official_splits:
+            refuse_divided_recordings([clip.record for clip in clips])  # Only now are the windows known.
             kept = positions_to_keep([clip.record.sighting(clip.facts.content) for clip in clips])
             clips = [clips[position] for position in kept]
         partial = [*_missing(collection, failures), *_altered(collection, clips)]
-        manifest = _write(work / "staged", clips, collection, partial)
+        manifest = _write(work / "staged", clips, collection, partial, scaling, windows)
         install(work / "staged", out)
     return manifest
+
+
+def _prepared(
+    records: list[Record], folder: Path, scaling: Scaling, windows: Windows | None
+) -> tuple[list[Outcome], Windows]:
+    """The labelled clips go first, because they show how long a window should be."""
+    labelled = prepare_all([record for record in records if record.class_name], folder, scaling, windows)
+    lengths = [clip.facts.stop - clip.facts.start for clip in labelled if isinstance(clip, Prepared)]
+    windows = windows or Windows.like(lengths)
+    unlabelled = prepare_all([record for record in records if not record.class_name], folder, scaling, windows)
+    return labelled + unlabelled, windows
 
 
 def _missing(collection: Collection, failures: list[Failure]) -> Iterator[str]:
@@ -65,7 +86,14 @@ def _altered(collection: Collection, clips: list[Prepared]) -> Iterator[str]:
             )
 
 
-def _write(root: Path, clips: list[Prepared], collection: Collection, partial: list[str]) -> Manifest:
+def _write(
+    root: Path,
+    clips: list[Prepared],
+    collection: Collection,
+    partial: list[str],
+    scaling: Scaling | None,
+    windows: Windows,
+) -> Manifest:
     grouped: dict[str, dict[str, list[Prepared]]] = defaultdict(lambda: defaultdict(list))
     for clip in clips:
         grouped[clip.record.domain][clip.record.split].append(clip)
@@ -86,6 +114,8 @@ def _write(root: Path, clips: list[Prepared], collection: Collection, partial: l
         domains=domains,
         files=files,
         partial=partial,
+        scaling=scaling,
+        windows=windows,
         official_splits=collection.official_splits,
     )
     card = dataset_card(manifest, collection.card_facts).encode()

@@ -38,6 +38,7 @@ def _config(manifest: Manifest, domain: str) -> dict[str, Any]:
 
 def _features(manifest: Manifest) -> list[dict[str, Any]]:
     details = {"name": "string", "frames": "int32", "height": "int32", "width": "int32", "reencoded": "bool"}
+    details |= {"start": "float64", "stop": "float64"}
     return [
         # Decoding would need torchcodec and the system's FFmpeg.
         {"name": "mp4", "dtype": {"video": {"decode": False}}},

@@ -63,7 +63,7 @@ def _write_shard(path: Path, clips: list[Prepared], labels: list[int], first_key
     with atomic_writer(path) as file, webdataset.TarWriter(file, mtime=0, user="acan", group="acan") as shard:
         for key, (clip, label) in enumerate(zip(clips, labels, strict=True), start=first_key):
             mp4 = clip.mp4.read_bytes()
-            details = clip.facts.model_dump(include={"frames", "height", "width", "reencoded"})
+            details = clip.facts.model_dump(include={"frames", "height", "width", "reencoded", "start", "stop"})
             shard.write(
                 {"__key__": f"{key:08d}", "mp4": mp4, "cls": label, "json": {"name": clip.record.name, **details}}
             )

@@ -59,8 +59,11 @@ def resized_shape(height: int, width: int, short_side: int) -> tuple[int, int]:
 
 
 def read_resized(mp4: bytes, short_side: int, positions: Sequence[int]) -> Tensor:
+    return at_short_side(torch.from_numpy(decode_frames(mp4, positions)), short_side)
+
+
+def at_short_side(frames: Tensor, short_side: int) -> Tensor:
     """torch resizes uint8 faster than decord's scaler does."""
-    frames = torch.from_numpy(decode_frames(mp4, positions))
     return resized(frames, resized_shape(frames.shape[1], frames.shape[2], short_side))
 
 

@@ -1,34 +1,74 @@
-"""People's own videos: a `<domain>/<split>/<class>/<video>` tree, or a CSV that lists them."""
+"""People's own videos, from any mix of folders and lists, tidied and checked."""
 
 import logging
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from acan_data.errors import AcanError, listing
+from acan_data.errors import AcanError
 from acan_data.records import DOMAIN_PATTERN, SPLITS, Collection, Record
-from acan_data.sources.discovery import as_on_disk, videos_under
-from acan_data.sources.labels import Cell, read_labels
-from acan_data.sources.table import read_rows
+from acan_data.sources.class_names import named_by_file
+from acan_data.sources.csv_lists import listed_in, read_csv_list
+from acan_data.sources.discovery import is_clutter, is_video
+from acan_data.sources.domains import listed_by_domain
+from acan_data.sources.folders import LAYOUT, listed_under
+from acan_data.sources.listed import Listed, split_called
+from acan_data.sources.recordings import refuse_divided_recordings
+from acan_data.sources.table import NoHeader
 
 log = logging.getLogger(__name__)
 
-_SPLIT_SPELLINGS = {"training": "train", "val": "validation", "valid": "validation", "testing": "test"}
-_LAYOUT = "<domain>/<split>/<class>/<video>, or <domain>/<split>/<video> without labels"
+_ONE_DOMAIN = "Give one domain's folder or list as --domain NAME=PATH."
 
 
-def custom_collection(source: Path) -> Collection:
-    if not source.exists():
-        raise AcanError(f"{source} does not exist.")
-    records = list(_from_folder(source) if source.is_dir() else _from_csv(source))
-    if not records:
-        raise AcanError(f"{source} holds no videos. A folder is laid out as {_LAYOUT}.")
+def custom_collection(
+    source: Path | None,
+    domains: Sequence[tuple[str, Path]] = (),
+    roots: Sequence[Path] = (),
+    class_file: Path | None = None,
+) -> Collection:
+    """`source` holds several domains, and each of `domains` one. Lists name videos in the `roots`."""
+    for path in filter(None, [source, *(path for _, path in domains), *roots, class_file]):
+        if not path.exists():
+            raise AcanError(f"{path} does not exist.")
+    videos = _of_all_domains(source, roots) if source else []
+    videos = named_by_file(videos, class_file) if class_file else videos
+    videos += listed_by_domain(domains, roots, class_file)
+    records = list(map(_record, videos))
+    _refuse_repeats(videos, records)
+    refuse_divided_recordings(records)
+    return _collection(records)
+
+
+def _of_all_domains(source: Path, roots: Sequence[Path]) -> list[Listed]:
+    if source.is_dir():
+        children = sorted(child for child in source.iterdir() if not is_clutter(child.name))
+        if strays := [path for path in children if is_video(path) and path.is_file()]:
+            raise AcanError(f"{strays[0]} is not laid out as {LAYOUT}. {_ONE_DOMAIN}")
+        folders = [child for child in children if child.is_dir()]
+        videos = [video._replace(domain=folder.name) for folder in folders for video in listed_under(folder)]
+        if videos and all(split_called(video.domain) and not video.split for video in videos):
+            raise AcanError(f"{source} holds splits, where domains are expected. {_ONE_DOMAIN}")
+    else:
+        try:
+            videos = listed_in(source, read_csv_list(source, ("path", "domain", "label")), roots, look_nearby=False)
+        except NoHeader as error:
+            raise AcanError(f"{error} {_ONE_DOMAIN}") from None
+    if not videos:
+        raise AcanError(f"{source} holds no videos. A folder is laid out as {LAYOUT}.")
+    return videos
+
+
+def _collection(records: list[Record]) -> Collection:
     domains = _spellings(record.domain for record in records)
     classes = _spellings(record.class_name for record in records if record.class_name)
     if not classes:
-        log.warning(f"No video in {source} has a label, so this dataset serves `acan adapt` but not `acan train`.")
+        log.warning(
+            f"No video of the domains {', '.join(sorted(set(domains.values())))} has a label, so this dataset serves "
+            "`acan adapt` but not `acan train`."
+        )
     records = [
         replace(record, domain=domains[record.domain], class_name=classes.get(record.class_name or ""))
         for record in records
@@ -36,40 +76,22 @@ def custom_collection(source: Path) -> Collection:
     return Collection(records, sorted(set(classes.values()), key=str.casefold))
 
 
-def _from_folder(root: Path) -> Iterator[Record]:
-    folders = {path: path.relative_to(root).parts[:-1] for path in videos_under(root)}
-    if misplaced := [path for path in folders if len(folders[path]) not in (2, 3)]:
-        raise AcanError(listing(f"{len(misplaced)} videos are not laid out as {_LAYOUT}:", misplaced[:20]))
-    return (_record(str(path), path, *folders[path]) for path in folders)
+def _refuse_repeats(videos: list[Listed], records: list[Record]) -> None:
+    first: dict[object, Listed] = {}
+    for video, record in zip(videos, records, strict=True):
+        if (earlier := first.setdefault((record.path, record.span, record.domain.casefold()), video)) is not video:
+            raise AcanError(f"{video.where}: {record.origin} is the same video as in {earlier.where}. List it once.")
 
 
-def _from_csv(table: Path) -> Iterator[Record]:
-    first_line: dict[tuple[Path, str], int] = {}
-    records, cells = [], []
-    for line, row in read_rows(table, ("path", "domain", "split", "label")):
-        where = f"{table}, line {line}"
-        if empty := [column for column in ("path", "domain", "split") if not row[column]]:
-            raise AcanError(f"{where}: the {empty[0]} is empty.")
-        path = as_on_disk(table.parent / row["path"].replace("\\", "/"))
-        if (earlier := first_line.setdefault((path, row["domain"].casefold()), line)) != line:
-            raise AcanError(f"{where}: {row['path']} is the same video as on line {earlier}. List it once.")
-        records.append(record := _record(where, path, row["domain"], row["split"], row["label"]))
-        cells.append(Cell(record.class_name or "", (record.domain.casefold(), record.split), where))
-    return (
-        replace(record, class_name=label or None) for record, label in zip(records, read_labels(cells), strict=True)
-    )
-
-
-def _record(where: str, path: Path, domain: str, split: str, label: str = "") -> Record:
-    domain, split = _tidy(domain), _tidy(split).lower()
-    split = _SPLIT_SPELLINGS.get(split, split)
-    if split not in SPLITS:
-        raise AcanError(f"{where}: {split!r} is not a split ({', '.join(SPLITS)}). The layout is {_LAYOUT}.")
+def _record(video: Listed) -> Record:
+    where, domain, label = video.where, _tidy(video.domain), video.label
+    if not (split := split_called(_tidy(video.split) or "train")):
+        raise AcanError(f"{where}: {video.split!r} is not a split ({', '.join(SPLITS)}).")
     if not re.fullmatch(DOMAIN_PATTERN, domain):
         raise AcanError(f"{where}: the domain {domain!r} may hold only letters, digits, spaces, '-' and '_'.")
     if any(unicodedata.category(character) == "Cc" for character in _tidy(label)):
         raise AcanError(f"{where}: the label {label!r} holds a control character.")
-    return Record(path, _printable(path.name), domain, split, _tidy(label) or None)
+    return Record(video.path, _printable(video.path.name), domain, split, _tidy(label) or None, video.span)
 
 
 def _tidy(name: str) -> str:

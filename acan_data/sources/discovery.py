@@ -3,10 +3,12 @@
 import logging
 import os
 from collections.abc import Iterator
+from itertools import filterfalse, groupby
 from pathlib import Path, PurePath
 from unicodedata import normalize
 
 from acan_data.errors import listing
+from acan_data.video.stills import in_sequence
 
 log = logging.getLogger(__name__)
 
@@ -40,13 +42,30 @@ def files_under(folder: Path) -> Iterator[Path]:
         yield from (here / name for name in sorted(files) if not is_clutter(name))
 
 
+def footage_under(folder: Path) -> tuple[list[Path], list[Path]]:
+    """The videos and the folders of frames, and all other files. Pictures beside a video are its thumbnails."""
+    footage, others = list[Path](), list[Path]()
+    for parent, group in groupby(files_under(folder), key=lambda path: path.parent):
+        files = list(group)
+        if not any(map(is_video, files)) and in_sequence(path.name for path in files):
+            footage.append(parent)
+        else:
+            footage += filter(is_video, files)
+            others += filterfalse(is_video, files)
+    return footage, others
+
+
 def videos_under(folder: Path) -> list[Path]:
-    """Says what it leaves out, since a video with an unusual extension would otherwise go unmissed."""
-    files = list(files_under(folder))
-    if others := [path for path in files if not is_video(path)]:
-        heading = f"Left out {len(others)} files that are not videos by their extension:"
-        log.warning(listing(heading, [*others[:10], *["..."] * (len(others) > 10)]))
-    return list(filter(is_video, files))
+    footage, others = footage_under(folder)
+    report_left_out(others)
+    return footage
+
+
+def report_left_out(files: list[Path]) -> None:
+    """A video with an unusual extension would otherwise go unmissed."""
+    if files:
+        heading = f"Left out {len(files)} files that are not videos by their extension:"
+        log.warning(listing(heading, [*files[:10], *["..."] * (len(files) > 10)]))
 
 
 def as_on_disk(path: Path) -> Path:

@@ -13,11 +13,16 @@ import numpy as np
 from acan_data.copies import Sighting, positions_to_keep
 from acan_data.errors import AcanError, VideoError
 from acan_data.records import Collection, Failure, Record
+from acan_data.spans import WHOLE
 from acan_data.system.files import write_atomically
 from acan_data.system.parallel import parallel_map
-from acan_data.video.encode import encode_rgb, upright_frames
-from acan_data.video.ingest import CRASHED, decoding_explained
-from acan_data.video.scan import scan
+from acan_data.video.encode import encode_rgb
+from acan_data.video.footage import decoding_explained
+from acan_data.video.ingest import CRASHED
+from acan_data.video.pictures import content_of
+from acan_data.video.pieces import Piece, pieces
+from acan_data.video.scaling import DEFAULT_SCALING, Scaling
+from acan_data.video.survey import survey
 
 _GAMMA = 2.2
 _CAMERA_QUANTISER = 14
@@ -81,10 +86,8 @@ def _distinct(videos: Collection) -> tuple[list[Record], list[Failure]]:
 def _sight(record: Record) -> Sighting | Failure:
     """All but the test clips are dealt out afresh, so they count as one split."""
     try:
-        with decoding_explained():
-            return record.sighting(scan(record.path).digest)._replace(
-                split="test" if record.split == "test" else "train"
-            )
+        content = content_of(_piece(record, DEFAULT_SCALING).pictures)
+        return record.sighting(content)._replace(split="test" if record.split == "test" else "train")
     except VideoError as error:
         return Failure(record, str(error))
 
@@ -112,7 +115,7 @@ def assign_sides(records: list[Record], recording: str | None) -> Iterator[Recor
 
 def _recording_of(record: Record, pattern: str | None) -> str:
     if pattern is None:
-        return f"{record.split}/{record.class_name}/{record.name}"
+        return f"{record.split}/{record.class_name}/{record.name}" if record.span == WHOLE else record.name
     try:
         match = re.search(pattern, record.name)
     except re.error as error:
@@ -129,19 +132,27 @@ def _render(record: Record, camera: Camera, folder: Path) -> Record | Failure:
             write_atomically(path, _filmed(record, camera))
         except VideoError as error:
             return Failure(record, str(error))
-    return replace(record, path=path)
+    name = record.name if record.span == WHOLE else f"{record.name}, {record.span}"
+    return replace(record, path=path, name=name, span=WHOLE)
 
 
 @decoding_explained()
 def _filmed(record: Record, camera: Camera) -> bytes:
     """Lit clips go through the same scaling and encoding, so that light is all that differs."""
-    source, rng = scan(record.path), np.random.default_rng(_digest(f"{record.class_name}/{record.name}"))
-    pictures = upright_frames(record.path, source, camera.short_side, camera.frame_step)
-    frames = (picture.to_ndarray(format="rgb24", threads=1) for picture in pictures)
+    source = _piece(record, Scaling.to(camera.short_side))
+    rng = np.random.default_rng(_digest(f"{record.class_name}/{record.name}"))
+    frames = (picture.to_ndarray(format="rgb24", threads=1) for picture in source.pictures[:: camera.frame_step])
     if record.domain == "dark":
         gain = float(np.exp(rng.uniform(*np.log(camera.gain))))
         frames = (camera.darken(frame, gain, rng) for frame in frames)
     return encode_rgb(frames, source.rate / camera.frame_step, _CAMERA_QUANTISER)
+
+
+@decoding_explained()
+def _piece(record: Record, scaling: Scaling) -> Piece:
+    for piece in pieces(record.path, survey(record.path), [record.span], scaling):
+        return piece
+    raise VideoError("holds no frame")
 
 
 def _digest(text: str) -> int:

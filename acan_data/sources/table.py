@@ -6,21 +6,54 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from pathlib import Path
+from typing import NamedTuple
 
 from acan_data.errors import AcanError
+from acan_data.sources.columns import places_of, plain
 
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN_LINES = 20
 _END = "\ue000"  # A line of our own after the last, which an open quote swallows.
 
 
-def read_rows(path: Path, columns: Sequence[str]) -> Iterator[tuple[int, dict[str, str]]]:
-    """Line numbers and the named columns of each row that is not blank."""
+class NoHeader(AcanError):
+    pass
+
+
+class Table(NamedTuple):
+    header: list[str]
+    columns: dict[str, str]
+    """Those of ours that it has, each with its name in the header."""
+    rows: list[tuple[str, dict[str, str]]]
+    """Where each row that is not blank is, and its cells. A column that the table lacks is empty."""
+
+
+def read_lines(path: Path) -> list[str]:
     try:
-        lines = io.StringIO(path.read_text(encoding="utf-8-sig")).readlines()
+        return io.StringIO(path.read_text(encoding="utf-8-sig")).readlines()
     except UnicodeDecodeError:
         raise AcanError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8".') from None
-    start, delimiter, header = _find_header(path, lines, columns)
+
+
+def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
+    lines = read_lines(path)
+    start, delimiter, header = _find_header(path, lines, required)
+    places = {column: found for column in (*required, *optional) if (found := places_of(column, header))}
+    for column, found in places.items():
+        if len(found) > 1:
+            names = " and ".join(header[place] for place in found)
+            raise AcanError(f"{path}, line {start}: the column {column!r} appears twice, as {names}. Rename one.")
+    columns, rows = {column: header[place] for column, (place,) in places.items()}, []
+    for where, cells in _rows(path, lines, start, delimiter, header, set(columns.values())):
+        row = dict(zip(header, cells, strict=False))
+        blank = dict.fromkeys((*required, *optional), "")
+        rows.append((where, blank | {column: row.get(name, "") for column, name in columns.items()}))
+    return Table(header, columns, rows)
+
+
+def _rows(
+    path: Path, lines: list[str], start: int, delimiter: str, header: list[str], read: set[str]
+) -> Iterator[tuple[str, list[str]]]:
     reader = csv.reader([*lines[start:], "\n", _END], delimiter=delimiter, skipinitialspace=True)
     line = start + 1
     try:
@@ -28,16 +61,13 @@ def read_rows(path: Path, columns: Sequence[str]) -> Iterator[tuple[int, dict[st
             cells, where = [cell.strip() for cell in raw], f"{path}, line {line}"
             if cells == [_END]:
                 return
-            if any(
-                _swallows_rows(cell, name in columns, delimiter)
-                for cell, name in zip_longest(cells, header, fillvalue="")
-            ):
+            named = zip_longest(cells, header, fillvalue="")
+            if any(_swallows_rows(cell, name in read, delimiter) for cell, name in named):
                 raise AcanError(f"{where}: a cell spans several lines. Is a quote left open?")
             if any(cells[len(header) :]):
                 raise AcanError(f"{where}: more cells than the header. Quote cells that hold {delimiter!r}.")
-            if any(cells) and [cell.lower() for cell in cells] != header:
-                row = dict(zip(header, cells, strict=False))
-                yield line, {column: row.get(column, "") for column in columns}
+            if any(cells) and list(map(plain, cells)) != header:
+                yield where, cells
             line = start + reader.line_num + 1
     except csv.Error as error:
         raise AcanError(f"{path}, line {line}: {error}. Is a quote left open?") from None
@@ -53,17 +83,13 @@ def _swallows_rows(cell: str, is_read: bool, delimiter: str) -> bool:
 
 def _find_header(path: Path, lines: list[str], columns: Sequence[str]) -> tuple[int, str, list[str]]:
     """The header is the first line to name every column. It also shows the delimiter."""
-    closest: list[str] = []
+    closest, fewest = list[str](), list(columns)
     for number, line in enumerate(lines[:_HEADER_WITHIN_LINES], start=1):
         for delimiter in _DELIMITERS:
-            cells = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True), [])
-            header = [cell.strip().lower() for cell in cells]
-            if set(columns) <= set(header):
-                if twice := [column for column in columns if header.count(column) > 1]:
-                    raise AcanError(f"{path}, line {number}: the column {twice[0]!r} appears twice.")
+            header = list(map(plain, next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True), [])))
+            if not (missing := [column for column in columns if not places_of(column, header)]):
                 return number, delimiter, header
-            closest = max(closest, header, key=lambda names: len(set(names) & set(columns)))
-    if closest:
-        missing, found = [column for column in columns if column not in closest], filter(None, closest)
-        raise AcanError(f"{path} needs a header with the column {' and '.join(missing)}. It has: {', '.join(found)}.")
-    raise AcanError(f"{path} needs a header with the columns {', '.join(columns)}.")
+            if len(missing) < len(fewest) or not any(closest):
+                closest, fewest = header, missing
+    found = f" It has: {', '.join(filter(None, closest))}." if any(closest) else ""
+    raise NoHeader(f"{path} needs a header with the column {' and '.join(fewest)}.{found}")

@@ -1,12 +1,14 @@
 """Reading a built dataset: any clip, by its position in a split."""
 
 import zlib
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from acan_data.copies import Sighting, positions_to_keep
 from acan_data.errors import AcanError, unknown
+from acan_data.spans import Windows
 from acan_data.store.manifest import (
     CARD,
     INDEX,
@@ -21,6 +23,7 @@ from acan_data.store.manifest import (
 )
 from acan_data.system import hub
 from acan_data.system.files import checksum
+from acan_data.video.scaling import DEFAULT_SCALING, Scaling
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,12 @@ class Split:
     @property
     def labels(self) -> list[int]:
         return [entry.label for entry in self.entries]
+
+    @property
+    def names(self) -> list[str]:
+        """One for each clip. Clips that share a name are told apart by the start of their digests."""
+        counts = Counter(entry.name for entry in self.entries)
+        return [entry.name if counts[entry.name] == 1 else entry.full_name for entry in self.entries]
 
     def where(self, keep: Callable[[Entry], bool]) -> "Split":
         return replace(self, entries=list(filter(keep, self.entries)))
@@ -105,6 +114,21 @@ class Dataset:
     def provenance(self) -> dict[str, str | None]:
         manifest = self.manifest
         return {"kind": manifest.kind, "checksum": manifest.checksum, "id": self.repo_id, "revision": self.revision}
+
+    @property
+    def scaling(self) -> Scaling:
+        """Where none was recorded, the largest clips show it: if they were re-encoded, that may be the limit."""
+        if self.manifest.scaling:
+            return self.manifest.scaling
+        side, reencoded = max((min(entry.height, entry.width), entry.reencoded) for entry in self._entries())
+        return Scaling.to(side) if reencoded else Scaling(kept_up_to=max(side, DEFAULT_SCALING.kept_up_to))
+
+    @property
+    def windows(self) -> Windows:
+        return self.manifest.windows or Windows.like([entry.seconds for entry in self._entries()])
+
+    def _entries(self) -> Iterator[Entry]:
+        return (entry for domain, name, _ in self.manifest.splits() for entry in self.split(domain, name).entries)
 
     def domain(self, name: str) -> Domain:
         if name not in self.manifest.domains:

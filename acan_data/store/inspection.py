@@ -16,6 +16,7 @@ from acan_data.store.manifest import UNLABELLED, Manifest
 from acan_data.system.files import atomic_writer
 from acan_data.system.ownership import refuse_to_replace, require_writable
 from acan_data.video.decode import decode_frames
+from acan_data.video.display import brightened
 
 _TILE, _TILES_A_DOMAIN, _GAP, _MARGIN, _HEADING = (160, 120), 3, 12, 130, 28
 _MOST_ROWS = 60
@@ -45,7 +46,7 @@ def colour_table(manifest: Manifest) -> Table:
 
 
 def write_contact_sheet(dataset: Dataset, path: Path) -> None:
-    """A row for each class and a block for each domain, showing the middle frames of some clips as they are."""
+    """A row for each class and a block for each domain, showing the middle frames of some clips, brightened."""
     splits = [dataset.split(name, next(iter(domain.splits))) for name, domain in dataset.manifest.domains.items()]
     labels = sorted({entry.label for split in splits for entry in split.entries})[:_MOST_ROWS]
     block, row_height = _TILE[0] * _TILES_A_DOMAIN + _GAP, _TILE[1] + 4
@@ -56,7 +57,7 @@ def write_contact_sheet(dataset: Dataset, path: Path) -> None:
         draw.text((6, _HEADING + row * row_height + _TILE[1] // 2), name, "black", font_size=14)
     for column, split in enumerate(splits):
         left = _MARGIN + column * block
-        draw.text((left, 5), f"{split.domain} ({split.name})", "black", font_size=16)
+        draw.text((left, 5), f"{split.domain} ({split.name}), dark frames brightened", "black", font_size=16)
         for row, label in enumerate(labels):
             members = [index for index, entry in enumerate(split.entries) if entry.label == label]
             for place, index in enumerate(members[:_TILES_A_DOMAIN]):
@@ -83,4 +84,4 @@ def _signature(sheet: Image.Image) -> str:
 
 def _tile(split: Split, index: int) -> Image.Image:
     frame: np.ndarray = decode_frames(split.read(index), [split.entries[index].frames // 2])[0]
-    return ImageOps.fit(Image.fromarray(frame), (_TILE[0] - 2, _TILE[1]))
+    return ImageOps.fit(Image.fromarray(brightened(frame)), (_TILE[0] - 2, _TILE[1]))

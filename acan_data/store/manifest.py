@@ -10,6 +10,8 @@ from pydantic import BaseModel, StringConstraints, TypeAdapter
 
 from acan_data.errors import AcanError
 from acan_data.records import DOMAIN_PATTERN, SPLITS
+from acan_data.spans import Windows
+from acan_data.video.scaling import Scaling
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
@@ -41,6 +43,17 @@ class Entry(BaseModel, frozen=True):
     reencoded: bool
     content: str
     """A digest of the decoded pictures, the same whatever the container."""
+    start: float = 0
+    stop: float | None = None
+    """Its place in the original video, in seconds. Release 0.1.0 did not record it."""
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.name}#{self.content[:8]}"
+
+    @property
+    def seconds(self) -> float:
+        return self.frames / 30 if self.stop is None else self.stop - self.start
 
 
 INDEX = TypeAdapter(list[Entry])
@@ -79,6 +92,9 @@ class Manifest(BaseModel, frozen=True):
     partial: list[str] = []
     """Why this is not the whole benchmark. Empty when it is."""
     official_splits: bool = False
+    scaling: Scaling | None = None
+    windows: Windows | None = None
+    """How videos became clips, where the build chose or recorded it."""
     card_sha256: str = ""
     """Of the card as built, so that a rebuild never replaces one that was edited."""
 

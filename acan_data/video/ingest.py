@@ -1,20 +1,25 @@
 """Any video file in, a checked MP4 out: copied where that gives exact seeks, re-encoded where it does not."""
 
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import av
 import numpy as np
 
 from acan_data.errors import VideoError
-from acan_data.records import MAX_SHORT_SIDE
+from acan_data.spans import WHOLE, Span
 from acan_data.video.decode import as_rgb, open_reader
-from acan_data.video.encode import reencode
+from acan_data.video.encode import encode_losslessly
+from acan_data.video.footage import decoding_explained
+from acan_data.video.pictures import content_of
+from acan_data.video.pieces import MOST_FRAMES, Piece, pieces
 from acan_data.video.remux import COPYABLE_CODECS, remux
-from acan_data.video.scan import UPRIGHT, Scan, sample, scan
+from acan_data.video.scaling import DEFAULT_SCALING, Scaling
+from acan_data.video.scan import Scan, sample, scan
+from acan_data.video.survey import Survey, survey
 
 CRASHED = "crashes the decoder, or takes more memory than there is"
 _SEEK_PROBES = 6
@@ -29,45 +34,45 @@ class Video:
     width: int
     reencoded: bool
     content: str
+    span: Span
+    start: float
+    stop: float
+    """In seconds of the original."""
 
 
-def ingest(path: Path, short_side: int | None = MAX_SHORT_SIDE) -> Video:
+def ingest(path: Path, scaling: Scaling = DEFAULT_SCALING) -> Video:
+    """The whole video as one clip."""
     with decoding_explained():
-        source = scan(path)
-        if _can_copy(source, short_side):
-            with suppress(av.FFmpegError, VideoError, ValueError):
-                mp4 = remux(path, source.track, source.rate)
-                if scan(mp4).digest == source.digest:
-                    return _checked(mp4, source, reencoded=False)
-        return _checked(reencode(path, source, short_side), source, reencoded=True)
+        return next(ingest_spans(path, survey(path), [WHOLE], scaling))
 
 
-@contextmanager
-def decoding_explained() -> Iterator[None]:
-    try:
-        yield
-    except FileNotFoundError:
-        raise VideoError("does not exist") from None
-    except (av.FFmpegError, OSError) as error:
-        raise VideoError(f"cannot be decoded ({error.strerror})") from None
-    except VideoError:
-        raise
-    except Exception as error:  # Odd files make the decoders fail in odd ways, and each is that one file's fault.
-        raise VideoError(f"cannot be decoded ({type(error).__name__}: {error})") from None
+def ingest_spans(path: Path, found: Survey, spans: Sequence[Span], scaling: Scaling) -> Iterator[Video]:
+    """A clip for each span that holds a frame."""
+    with decoding_explained():
+        if list(spans) == [WHOLE] and (copy := _copied(path, found, scaling)):
+            yield copy
+        else:
+            yield from map(_reencoded, pieces(path, found, spans, scaling))
 
 
-def _can_copy(source: Scan, short_side: int | None) -> bool:
-    return (
-        source.codec in COPYABLE_CODECS
-        and source.pixel_format in ("yuv420p", "yuvj420p")
-        and source.orientation == UPRIGHT
-        and source.square_pixels
-        and not source.resizes
-        and (short_side is None or min(source.height, source.width) <= short_side)
-    )
+def _copied(path: Path, found: Survey, scaling: Scaling) -> Video | None:
+    fits = found.packets <= MOST_FRAMES and min(found.height, found.width) <= scaling.kept_up_to
+    if fits and found.codec in COPYABLE_CODECS and found.pixel_shape == 1 and (source := scan(path, found)).is_plain:
+        with suppress(av.FFmpegError, VideoError, ValueError):
+            mp4 = remux(path, found.track, found.rate)
+            if scan(mp4, replace(found, track=0)).content == source.content:
+                return _checked(mp4, source)
+    return None
 
 
-def _checked(mp4: bytes, source: Scan, reencoded: bool) -> Video:
+def _reencoded(piece: Piece) -> Video:
+    """Our own encoding seeks exactly, so it needs none of a copy's checks."""
+    pictures, first = piece.pictures, piece.pictures[0]
+    content, mp4 = content_of(pictures), encode_losslessly(pictures, piece.rate)
+    return Video(mp4, len(pictures), first.height, first.width, True, content, piece.span, piece.start, piece.stop)
+
+
+def _checked(mp4: bytes, source: Scan) -> Video:
     """Prove that decord, which training uses, finds every frame, lands on it in a seek, and sees a copy true."""
     from decord._ffi.base import DECORDError
 
@@ -80,7 +85,7 @@ def _checked(mp4: bytes, source: Scan, reencoded: bool) -> Video:
             frame = as_rgb(reader.next())
             in_order.append(zlib.crc32(frame.tobytes()))
             # A copy keeps the coded pixels, but may lose the range or matrix that its old container stated.
-            truth = None if reencoded else source.samples.get(position)
+            truth = source.samples.get(position)
             if truth is not None and np.abs(sample(frame) - truth).mean() > _LEVELS_OF_ROUNDING:
                 raise VideoError("has other colours as a copy")
         for position in _probes(source.frames, reader.get_key_indices()):
@@ -90,7 +95,7 @@ def _checked(mp4: bytes, source: Scan, reencoded: bool) -> Video:
     except (DECORDError, RuntimeError, StopIteration) as error:
         raise VideoError(f"cannot be read by decord ({error})") from None
     height, width, _ = frame.shape
-    return Video(mp4, source.frames, height, width, reencoded, source.digest[:32])
+    return Video(mp4, source.frames, height, width, False, source.content, WHOLE, 0, source.seconds)
 
 
 def _probes(frames: int, keyframes: list[int]) -> list[int]:

@@ -1,41 +1,59 @@
 """One quick pass over a file's packets, without decoding: which track is the video, and is it whole and in bounds."""
 
+from array import array
 from dataclasses import dataclass, field
-from itertools import pairwise
+from fractions import Fraction
 from pathlib import Path
-from statistics import median_low
 
 import av
+import numpy as np
 from av.container import InputContainer
 from av.video.stream import VideoStream
 
 from acan_data.errors import VideoError
+from acan_data.video import stills
 from acan_data.video.containers import open_video, packets
 from acan_data.video.truncation import looks_cut
 
-MAX_BYTES = 16 * 2**30
-MAX_MINUTES = 30
-MAX_FRAMES = MAX_MINUTES * 60 * 120
+MAX_BYTES = 512 * 2**30
+MAX_HOURS = 25
+"""A day's file, on the day that the clocks go back."""
+MAX_FRAMES = MAX_HOURS * 3600 * 120
 MAX_SIDE = 8192
 
-_TOO_LONG = f"is longer than the limit of {MAX_MINUTES} minutes or {MAX_FRAMES:,} frames; cut it up"
-_PACKETS_BETWEEN_CHECKS = 10_000
+_TOO_LONG = f"is longer than the limit of {MAX_HOURS} hours or {MAX_FRAMES:,} frames; cut it up"
+_PACKETS_BETWEEN_CHECKS = 100_000
 _PACKETS_TO_A_JOIN = 2
 _TIMED_FROM_ZERO = ("asf", "matroska")
+_LONGEST_PAUSE, _LONGEST_PAUSE_IF_JOINABLE = 3600, 10
 
 
 @dataclass(frozen=True)
 class Survey:
     track: int
-    has_a_seam: bool
+    codec: str
+    height: int
+    width: int
+    pixel_shape: Fraction
+    """Width over height."""
+    packets: int
+    """About as many as there are frames. Only decoding can count those."""
+    rate: Fraction
+    seconds: float
+    step: float
+    """The usual seconds from a frame to the next."""
+    longest_pause: float = 0
+    """A longer gap between two frames is a jump of the clock, and no time passes in it."""
+    has_a_seam: bool = False
     """A transport stream's packet counters jump before a keyframe. Only decoding tells a join there from a loss."""
 
 
 @dataclass
 class _Track:
     stream: VideoStream
+    longest_pause: float
     count: int = 0
-    times: list[float] = field(default_factory=list)
+    times: "array[float]" = field(default_factory=lambda: array("d"))
     corrupt: bool = False
     unhealed: int = 0
     """Packets since a corrupt one that no keyframe has followed yet."""
@@ -44,30 +62,45 @@ class _Track:
     def add(self, packet: av.Packet, times: list[float]) -> None:
         """At a join a new segment, and so a keyframe, comes right after the packet that looks corrupt."""
         self.count += 1
-        self.times += times
+        self.times.extend([] if packet.is_discard else times)
         self.corrupt |= packet.is_corrupt
         waiting = packet.is_corrupt or (self.unhealed and not packet.is_keyframe)
         self.unhealed = self.unhealed + 1 if waiting else 0
         self.lost_packets |= self.unhealed > _PACKETS_TO_A_JOIN
 
     @property
+    def rate(self) -> Fraction:
+        from_codec = None if self.times else self.stream.codec_context.framerate  # FFmpeg gives a bare stream 25.
+        stated = from_codec or self.stream.average_rate or self.stream.guessed_rate or 30
+        return Fraction(stated).limit_denominator(1001) or Fraction(1)
+
+    @property
     def step(self) -> float:
-        """The usual seconds from a frame to the next, which no late start, wrap or join can move."""
-        steps = [later - earlier for earlier, later in pairwise(sorted(self.times)) if later > earlier]
-        return median_low(steps) if steps else 0
+        """No late start, wrap or join can move it."""
+        steps = np.diff(np.unique(self.times))
+        return float(np.quantile(steps, 0.5, method="lower") if len(steps) else 1 / self.rate)
+
+    @property
+    def seconds(self) -> float:
+        gaps, step = np.diff(self.times), self.step
+        clock = np.cumsum(np.append(0, np.where(abs(gaps) <= self.longest_pause, gaps, step)))
+        by_clock = float(np.ptp(clock)) + step
+        # Rounded timestamps throw a count off, so it serves only where the clock is absent or may start again.
+        trusted = len(self.times) > 1 and self.longest_pause == _LONGEST_PAUSE
+        return by_clock if trusted else max(by_clock, self.count * step)
 
     def check_limits(self) -> None:
         if max(self.stream.height, self.stream.width) > MAX_SIDE:
             raise VideoError(
                 f"is {self.stream.width} x {self.stream.height}, past the limit of {MAX_SIDE} pixels a side"
             )
-        # Rounded timestamps can make the step too long, and a jump can make the span so. Both must be past the limit.
-        span = max(self.times, default=0) - min(self.times, default=0)
-        if self.count > MAX_FRAMES or min(span, self.count * self.step) > MAX_MINUTES * 60:
+        if self.count > MAX_FRAMES or self.seconds > MAX_HOURS * 3600 + 1:
             raise VideoError(_TOO_LONG)
 
 
 def survey(path: Path) -> Survey:
+    if path.is_dir():
+        return _survey_stills(path)
     if path.stat().st_size > MAX_BYTES:
         raise VideoError(f"is larger than the limit of {MAX_BYTES // 2**30} GiB")
     with open_video(path) as container:
@@ -87,12 +120,34 @@ def survey(path: Path) -> Survey:
         with path.open("rb") as file:
             if promised - reached > max(3.5 * track.step, 0.1) and looks_cut(file, kind):
                 raise VideoError(f"is cut off: it ends after {reached:.1f} of {promised:.1f} seconds")
-        return Survey(track.stream.index, track.corrupt)
+        stream = track.stream
+        shape = Fraction(stream.sample_aspect_ratio or 1)
+        return Survey(
+            track=stream.index,
+            codec=stream.codec_context.name,
+            height=stream.height,
+            width=stream.width,
+            pixel_shape=shape if abs(shape - 1) > 0.01 else Fraction(1),
+            packets=track.count,
+            rate=track.rate,
+            seconds=track.seconds,
+            step=track.step,
+            longest_pause=track.longest_pause,
+            has_a_seam=track.corrupt,
+        )
+
+
+def _survey_stills(folder: Path) -> Survey:
+    if not (count := len(stills.frame_files(folder))):
+        raise VideoError("is a folder, but not one of numbered frames")
+    first, step = next(stills.frames(folder)), float(1 / stills.RATE)
+    return Survey(0, "stills", first.height, first.width, Fraction(1), count, stills.RATE, count * step, step)
 
 
 def _read_packets(container: InputContainer, kind: str) -> tuple[list[_Track], float]:
     """The video tracks, and how much of the container's duration the packets of all tracks cover."""
-    tracks = {stream.index: _Track(stream) for stream in container.streams.video if stream.codec_context}
+    pause = _LONGEST_PAUSE_IF_JOINABLE if kind in ("mpeg", "mpegts") else _LONGEST_PAUSE
+    tracks = {stream.index: _Track(stream, pause) for stream in container.streams.video if stream.codec_context}
     first, last = float("inf"), float("-inf")
     for packet in packets(container):
         stamp = packet.dts if kind == "avi" or packet.pts is None else packet.pts

@@ -9,7 +9,7 @@ from io import TextIOWrapper
 import typer
 
 from acan_data.errors import AcanError, explained
-from acan_train.cli import build, datasets, demo, experiments, models, train
+from acan_train.cli import build, datasets, demo, experiments, models, predict, train
 
 app = typer.Typer(
     help="Video domain adaptation: build a dataset, train, score and share.",
@@ -26,7 +26,9 @@ app.command()(datasets.publish)
 app.command()(train.train)
 app.command()(train.adapt)
 app.command("eval")(models.evaluate)
-app.command()(models.predict)
+app.command()(predict.predict)
+app.command()(experiments.review)
+app.command()(models.export)
 app.command()(models.push)
 app.command()(experiments.sweep)
 app.command()(experiments.report)

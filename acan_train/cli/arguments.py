@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 
 def count(text: str | int) -> int:
@@ -13,6 +13,13 @@ def count(text: str | int) -> int:
     return int(float(text))
 
 
+def seconds(text: str | float) -> float:
+    if not 0.1 <= float(text) <= 1e6:
+        raise BadParameter(f"A window takes from 0.1 to a million seconds, not {text}.")
+    return float(text)
+
+
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 DataOption = Annotated[str, Option(help="A built dataset's folder, or its Hub id.")]
 ModelArgument = Annotated[str, Argument(help="A finished run's folder, or a model's Hub id.")]
 Workers = Annotated[int | None, Option(min=0, help="Decoding processes. By default, as suits the machine.")]

@@ -3,12 +3,16 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option, Typer
 
-from acan_data.records import MAX_SHORT_SIDE, Collection
+from acan_data.errors import AcanError
+from acan_train.cli.arguments import seconds
 from acan_train.cli.datasets import print_partial
+
+if TYPE_CHECKING:
+    from acan_data.records import Collection
 
 app = Typer(help="Turn raw videos into a dataset.", no_args_is_help=True)
 
@@ -22,15 +26,42 @@ AllowMissing = Annotated[
 
 @app.command()
 def custom(
-    source: Annotated[Path, Argument(help="A <domain>/<split>/<class>/<video> tree, or a CSV that lists videos.")],
     out: Out,
-    short_side: Annotated[int, Option(min=16, help="Scale larger videos down to this short side.")] = MAX_SHORT_SIDE,
+    source: Annotated[
+        Path | None, Argument(help="All domains at once: a <domain>/<split>/<class>/<video> tree, or a CSV.")
+    ] = None,
+    domain: Annotated[
+        list[str] | None, Option(metavar="NAME=PATH", help="One domain's folder, list or video. Repeatable.")
+    ] = None,
+    root: Annotated[list[Path] | None, Option(help="A folder that holds the videos of a list. Repeatable.")] = None,
+    classes: Annotated[Path | None, Option(help="A file of names for the classes that lists give as numbers.")] = None,
+    window: Annotated[
+        float | None,
+        Option(parser=seconds, metavar="SECONDS", help="Cut all longer videos, even labelled ones, to this length."),
+    ] = None,
+    short_side: Annotated[
+        int | None,
+        Option(min=16, help="Scale larger videos down to this. By default, clips up to 576 stay, and others get 256."),
+    ] = None,
     allow_missing: AllowMissing = False,
 ) -> None:
     """Your own videos."""
     from acan_data.sources.custom import custom_collection
+    from acan_data.spans import Windows
+    from acan_data.video.scaling import Scaling
 
-    _build(lambda scratch: custom_collection(source), out, short_side, allow_missing)
+    if not (source or domain):
+        raise AcanError("Say where the videos are, as in --domain day=PATH --domain night=PATH.")
+    collection = custom_collection(source, list(map(_name_and_path, domain or [])), root or [], classes)
+    scaling, windows = Scaling.to(short_side) if short_side else Scaling(), Windows.of(window) if window else None
+    _build(lambda scratch: collection, out, allow_missing, scaling=scaling, windows=windows)
+
+
+def _name_and_path(text: str) -> tuple[str, Path]:
+    name, _, path = text.partition("=")
+    if not (name and path):
+        raise AcanError(f"--domain takes NAME=PATH, such as night=videos/night, not {text!r}.")
+    return name, Path(path).expanduser()  # No shell expands ~ after =.
 
 
 @app.command()
@@ -81,7 +112,7 @@ def low_light(
     from acan_data.sources.custom import custom_collection
     from acan_data.sources.low_light import Camera, low_light_collection
 
-    _build(partial(low_light_collection, custom_collection(source), recording, Camera()), out, None, allow_missing)
+    _build(partial(low_light_collection, custom_collection(source), recording, Camera()), out, allow_missing)
 
 
 @app.command()
@@ -89,19 +120,19 @@ def hmdb_low_light(hmdb51: Raw, out: Out, lists: Lists = None, allow_missing: Al
     """Ten HMDB51 classes as domains lit and dark: real footage, synthetic shift."""
     from acan_data.benchmarks.hmdb_low_light import hmdb_low_light_collection
 
-    _build(partial(hmdb_low_light_collection, hmdb51, lists), out, None, allow_missing)
+    _build(partial(hmdb_low_light_collection, hmdb51, lists), out, allow_missing)
 
 
 def _benchmark(name: str, raw: dict[str, Path], lists: Path | None, out: Path, allow_missing: bool) -> None:
     from acan_data.benchmarks.collect import benchmark_collection
 
-    _build(partial(benchmark_collection, name, raw, lists), out, None, allow_missing)
+    _build(partial(benchmark_collection, name, raw, lists), out, allow_missing)
 
 
-def _build(collect: Callable[[Path], Collection], out: Path, short_side: int | None, allow_missing: bool) -> None:
+def _build(collect: Callable[[Path], "Collection"], out: Path, allow_missing: bool, **cutting: Any) -> None:
     from acan_data.building.build import build
 
-    manifest = build(collect, out, short_side=short_side, allow_missing=allow_missing)
+    manifest = build(collect, out, allow_missing=allow_missing, **cutting)
     print(f"Built {out} with {len(manifest.classes)} classes.")
     for domain, split, summary in manifest.splits():
         print(f"  {domain}/{split}: {summary.clips} clips, {summary.labelled} labelled, {summary.reencoded} re-encoded")

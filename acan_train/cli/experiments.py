@@ -1,4 +1,4 @@
-"""`acan sweep` and `acan report`"""
+"""`acan sweep`, `acan report` and `acan review`"""
 
 import re
 import signal
@@ -12,6 +12,7 @@ from acan_data.errors import AcanError, listing, unknown
 from acan_train.cli.arguments import Assignments, Cache, Workers
 
 Names = list[str] | None
+MovedData = Annotated[str | None, Option(help="The dataset, if it has moved since training.")]
 
 
 def sweep(
@@ -76,7 +77,7 @@ def sweep(
 
 def report(
     folder: Annotated[Path, Argument(help="A finished run, or a sweep.")],
-    data: Annotated[str | None, Option(help="The dataset, if it has moved since training.")] = None,
+    data: MovedData = None,
     videos: Annotated[int, Option(min=2, help="At most this many videos of each domain in the t-SNE.")] = 300,
     clip: Annotated[str | None, Option(help="The name of the target clip for the correlation map.")] = None,
     pixel: Annotated[
@@ -89,6 +90,17 @@ def report(
     if not all(0 <= value <= 1 for value in pixel):
         raise AcanError(f"--pixel takes three numbers from 0 to 1, not {pixel}.")
     print(f"Wrote {write_report(folder, ReportOptions(data, videos, clip, pixel))}.")
+
+
+def review(run: Annotated[Path, Argument(help="A finished run.")], data: MovedData = None, cache: Cache = None) -> None:
+    """Write review.html, which plays the target's clips with their predictions, and takes labels for --labels."""
+    if not (run / "metrics.json").is_file():
+        raise AcanError(f"{run} is not a finished run.")
+
+    from acan_train.review.page import write_review
+    from acan_train.runs.folder import RunFolder
+
+    print(f"Wrote {write_review(RunFolder(run), data, cache)}. Open it in a browser.")
 
 
 def _slice(text: str) -> slice:

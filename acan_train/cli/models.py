@@ -1,18 +1,14 @@
 """Commands that use a trained model."""
 
 import json
-import os
 import sys
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from acan_data.errors import AcanError
-from acan_train.cli.arguments import Cache, DataOption, ModelArgument, Public, RepoId, Workers
-
-AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+from acan_train.cli.arguments import AsJson, Cache, DataOption, ModelArgument, Public, RepoId, Workers
 
 
 def evaluate(
@@ -44,65 +40,21 @@ def evaluate(
     print(json.dumps(whole, indent=2) if as_json else f"{domain}: {scores.describe(partial, used)}.")
 
 
-def predict(
-    model: ModelArgument,
-    videos: Annotated[list[Path], Argument(help="Video files, or folders of them.")],
-    csv: Annotated[Path | None, Option(help="Also write the predictions to this new CSV file.")] = None,
-    as_json: AsJson = False,
-    unknown_above: Annotated[
-        float | None, Option(min=0, help="Answer `unknown` past this unfamiliarity. 1 is passed by 5% of the source.")
-    ] = None,
-    cache: Cache = None,
+def export(
+    model: ModelArgument, out: Annotated[Path, Option(help="The folder for model.onnx and model.json.")]
 ) -> None:
-    """Classify videos. One that cannot be read is reported, and the others are still classified."""
-    from acan_data.sources.discovery import videos_under
-    from acan_data.system.files import write_atomically
-    from acan_data.system.ownership import require_writable
-    from acan_data.system.text import spreadsheet_csv
-    from acan_train.models.saving import load_model
-    from acan_train.runtime.hardware import process_state
+    """Write the model as ONNX, with a JSON of its classes and of how frames are chosen."""
+    from importlib.util import find_spec
 
-    if csv:
-        require_writable(csv.parent)
-        if os.path.lexists(csv):
-            raise AcanError(f"{csv} already exists. Choose another name, or move it away.")
-    files = [file for path in videos for file in (videos_under(path) if path.is_dir() else [path])]
-    if not files:
-        raise AcanError(f"There are no videos in {videos[0]}.")
-    loaded = load_model(model, process_state().device)
-    loaded.cache = cache or loaded.cache
-    if unknown_above is not None:
-        loaded.require_familiarity()
-    rows, failures, show = [], [], _print_while_possible if csv else print
-    for video in files:
-        try:
-            prediction = loaded.predict(video, unknown_above)
-        except AcanError as error:
-            failures.append(str(error))
-            continue
-        name = os.fsencode(video).decode(errors="backslashreplace")
-        rows.append({"path": name, **asdict(prediction)})
-        if not as_json:
-            show(f"{name}\t{prediction.class_name}\t{prediction.confidence:.3f}")
-    if as_json:
-        show(json.dumps(rows, indent=2))
-    if csv:
-        lines = [
-            [row["path"], row["class_name"], row["confidence"], *row["probabilities"].values(), row["unfamiliarity"]]
-            for row in rows
-        ]
-        header = ["path", "class", "confidence", *(f"p({name})" for name in loaded.config.classes), "unfamiliarity"]
-        write_atomically(csv, spreadsheet_csv([header, *lines]).encode("utf-8-sig"))
-    if failures:
-        raise AcanError("\n".join(failures))
+    from acan_train.models.folder import locate_model
 
+    if not all(map(find_spec, ("onnx", "onnxscript", "onnxruntime"))):
+        raise AcanError("Exporting needs more packages. In the clone, run: pip install '.[onnx]'")
+    folder = locate_model(model)
 
-def _print_while_possible(text: str) -> None:
-    """The CSV is what was asked for, so the work goes on when the reader, such as `head`, has left."""
-    try:
-        print(text, flush=True)
-    except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    from acan_train.models.export import export_model
+
+    print(f"Wrote {' and '.join(map(str, export_model(folder, out)))}.")
 
 
 def push(

@@ -69,7 +69,8 @@ def train(
         dataset.domain(name)
 
     from acan_train import recipes
-    from acan_train.models import saving, sharing
+    from acan_train.models import sharing
+    from acan_train.models.folder import FILES
     from acan_train.runs.folder import RunFolder
     from acan_train.runs.task import Task
 
@@ -84,7 +85,7 @@ def train(
         settings = recipes.load(start, recipes.combine(former, given))
     task = Task.between(dataset, source, target).with_labels(labels)
     if push_to_hub:
-        sharing.destination(push_to_hub, public).check(saving.FILES)
+        sharing.destination(push_to_hub, public).check(FILES)
     runtime = replace(_runtime(workers, checkpoint_every, cache, log_with), shared_weights=shared_weights)
     if _run(settings, task, out, runtime) and push_to_hub:
         push(out, push_to_hub, public)
@@ -115,15 +116,15 @@ def adapt(
     dataset.domain(target)
 
     from acan_train import recipes
-    from acan_train.models import saving
     from acan_train.models.config import read_config
+    from acan_train.models.folder import CONFIG, WEIGHTS, locate_model
     from acan_train.runs.starting import adapting_recipe
     from acan_train.runs.task import Task
 
-    folder = saving.locate_model(model)
-    saved = read_config(folder / saving.CONFIG)
+    folder = locate_model(model)
+    saved = read_config(folder / CONFIG)
     given = _given(assignments, target_mix, batch_size=batch_size, max_steps=max_steps, seed=seed, precision=precision)
-    settings = adapting_recipe(recipes.load(recipe or "adapt", given), saved, folder / saving.WEIGHTS)
+    settings = adapting_recipe(recipes.load(recipe or "adapt", given), saved, folder / WEIGHTS)
     task = Task.source_free(dataset, saved, target).with_labels(labels)
     _run(settings, task, out, _runtime(workers, checkpoint_every, cache, log_with))
 

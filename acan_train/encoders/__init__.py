@@ -1,9 +1,11 @@
 """Encoders map normalised clips to features. Other packages add theirs under the entry point `acan.encoders`."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 from acan_train.encoders.base import Encoder, Features, Spec
+from acan_train.encoders.weights import WithoutInitialising
 from acan_train.plugins.registry import Registry
 
 __all__ = ["Encoder", "Features", "Spec", "create", "registry"]
@@ -29,7 +31,8 @@ def create(name: str, /, weights: str | Path | None = "pretrained", **options: A
     """
     family, _, variant = name.partition("/")
     kind, options = registry.load(family), options | ({"variant": variant} if variant else {})
-    encoder = kind(kind.Config.parse(options, f"options for the encoder {name!r}"))
+    with WithoutInitialising() if kind.is_wholly_published and weights != "none" else nullcontext():
+        encoder = kind(kind.Config.parse(options, f"options for the encoder {name!r}"))
     if weights in ("pretrained", None):
         encoder.load_pretrained()
     elif weights != "none":

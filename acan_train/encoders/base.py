@@ -1,5 +1,7 @@
 """What every encoder offers."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -38,6 +40,8 @@ class Encoder(nn.Module):
 
     Config: type[Options] = Options
     spec: Spec
+    is_wholly_published = False
+    """Its weights fill every parameter, so none needs a random start, which takes seconds to draw."""
 
     def __init__(self, config: Any) -> None:
         super().__init__()
@@ -45,6 +49,13 @@ class Encoder(nn.Module):
 
     def forward(self, clips: Tensor) -> Features:
         raise NotImplementedError
+
+    @contextmanager
+    def watched(self) -> Iterator[list[Features]]:
+        """Collects what it returns meanwhile, whoever calls it."""
+        seen: list[Features] = []
+        with self.register_forward_hook(lambda module, arguments, features: seen.append(features)):
+            yield seen
 
     def emphasis(self) -> Tensor:
         """How much each pooled feature should count, once all are standardised. Its mean square is 1."""

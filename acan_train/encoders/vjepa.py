@@ -30,6 +30,7 @@ class VJEPAOptions(Options):
 class VJEPA(Encoder):
     Config = VJEPAOptions
     config: VJEPAOptions
+    is_wholly_published = True
     spec = Spec(2 * WIDTH, WIDTH, MEAN, STD, 16, 192, f"{REPO_ID} (MIT licence).")
 
     def __init__(self, config: VJEPAOptions) -> None:

@@ -21,6 +21,7 @@ HUB_REVISIONS = {
     "timm/resnet18.a1_in1k": "491b427b45c94c7fb0e78b5474cc919aff584bbf",
     "timm/resnet50.a1_in1k": "767268603ca0cb0bfe326fa87277f19c419566ef",
 }
+_VALUES_WORTH_MAPPING = 2**18
 
 
 @contextmanager
@@ -57,6 +58,10 @@ def load_strictly(module: nn.Module, tensors: Mapping[str, Tensor], origin: str)
         raise AcanError(
             listing(f"{origin} does not fit {type(module).__name__} ({len(problems)} tensors):", problems[:5])
         )
+    for key, parameter in module.named_parameters():
+        is_large = parameter.dim() == 2 and parameter.numel() >= _VALUES_WORTH_MAPPING
+        if is_large and (parameter.device, parameter.dtype) == (tensors[key].device, tensors[key].dtype):
+            parameter.data = tensors[key].contiguous()  # It stays mapped from its file, which spares a second copy.
     module.load_state_dict(tensors)
 
 

@@ -1,17 +1,23 @@
-"""The video half of X-CLIP (Ni et al., 2022), which is CLIP trained further on Kinetics-400."""
+"""The video half of X-CLIP (Ni et al., 2022), which is CLIP trained further on Kinetics-400.
+
+Written out here because importing transformers takes longer than a prediction. The names and the order of the tensors
+are those of the published weights and of stored checkpoints.
+"""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
+import torch
 from huggingface_hub import hf_hub_download
 from torch import Tensor, nn
-from transformers import XCLIPConfig, XCLIPModel
+from torch.nn.functional import interpolate, scaled_dot_product_attention, silu
 
 from acan_train.encoders.base import Encoder, Features, Spec
 from acan_train.encoders.weights import HUB_REVISIONS, fetching
 from acan_train.plugins.options import Options
 
 MEAN, STD, FRAMES, SIZE = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225), 8, 224
+WIDTH, VIDEO_WIDTH, HEAD_WIDTH, LAYERS = 768, 512, 64, 12
 
 
 class XCLIPOptions(Options):
@@ -20,28 +26,22 @@ class XCLIPOptions(Options):
 
 class XCLIP(Encoder):
     Config = XCLIPOptions
+    is_wholly_published = True
 
     def __init__(self, config: XCLIPOptions) -> None:
         super().__init__(config)
         self.repo_id, self.patch = f"microsoft/xclip-{config.variant}", int(config.variant[-2:])
-        no_text = {"num_hidden_layers": 0, "vocab_size": 3, "eos_token_id": 2}
-        whole = XCLIPModel(XCLIPConfig(text_config=no_text, vision_config={"patch_size": self.patch}, prompt_layers=0))
-        self.vision_model, self.visual_projection, self.mit = whole.vision_model, whole.visual_projection, whole.mit
-        self.spec = Spec(512, 768, MEAN, STD, FRAMES, SIZE, f"{self.repo_id} (MIT licence).")
+        self.vision_model = _Vision(self.patch)
+        self.visual_projection, self.mit = nn.Linear(WIDTH, VIDEO_WIDTH, bias=False), _AcrossFrames()
+        self.spec = Spec(VIDEO_WIDTH, WIDTH, MEAN, STD, FRAMES, SIZE, f"{self.repo_id} (MIT licence).")
 
     def forward(self, clips: Tensor) -> Features:
-        batch, _, frames, height, width = clips.shape
+        frames, height, width = clips.shape[2:]
         if frames != FRAMES:
             raise ValueError(f"X-CLIP exchanges messages between exactly {FRAMES} frames")
-        # The last layer's patch outputs are never read, so the tap is that layer's normalised input.
-        seen: list[Tensor] = []
-        with self.vision_model.get_submodule("encoder.layers.11.layer_norm1").register_forward_hook(
-            lambda *call: seen.append(call[2])
-        ):
-            images = self.vision_model(clips.transpose(1, 2).flatten(0, 1), interpolate_pos_encoding=True)
-        pooled = self.mit(self.visual_projection(images.pooler_output).view(batch, frames, -1)).pooler_output
-        patches = seen[0][:, 1:-1]  # Between the class token and the message token.
-        tap = patches.unflatten(1, (height // self.patch, width // self.patch)).unflatten(0, (batch, frames))
+        summaries, patches = self.vision_model(clips.transpose(1, 2).flatten(0, 1))
+        pooled = self.mit(self.visual_projection(summaries).unflatten(0, (-1, FRAMES)))
+        tap = patches.unflatten(1, (height // self.patch, width // self.patch)).unflatten(0, (-1, FRAMES))
         return Features(pooled, tap.permute(0, 4, 1, 2, 3))
 
     def load_pretrained(self) -> None:
@@ -59,5 +59,90 @@ class XCLIP(Encoder):
             [vision.embeddings, vision.pre_layernorm],
             [vision.post_layernorm, self.visual_projection, self.mit],
         )
-        groups = [first, *([layer] for layer in vision.encoder.layers), last]
+        groups: list[Any] = [first, *([layer] for layer in vision.layers), last]
         return [[parameter for module in group for parameter in module.parameters()] for group in groups]
+
+
+class _Attention(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.k_proj, self.v_proj, self.q_proj, self.out_proj = (nn.Linear(width, width) for _ in range(4))
+
+    def forward(self, asking: Tensor, tokens: Tensor) -> Tensor:
+        query, key, value = (
+            rows.unflatten(2, (-1, HEAD_WIDTH)).transpose(1, 2)
+            for rows in (self.q_proj(asking), self.k_proj(tokens), self.v_proj(tokens))
+        )
+        return self.out_proj(scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2))
+
+
+class _Layer(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.self_attn, self.layer_norm1 = _Attention(width), nn.LayerNorm(width)
+        self.mlp = nn.ModuleDict({"fc1": nn.Linear(width, 4 * width), "fc2": nn.Linear(4 * width, width)})
+        self.layer_norm2 = nn.LayerNorm(width)
+
+    def forward(self, hidden: Tensor, outputs: int) -> tuple[Tensor, Tensor]:
+        """The first tokens' outputs, and the normalised input of all."""
+        normed = self.layer_norm1(hidden)
+        hidden = hidden[:, :outputs] + self.self_attn(normed[:, :outputs], normed)
+        inner = silu(1.702 * self.mlp["fc1"](self.layer_norm2(hidden))) / 1.702  # CLIP's approximation of GELU.
+        return hidden + self.mlp["fc2"](inner), normed
+
+
+class _FrameLayer(_Layer):
+    """Each frame gets one more token: a message, from the class tokens of all the clip's frames."""
+
+    def __init__(self) -> None:
+        super().__init__(WIDTH)
+        self.message_fc, self.message_ln = nn.Linear(WIDTH, WIDTH), nn.LayerNorm(WIDTH)
+        self.message_attn = _Attention(WIDTH)
+
+    def forward(self, hidden: Tensor, outputs: int) -> tuple[Tensor, Tensor]:
+        messages = self.message_fc(hidden[:, 0]).unflatten(0, (-1, FRAMES))
+        messages = messages + self.message_attn(normed := self.message_ln(messages), normed)
+        return super().forward(torch.cat([hidden, messages.flatten(0, 1)[:, None]], dim=1), outputs)
+
+
+class _Embeddings(nn.Module):
+    def __init__(self, patch: int) -> None:
+        super().__init__()
+        self.side = SIZE // patch
+        self.class_embedding = nn.Parameter(torch.randn(WIDTH) * WIDTH**-0.5)
+        self.patch_embedding = nn.Conv2d(3, WIDTH, patch, patch, bias=False)
+        self.position_embedding = nn.Embedding(self.side**2 + 1, WIDTH)
+
+    def forward(self, images: Tensor) -> Tensor:
+        patches, places = self.patch_embedding(images), self.position_embedding.weight
+        grid = places[1:].T.unflatten(1, (self.side, self.side))[None]
+        if grid.shape[2:] != patches.shape[2:]:
+            grid = interpolate(grid, patches.shape[2:], mode="bicubic")
+        first = (self.class_embedding + places[0]).expand(images.shape[0], 1, -1)
+        return torch.cat([first, (patches + grid).flatten(2).mT], dim=1)
+
+
+class _Vision(nn.Module):
+    def __init__(self, patch: int) -> None:
+        super().__init__()
+        self.embeddings, self.layers = _Embeddings(patch), [_FrameLayer() for _ in range(LAYERS)]
+        self.encoder = nn.ModuleDict({"layers": nn.ModuleList(self.layers)})
+        self.post_layernorm, self.pre_layernorm = nn.LayerNorm(WIDTH), nn.LayerNorm(WIDTH)
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """The class token, and the tap. The last layer's patch outputs are never read, so that is its input."""
+        hidden = self.pre_layernorm(self.embeddings(images))
+        for layer in self.layers:
+            hidden, normed = layer(hidden, 1 if layer is self.layers[-1] else hidden.shape[1])
+        return self.post_layernorm(hidden[:, 0]), normed[:, 1:-1]
+
+
+class _AcrossFrames(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.position_embedding = nn.Parameter(0.02 * torch.randn(1, FRAMES, VIDEO_WIDTH))
+        self.encoder = nn.ModuleDict({"layers": nn.ModuleList([_Layer(VIDEO_WIDTH)])})
+
+    def forward(self, frames: Tensor) -> Tensor:
+        mixed, _ = self.get_submodule("encoder.layers.0")(frames + self.position_embedding, FRAMES)
+        return (mixed + frames).mean(1)

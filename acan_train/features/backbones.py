@@ -1,6 +1,7 @@
 """Frozen encoders side by side, which turn a clip into a row of features."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import cached_property
@@ -63,7 +64,8 @@ class Backbones(nn.ModuleList):
 
     @cached_property
     def digests(self) -> list[str]:
-        return [digest(network) for network in self.networks]
+        with ThreadPoolExecutor() as pool:
+            return list(pool.map(digest, self.networks))
 
     def emphasis(self) -> Tensor:
         """Gives every backbone's standardised features the same total variance, however many they are."""

@@ -22,10 +22,9 @@ class SHOT(SourceFree):
         self.register_buffer("guesses", torch.zeros(target_videos, self.num_classes))
 
     def loss(self, batch: Batch, context: Context) -> dict[str, Tensor]:
-        seen: list[Tensor] = []
-        with self.encoder.register_forward_hook(lambda _, __, features: seen.append(features.pooled.detach())):
+        with self.encoder.watched() as seen:
             logits = self.predict(batch.target)
-        pooled = seen[0].float().unflatten(0, (self.clips, -1)).mean(0)
+        pooled = seen[0].pooled.detach().float().unflatten(0, (self.clips, -1)).mean(0)
         videos, logits_of_all = context.gather(batch.target_indices), context.gather(logits)
         self.features[videos] = normalize(context.gather(pooled))
         self.guesses[videos] = logits_of_all.detach().float().softmax(1)

@@ -8,7 +8,9 @@ from pydantic import PositiveInt
 
 from acan_data.errors import AcanError
 from acan_data.loading.views import ClipShape
+from acan_data.spans import Windows
 from acan_data.store.manifest import Colour
+from acan_data.video.scaling import Scaling
 from acan_train import methods
 from acan_train.encoders.normalisation import Levelling
 from acan_train.features.backbones import BackboneConfig
@@ -44,6 +46,9 @@ class ModelConfig(Options):
     """It holds the source's class means, to tell unfamiliar clips by."""
     labelled_clips: tuple[str, ...] = ()
     """The content digests of the target clips whose labels it learned from. No score counts them."""
+    scaling: Scaling = Scaling.to(576)
+    windows: Windows = Windows()
+    """How its dataset's videos became clips, so that a new video goes the same way."""
 
     @property
     def backbones(self) -> list[BackboneConfig]:

@@ -1,20 +1,17 @@
 """A model, and its one constructor."""
 
 import copy
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
+import os
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, overload
 
 import torch
 from torch import Tensor, nn
 
-from acan_data.errors import AcanError, VideoError
-from acan_data.loading.views import read_resized, scoring_views
-from acan_data.store.manifest import UNLABELLED
+from acan_data.errors import AcanError
 from acan_train import encoders, methods
-from acan_train.encoders import Features
 from acan_train.encoders.convolutions import prepare_convolutions
 from acan_train.encoders.normalisation import Levelling, normalise
 from acan_train.features.adapter import Adapter, Rows
@@ -24,16 +21,7 @@ from acan_train.features.store import default_root
 from acan_train.methods import Method
 from acan_train.models.config import ModelConfig
 from acan_train.models.familiarity import Familiarity
-
-
-@dataclass(frozen=True)
-class Prediction:
-    label: int
-    class_name: str
-    confidence: float
-    probabilities: dict[str, float]
-    unfamiliarity: float | None = None
-    """How unlike the source the video is. One in twenty of the source's own pass 1. Models of format 1 have none."""
+from acan_train.models.prediction import Prediction
 
 
 class Verdicts(NamedTuple):
@@ -77,14 +65,19 @@ class Model(nn.Module):
         normalised = normalise(clips.to(self.device, non_blocking=True), levelling, self.method.encoder.spec)
         return normalised.unflatten(2, (self.method.clips, -1)).movedim(2, 0).squeeze(0)
 
+    def from_any_clips(self, clips: Tensor) -> Tensor:
+        """The same for clips that are in no dataset. Frozen features come from the store, or go into it."""
+        if self._encoding is None:
+            return self.from_pixels(clips, self.config.levelling)
+        return self.from_rows(self._encoding.rows(clips))
+
     def from_rows(self, rows: Tensor) -> Tensor:
         """What the method reads, for (B, clips of a video, width) frozen features."""
         return rows.to(self.device, non_blocking=True).movedim(1, 0).squeeze(0)
 
     def outputs(self, inputs: Tensor, views: int) -> Verdicts:
         """Means over each video's `views`, which follow each other in what the method reads."""
-        seen: list[Features] = []
-        with self.method.encoder.register_forward_hook(lambda _, __, features: seen.append(features)):
+        with self.method.encoder.watched() as seen:
             probabilities = self._logits(inputs).float().softmax(1)
         pooled = (seen[0] if seen else self.method.encoder(inputs)).pooled.float()
         pooled = pooled.reshape(-1, probabilities.shape[0], pooled.shape[1]).mean(0)
@@ -103,33 +96,34 @@ class Model(nn.Module):
             return [None] * len(features)
         return self.familiarity(features.to(self.device)).tolist()
 
-    def predict(self, video: str | Path, unknown_above: float | None = None) -> Prediction:
-        """The file goes the same way as a dataset's videos, so it gets the prediction that scoring would give it.
+    @overload
+    def predict(
+        self, video: str | Path, unknown_above: float | None = ..., window: float | None = ...
+    ) -> Prediction: ...
 
+    @overload
+    def predict(
+        self, video: list[str] | list[Path], unknown_above: float | None = ..., window: float | None = ...
+    ) -> list[Prediction]: ...
+
+    def predict(
+        self, video: str | Path | Iterable[str | Path], unknown_above: float | None = None, window: float | None = None
+    ) -> Prediction | list[Prediction]:
+        """What scoring would give a video, or each of a list, which is faster than one at a time.
+
+        A long video's prediction has `windows`, by default as long as the source's clips, else of `window` seconds.
         A video whose unfamiliarity is above `unknown_above` gets the class `unknown`, and the label -1.
         """
-        from acan_data.video.ingest import ingest  # Training and scoring do without PyAV.
+        from acan_train.models.predicting import predict_each  # Training and scoring do without PyAV.
 
-        if unknown_above is not None:
-            self.require_familiarity()
-        try:
-            stored = ingest(Path(video))
-            read = partial(read_resized, stored.mp4, self.config.shape.short_side)
-            views = scoring_views(read, stored.frames, self.config.shape, self.config.test_clips)
-        except VideoError as error:
-            raise AcanError(f"{video} {error}.") from None
-        levelling, encoding = self.config.levelling, self._encoding
-        inputs = self.from_rows(encoding.rows(views)) if encoding else self.from_pixels(views, levelling)
-        verdict = self.verdict(inputs, len(views))
-        classes, values = self.config.classes, verdict.probabilities[0].tolist()
-        label, (unfamiliarity,) = values.index(max(values)), self.unfamiliarity(verdict.features)
-        is_unknown = unknown_above is not None and (unfamiliarity or 0) > unknown_above
-        answer = (UNLABELLED, "unknown") if is_unknown else (label, classes[label])
-        return Prediction(*answer, values[label], dict(zip(classes, values, strict=True)), unfamiliarity)
-
-    def require_familiarity(self) -> None:
-        if self.familiarity is None:
-            raise AcanError("This model is of an earlier release, and cannot tell unfamiliar videos. Train it again.")
+        if isinstance(video, str | os.PathLike):
+            return self.predict([Path(video)], unknown_above, window)[0]
+        predictions = []
+        for result in predict_each(self, list(map(Path, video)), unknown_above, window):
+            if isinstance(result, AcanError):
+                raise result
+            predictions.append(result)
+        return predictions
 
     def _logits(self, inputs: Tensor) -> Tensor:
         logits = self.method.predict(inputs)

@@ -1,4 +1,4 @@
-"""A model's folder."""
+"""Saving and loading a model."""
 
 import re
 from collections.abc import Callable
@@ -7,17 +7,12 @@ from pathlib import Path
 import safetensors.torch
 import torch
 
-from acan_data.errors import AcanError
-from acan_data.system import hub
 from acan_data.system.files import exclusive, write_atomically
 from acan_train.encoders.weights import WithoutInitialising, load_strictly, read_tensors
 from acan_train.features.store import short_digest
 from acan_train.models.config import FORMAT_VERSION, read_config
+from acan_train.models.folder import CARD, CONFIG, FROZEN, WEIGHTS, locate_model
 from acan_train.models.model import Model, build_model
-
-FILES = WEIGHTS, CONFIG, CARD = "model.safetensors", "config.json", "README.md"
-FROZEN = "frozen.safetensors"
-"""The frozen backbones' tensors, where a model keeps them apart from the others."""
 
 
 def model_files(model: Model, card: str, frozen_apart: bool = False) -> dict[str, bytes | str]:
@@ -53,11 +48,3 @@ def load_model(model: str | Path, device: str | torch.device = "cpu") -> Model:
     loaded.method.drop_training_parts()
     load_strictly(loaded, tensors, str(folder / WEIGHTS))
     return loaded
-
-
-def locate_model(model: str | Path) -> Path:
-    root = hub.download(str(model), "model", [*FILES, FROZEN]).folder if hub.is_reference(model) else Path(model)
-    for folder in (root / "model", root):
-        if (folder / CONFIG).is_file():
-            return folder
-    raise AcanError(f"{model} is not a finished run or a model: it has no {CONFIG}.")

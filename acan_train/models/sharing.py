@@ -4,7 +4,8 @@ from pathlib import Path
 
 from acan_data.system.hub import Destination
 from acan_train.models.config import read_config
-from acan_train.models.saving import CONFIG, FILES, FROZEN, load_model, locate_model
+from acan_train.models.folder import CONFIG, FILES, FROZEN, locate_model
+from acan_train.models.saving import load_model
 
 
 def destination(repo_id: str, public: bool) -> Destination:

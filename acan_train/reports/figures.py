@@ -1,20 +1,25 @@
 """Drawing. Each function takes plain data and returns a figure."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from sklearn.manifold import TSNE
 
+from acan_data.video.display import brightened
 from acan_train.reports.probes import Overlay
 from acan_train.sweeps.results import Cell
 
 STYLE: Any = {"text.parse_math": False, "svg.fonttype": "none", "axes.spines.top": False, "axes.spines.right": False}
 _FRAMES_SHOWN = 4
+_HUES = [to_hex(colormaps["tab20"](2 * hue + light)) for light in (0, 1) for hue in range(10) if hue != 7]  # 7 is grey.
+_PALETTE, _OTHERS = ["black", "gold", *_HUES], "silver"
 
 
 def loss_curves(log: Sequence[Mapping[str, float]]) -> Figure:
@@ -81,24 +86,24 @@ def confusion_matrix(counts: Sequence[Sequence[int]], classes: Sequence[str]) ->
 
 
 def feature_map(features: Mapping[str, np.ndarray], names: Mapping[str, Sequence[str]]) -> Figure:
-    """One t-SNE of both domains, coloured by domain on the left and by class on the right."""
+    """One t-SNE of all domains, the target last, coloured by domain on the left and by class on the right."""
     rows = np.concatenate(list(features.values()))
     points = TSNE(perplexity=min(30, (len(rows) - 1) / 3), init="random", random_state=0).fit_transform(rows)
     domains = np.array([domain for domain, block in features.items() for _ in block])
     classes = np.array([name for domain in features for name in names[domain]])
-    figure = _figure(11, 4.4)
-    for axes, groups in zip(figure.subplots(1, 2), (domains, classes), strict=True):
-        distinct = sorted(set(groups.tolist()))
-        palette = colormaps["tab10" if len(distinct) <= 10 else "tab20"]
-        colours = {group: palette(number % palette.N) for number, group in enumerate(distinct)}
+    figure, unused = _figure(11, 4.4), iter(_PALETTE)  # One palette for both, so that no colour means two things.
+    titles = "by domain", "by class: a source's label, the target's prediction"
+    for axes, groups, title in zip(figure.subplots(1, 2), (domains, classes), titles, strict=True):
+        commonest = [group for group, _ in Counter(groups.tolist()).most_common()]
+        colours = dict(zip(commonest, unused, strict=False))
         for domain, marker in zip(features, [*"o" * (len(features) - 1), "^"], strict=True):
             shown = domains == domain
-            axes.scatter(
-                *points[shown].T, c=[colours[group] for group in groups[shown]], marker=marker, s=16, alpha=0.75
-            )
-        keys = [Line2D([], [], color=colour, marker="s", linestyle="") for colour in colours.values()]
-        axes.legend(keys[:20], distinct[:20], loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
-        axes.set(xticks=[], yticks=[])
+            fills = [colours.get(group, _OTHERS) for group in groups[shown]]
+            axes.scatter(*points[shown].T, c=fills, marker=marker, s=16, alpha=0.75)
+        keys = [*sorted(colours.items()), *[("all others", _OTHERS)] * (len(colours) < len(commonest))]
+        squares = [Line2D([], [], color=colour, marker="s", linestyle="") for _, colour in keys]
+        axes.legend(squares, [name for name, _ in keys], loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+        axes.set(xticks=[], yticks=[], title=title)
     return figure
 
 
@@ -114,12 +119,6 @@ def overlays(rows: Sequence[Overlay], marked: tuple[float, ...] | None = None) -
                     marked[2], marked[1], "o", markersize=13, markerfacecolor="none", color="cyan", markeredgewidth=2
                 )
     return figure
-
-
-def brightened(frames: np.ndarray) -> np.ndarray:
-    """A gamma that lifts dark frames to an ordinary mean, for display only."""
-    levels = frames / 255
-    return levels ** min(np.log(0.4) / np.log(np.clip(levels.mean(), 1e-3, 0.99)), 1)
 
 
 def _draw_overlay(axes: Axes, row: Overlay, time: float) -> None:

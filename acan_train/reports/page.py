@@ -3,7 +3,7 @@
 import base64
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -14,9 +14,10 @@ from matplotlib.figure import Figure
 
 from acan_data.errors import AcanError
 from acan_data.loading.clips import Clips
-from acan_data.store.dataset import Dataset, open_dataset
-from acan_data.store.manifest import UNLABELLED
+from acan_data.store.dataset import Dataset
 from acan_data.system.ownership import Outputs
+from acan_train.evaluation.predictions import predict_split
+from acan_train.models.inputs import reader_for
 from acan_train.models.model import Model
 from acan_train.models.saving import load_model
 from acan_train.reports import figures, probes
@@ -117,7 +118,11 @@ def _image(folder: Path, name: str, caption: str, figure: Figure) -> dict[str, s
 
 
 def _figures(run: RunFolder, metrics: Metrics, options: ReportOptions) -> Iterator[tuple[str, str, Figure]]:
-    model, dataset, scores = load_model(run.path, process_state().device), _dataset(run, options.data), metrics.scores
+    model, dataset, scores = (
+        load_model(run.path, process_state().device),
+        run.open_dataset(options.data),
+        metrics.scores,
+    )
     sides = [
         _clips(dataset, name, scores.split if scores else "test", model) for name in (*metrics.sources, metrics.target)
     ]
@@ -144,25 +149,19 @@ def _figures(run: RunFolder, metrics: Metrics, options: ReportOptions) -> Iterat
 
 
 def _feature_map(model: Model, dataset: Dataset, sides: list[Clips], count: int) -> Figure:
-    features, names = {}, {}
+    """Of the first `count` videos, which are a random sample, because a split is stored shuffled."""
+    features, names, reader = {}, {}, reader_for(model.changed(test_clips=1), dataset, workers=0)
     for clips in sides:
-        split = clips.split
+        is_target = clips is sides[-1]
+        split = clips.split if is_target else clips.split.labelled()
+        split = replace(split, entries=split.entries[:count])
         levelling = model.config.levelling_for(dataset.domain(split.domain).colour)
-        features[split.domain] = probes.pooled_features(model, clips, levelling, count)
-        labels = [entry.label for entry in split.entries[:count]]
-        names[split.domain] = ["unlabelled" if label == UNLABELLED else split.classes[label] for label in labels]
+        verdicts = predict_split(reader.model, reader.scoring(split, levelling))
+        features[split.domain] = verdicts.features.numpy()
+        predicted = [model.config.classes[label] for label in verdicts.probabilities.argmax(1)]
+        names[split.domain] = predicted if is_target else [split.classes[label] for label in split.labels]
     return figures.feature_map(features, names)
 
 
 def _clips(dataset: Dataset, domain: str, split: str, model: Model) -> Clips:
-    return Clips(
-        dataset.split(domain, split if split in dataset.domain(domain).splits else "train"), model.config.shape
-    )
-
-
-def _dataset(run: RunFolder, data: str | None) -> Dataset:
-    record = run.read_record()
-    dataset = open_dataset(data or record["data"])
-    if dataset.manifest.checksum != record["settings"]["dataset_checksum"]:
-        raise AcanError(f"{dataset.location} is not the dataset that {run.path} trained on. Pass that one as --data.")
-    return dataset
+    return Clips(dataset.split(domain, split if dataset.classes_in(domain, split) else "train"), model.config.shape)

@@ -1,18 +1,15 @@
 """Looking inside a trained model, whatever its method and encoder."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
-from tqdm import tqdm
 
 from acan_data.loading.clips import Clips
-from acan_train.encoders import Encoder, Features
-from acan_train.encoders.normalisation import Levelling
+from acan_data.store.manifest import UNLABELLED
+from acan_train.encoders import Encoder
 from acan_train.methods.heads import Correlation
 from acan_train.models.model import Model
 
@@ -26,20 +23,11 @@ class Overlay:
     """(t, h, w), at the tap's resolution"""
 
 
-@torch.no_grad()
-def pooled_features(model: Model, clips: Clips, levelling: Levelling, count: int) -> np.ndarray:
-    """Of the first `count` videos, which are a random sample, because a split is stored shuffled."""
-    indices = tqdm(range(min(count, len(clips))), f"Features of {clips.split.domain}", unit="video")
-    return torch.stack(
-        [_features(model, clips.for_scoring(at, 1), levelling).pooled.mean(0).cpu() for at in indices]
-    ).numpy()
-
-
 def activation_map(model: Model, clips: Clips, index: int) -> Overlay:
     """Grad-CAM on the tap, for the predicted class."""
     view = clips.for_scoring(index, 1)
     inputs = view.float().requires_grad_()
-    with _watching(_backbone(model)) as seen:
+    with _backbone(model).watched() as seen:
         logits = model(inputs)[0]
     tap, frames = seen[0].tap, model.config.shape.frames
     # A tap is often a reshaped view of the tensor that the later layers read. Only that one has the gradient, and
@@ -51,7 +39,9 @@ def activation_map(model: Model, clips: Clips, index: int) -> Overlay:
     else:
         gradient = torch.empty_like(base).copy_(at_base).as_strided(tap.shape, tap.stride(), tap.storage_offset())
         heat = (gradient.mean((2, 3, 4), keepdim=True) * tap).sum(1).relu()
-    title = f"{clips.split.entries[index].name}: predicted {model.config.classes[int(logits.argmax())]}"
+    entry = clips.split.entries[index]
+    title = f"{entry.name}: predicted {model.config.classes[int(logits.argmax())]}"
+    title += "" if entry.label == UNLABELLED else f", labelled {clips.split.classes[entry.label]}"
     return _overlay(title + (" (gradient times input)" if at_base is None else ""), view[:, :, :frames], heat[0])
 
 
@@ -59,7 +49,7 @@ def activation_map(model: Model, clips: Clips, index: int) -> Overlay:
 def correlation_map(model: Model, clips: Clips, index: int, pixel: tuple[float, ...]) -> Overlay:
     """One row of the pixel correlation matrix. `pixel` is (time, down, across), each from 0 to 1."""
     view = clips.for_scoring(index, 1)
-    with _watching(model.method.encoder if model.method.needs_tap else _backbone(model)) as seen:
+    with (model.method.encoder if model.method.needs_tap else _backbone(model)).watched() as seen:
         model(view)
     tap = seen[0].tap
     shape = tuple(tap.shape[2:])
@@ -77,18 +67,6 @@ def correlation_map(model: Model, clips: Clips, index: int, pixel: tuple[float, 
 
 def _backbone(model: Model) -> Encoder:
     return model.method.encoder if model.frozen is None else model.frozen.networks[0]
-
-
-def _features(model: Model, view: Tensor, levelling: Levelling) -> Features:
-    inputs = model.from_pixels(view, levelling)
-    return model.method.encoder(inputs if model.method.clips == 1 else inputs.flatten(0, 1))
-
-
-@contextmanager
-def _watching(encoder: Encoder) -> Iterator[list[Features]]:
-    seen: list[Features] = []
-    with encoder.register_forward_hook(lambda module, arguments, features: seen.append(features)):
-        yield seen
 
 
 def _overlay(title: str, view: Tensor, heat: Tensor) -> Overlay:

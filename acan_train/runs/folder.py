@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from acan_data.errors import AcanError, listing
+from acan_data.store.dataset import Dataset, open_dataset
 from acan_data.system.files import exclusive, write_atomically
 from acan_data.system.ownership import Outputs, refuse_to_replace, require_writable
-from acan_train.models.saving import FILES, FROZEN
+from acan_train.models.folder import FILES, FROZEN
 from acan_train.runs.metrics import Metrics
 from acan_train.runs.migrations import former_defaults, upgraded_record
 from acan_train.runs.settings import Settings
@@ -63,6 +64,13 @@ class RunFolder:
 
     def read_settings(self) -> Settings:
         return Settings.parse(self.read_record()["settings"], str(self.record))
+
+    def open_dataset(self, moved_to: str | None) -> Dataset:
+        record = self.read_record()
+        dataset = open_dataset(moved_to or record["data"])
+        if dataset.manifest.checksum != record["settings"]["dataset_checksum"]:
+            raise AcanError(f"{dataset.location} is not the dataset that {self.path} trained on. Pass that as --data.")
+        return dataset
 
     def read_metrics(self) -> Metrics:
         try:

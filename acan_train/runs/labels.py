@@ -8,18 +8,19 @@ from unicodedata import normalize
 
 from acan_data.errors import AcanError, unknown
 from acan_data.sources.labels import Cell, read_labels
-from acan_data.sources.table import read_rows
+from acan_data.sources.table import read_table
 from acan_data.store.dataset import Split
 from acan_data.store.manifest import Entry
 
 
 def labelled_by(table: Path, split: Split, classes: Sequence[str]) -> Split:
     """The clips to which the CSV's `name,label` rows give a class, in the split's order."""
-    rows = [(f"{table}, line {line}", row) for line, row in read_rows(table, ("name", "label"))]
+    rows = read_table(table, ("name", "label")).rows
     texts = read_labels([Cell(row["label"], table, where) for where, row in rows])
     label_of, clips_called = {_plain(name).casefold(): label for label, name in enumerate(classes)}, defaultdict(list)
     for entry in split.entries:
         clips_called[_plain(entry.name)].append(entry)
+        clips_called[_plain(entry.full_name)].append(entry)
     given: dict[Entry, int] = {}
     for (where, row), text in zip(rows, texts, strict=True):
         label = label_of.get(_plain(row["label"]).casefold(), label_of.get(_plain(text).casefold()))
@@ -30,7 +31,8 @@ def labelled_by(table: Path, split: Split, classes: Sequence[str]) -> Split:
             if len(clips) != 1:
                 raise AcanError(
                     f"{where}: {len(clips) or 'no'} clips of {split.domain}/{split.name} are called {row['name']!r}. "
-                    "A label needs the stored name of one training clip of the target."
+                    "A label needs the stored name of one training clip of the target"
+                    + (f", such as {clips[0].full_name!r}." if clips else ".")
                 )
             if given.setdefault(clips[0], label) != label:
                 raise AcanError(f"{where}: {row['name']} has the label {classes[given[clips[0]]]!r} further up.")

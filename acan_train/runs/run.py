@@ -109,6 +109,9 @@ def _stages(
 def _notes(task: Task, accelerator: Accelerator) -> dict[str, object]:
     return {
         "data": task.dataset.location,
+        "labels": {entry.content: task.classes[entry.label] for entry in task.labelled.entries}
+        if task.labelled
+        else {},
         "revision": task.dataset.revision,
         "device": accelerator.device.type,
         "processes": processes.world_size(),

@@ -14,8 +14,9 @@ from acan_train.evaluation.predictions import predict_split
 from acan_train.evaluation.scores import Scores, score
 from acan_train.evaluation.selection import choose, collapse_warning, points_lost
 from acan_train.evaluation.table import predictions_csv
+from acan_train.models.folder import FROZEN
 from acan_train.models.model import Model
-from acan_train.models.saving import FROZEN, model_files, share_frozen
+from acan_train.models.saving import model_files, share_frozen
 from acan_train.recipes.recipe import Recipe
 from acan_train.runs.card import model_card
 from acan_train.runs.folder import RunFolder
@@ -104,10 +105,10 @@ def save(
 ) -> None:
     table = predictions_csv(result.probabilities, result.unfamiliarity, result.split, model.config.classes)
     folder.outputs.write(folder.predictions, table)
-    apart = shared is not None and model.frozen is not None
-    if shared and apart:
-        folder.outputs.link(folder.model / FROZEN, share_frozen(model, shared))
-    for name, content in model_files(model, model_card(model, recipe, metrics), frozen_apart=apart).items():
+    apart = share_frozen(model, shared) if shared and model.frozen is not None else None
+    if apart:
+        folder.outputs.link(folder.model / FROZEN, apart)
+    for name, content in model_files(model, model_card(model, recipe, metrics), frozen_apart=bool(apart)).items():
         folder.outputs.write(folder.model / name, content)
     folder.finish(metrics)
 

@@ -40,6 +40,7 @@ def start(recipe: Recipe, task: Task, device: torch.device) -> Model:
             frozen=bool(recipe.encode_once),
             beside=tuple(BackboneConfig(**backbone.model_dump(exclude={"weights"})) for backbone in recipe.beside),
             classes=task.classes,
+            windows=task.dataset.windows,
             batchnorm_statistics="training",
         )
         model = build_model(config, [backbone.weights for backbone in recipe.backbones], device)
@@ -57,6 +58,7 @@ def target_facts(recipe: Recipe, task: Task) -> dict[str, Any]:
         "test_clips": recipe.test_clips,
         "labelled_clips": labelled_clips(task, recipe),
         "class_bias": (),
+        "scaling": task.dataset.scaling,
     }
 
 
@@ -65,7 +67,8 @@ def published_digest(model: Model, recipe: Recipe) -> str | None:
     if recipe.weights != "pretrained":
         return None
     encoder = model.method.encoder if model.frozen is None else model.frozen.networks[0]
-    return digest(encoder.published_part())
+    part = encoder.published_part()
+    return model.frozen.digests[0] if model.frozen is not None and part is encoder else digest(part)
 
 
 def adapting_recipe(recipe: Recipe, saved: ModelConfig, weights: Path) -> Recipe:

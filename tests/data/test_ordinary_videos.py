@@ -151,7 +151,7 @@ def test_a_photo_is_no_video(tmp_path):
 
 
 def test_any_exception_is_that_one_files_fault(tmp_path, monkeypatch):
-    monkeypatch.setattr(ingesting, "scan", lambda path: {}[path])
+    monkeypatch.setattr(ingesting, "survey", lambda path: {}[path])
     with pytest.raises(VideoError, match="KeyError"):
         ingest(tmp_path)
 

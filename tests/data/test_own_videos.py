@@ -4,6 +4,7 @@ import shutil
 import unicodedata
 
 import datasets
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -13,7 +14,7 @@ from support.videos import copy_tree, pictures, write_video
 
 from acan_data import AcanError, open_dataset
 from acan_data.sources.custom import custom_collection
-from acan_data.sources.table import read_rows
+from acan_data.sources.table import read_table
 
 CLEAN = "path,domain,split,label\nclips/a.mp4,day,train,jump\nclips/b.mp4,night,test,jump\nclips/c.mp4,night,train,\n"
 NOTED = CLEAN.replace("\n", ",ok\n").replace("ok", "note", 1)
@@ -36,6 +37,7 @@ def collection_of(folder, text, encoding="utf-8"):
         "My videos,,,\n\n" + CLEAN.replace("\n", "\n,,,\n\n"),
         CLEAN.replace("\n", ",,\n"),
         CLEAN.replace("/", "\\"),
+        CLEAN.replace("path,domain,split,label", "File name,domain,Subset,Class"),
         CLEAN.replace("train,jump", "Train,Jump"),
         CLEAN.replace("train,\n", "train"),
         NOTED.replace("ok", '"Two lines.\nIt is dark, wet, and late."', 1),
@@ -51,7 +53,7 @@ def test_a_csv_as_a_spreadsheet_saves_it_gives_the_same_records(tmp_path, saved)
     [
         (CLEAN, "utf-16", "CSV UTF-8"),
         (CLEAN.replace("jump", "sauté"), "cp1252", "CSV UTF-8"),
-        (CLEAN.replace("label", "class"), "utf-8", "the column label. It has: path, domain, split, class"),
+        (CLEAN.replace("label", "kind"), "utf-8", "the column label. It has: path, domain, split, kind"),
         (CLEAN.replace("a.mp4", "a,1.mp4"), "utf-8", "line 2: more cells"),
         (CLEAN.replace("train,jump", 'train,"jump'), "utf-8", "quote left open"),
         (CLEAN.replace("jump", "jump\0", 1), "utf-8", "control character"),
@@ -61,7 +63,7 @@ def test_a_csv_as_a_spreadsheet_saves_it_gives_the_same_records(tmp_path, saved)
         (CLEAN.replace("jump", "01", 1).replace("jump", "1"), "utf-8", "01 and 1 may be one class or two"),
         (CLEAN.replace("jump", "1") + "d.mp4,day,train,-1", "utf-8", "line 5: -1 may be a class"),
         (CLEAN.replace("day", ""), "utf-8", "line 2: the domain is empty"),
-        (CLEAN.replace("c.mp4", "b.mp4"), "utf-8", "line 4: clips/b.mp4 is the same video as on line 3"),
+        (CLEAN.replace("c.mp4", "b.mp4"), "utf-8", "line 4: .*b.mp4 is the same video as in .*line 3"),
     ],
 )
 def test_an_ambiguous_csv_names_the_cause(tmp_path, saved, encoding, cause):
@@ -97,7 +99,7 @@ def test_any_cells_survive_a_csv(tmp_path_factory, rows, delimiter, quote_all):
     path = tmp_path_factory.getbasetemp() / "any.csv"
     with path.open("w", newline="", encoding="utf-8-sig") as file:
         csv.writer(file, delimiter=delimiter, quoting=int(quote_all)).writerows([("Path", "Label"), *rows])
-    assert [tuple(row.values()) for _, row in read_rows(path, ("path", "label"))] == rows
+    assert [tuple(row.values()) for _, row in read_table(path, ("path", "label")).rows] == rows
 
 
 def test_odd_names_load_as_they_are_and_stay_text_in_the_card(tmp_path):
@@ -183,5 +185,5 @@ def test_inspect_prints_counts_and_shows_the_domains_side_by_side(toy_data, tmp_
     assert "│shrink│4│2│4│2│" in printed.replace(" ", "")
     assert f"{open_dataset(toy_data).domain('night').colour.mean[0]:.4f}" in printed
     with Image.open(tmp_path / "sheet.png") as sheet:
-        day, night = (sum(sheet.getpixel((x, 60))) for x in (150, 650))
-    assert day > 3 * night
+        day, night = (np.mean(sheet.crop((x, 30, x + 150, 140))) for x in (132, 624))
+    assert min(day, night) > 80 > 2 * 255 * max(open_dataset(toy_data).domain("night").colour.mean)

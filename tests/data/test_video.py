@@ -7,9 +7,8 @@ from support.videos import decode_all, pictures, write_video
 from acan_data.errors import VideoError
 from acan_data.video import survey as limits
 from acan_data.video.decode import decode_frames, open_reader
-from acan_data.video.encode import reencode
 from acan_data.video.ingest import ingest
-from acan_data.video.scan import scan
+from acan_data.video.scaling import Scaling
 
 
 def assert_seeks_are_exact(video, truth):
@@ -105,22 +104,18 @@ def test_rotated_video_is_stored_upright(tmp_path, degrees, mirrored):
 
 
 def test_large_video_is_scaled_down(tmp_path):
-    video = ingest(write_video(tmp_path / "large.mp4", pictures(3, 96, 170)), short_side=48)
+    video = ingest(write_video(tmp_path / "large.mp4", pictures(3, 96, 170)), Scaling.to(48))
     assert (video.height, video.width, video.reencoded) == (48, 84, True)
+    sides = [ingest(write_video(tmp_path / "a.mp4", pictures(1, side, 800), "mpeg4")).height for side in (576, 578)]
+    assert sides == [576, 256]
 
 
 @needs_shared
-@pytest.mark.parametrize("short_side", [None, 180])
-def test_reencoding_keeps_the_detail_of_dark_clips(short_side):
-    margins = []
-    for path in sorted(SHARED.glob("clips/arid/*/*/*"))[::14]:
-        stored = decode_all(reencode(path, scan(path), short_side)).astype(np.float32)
-        with av.open(path) as container:
-            size = {"height": stored.shape[1], "width": stored.shape[2], "interpolation": "BICUBIC"}
-            frames = (frame.reformat(**size) if short_side else frame for frame in container.decode(video=0))
-            truth = np.stack([frame.to_ndarray(format="rgb24") for frame in frames])
-        margins.append(10 * np.log10(truth.var() / np.square(stored - truth).mean()))
-    assert np.median(margins) > 20
+def test_scaling_down_loses_nothing_more_of_a_dark_clip():
+    stored = decode_all(ingest(path := min(SHARED.glob("clips/arid/*/*/*")), Scaling.to(180)).mp4)
+    with av.open(path) as container:
+        frames = (frame.reformat(240, 180, interpolation="BICUBIC") for frame in container.decode(video=0))
+        assert np.array_equal(stored, [frame.to_ndarray(format="rgb24") for frame in frames])
 
 
 @pytest.mark.parametrize("kept", [0.5, 0.8])
@@ -136,8 +131,8 @@ def test_a_cut_off_video_is_broken(tmp_path, name, kept):
 def test_videos_past_the_limits_are_refused(tmp_path):
     with (tmp_path / "huge.mp4").open("wb") as sparse:
         sparse.truncate(limits.MAX_BYTES + 1)
-    write_video(tmp_path / "long.mkv", pictures(2), times=[0, 30 * 60 * (limits.MAX_MINUTES + 1)])
+    write_video(tmp_path / "long.mkv", pictures(27), "libvpx", times=range(0, 27 * 108_000, 107_000))
     write_video(tmp_path / "wide.mp4", pictures(1, 16, limits.MAX_SIDE + 16))
-    for name, limit in (("huge.mp4", "16 GiB"), ("long.mkv", "30 minutes"), ("wide.mp4", "8192 pixels")):
+    for name, limit in (("huge.mp4", "512 GiB"), ("long.mkv", "25 hours"), ("wide.mp4", "8192 pixels")):
         with pytest.raises(VideoError, match=limit):
             ingest(tmp_path / name)

@@ -1,0 +1,70 @@
+"""Names for the classes that lists give as numbers."""
+
+import logging
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from acan_data.errors import AcanError
+from acan_data.sources.listed import Listed
+from acan_data.sources.text_lists import lines_of
+
+log = logging.getLogger(__name__)
+
+_USUAL_FILE = re.compile(r"(classind|classes|class_?names|class_list.*|label_map.*)\.txt", re.IGNORECASE)
+_NUMBERED = [
+    re.compile(r'(?P<number>\d{1,9})[\s,;:]+"?(?P<name>.+?)"?'),
+    re.compile(r'"?(?P<name>.+?)"?[\s,;:]+(?P<number>\d{1,9})'),
+]
+_HEADER = re.compile(r"(?:(?:id|index|name|label|class)[\s,;_]*){2,}", re.IGNORECASE)
+
+
+def class_file_beside(listing: Path) -> Path | None:
+    found = sorted(path for path in listing.parent.iterdir() if _USUAL_FILE.fullmatch(path.name))
+    if len(found) > 1:
+        raise AcanError(f"The classes of {listing} may be in {found[0]} or {found[1]}. Say which with --classes.")
+    return found[0] if found else None
+
+
+def read_class_names(path: Path) -> dict[int, str]:
+    """A line has a number and a name, in either order, or a name alone, and then the first is class 0."""
+    lines = [line for _, line in lines_of(path) if not _HEADER.fullmatch(line)]
+    for form in _NUMBERED:
+        if len(matches := list(filter(None, map(form.fullmatch, lines)))) == len(lines):
+            if len(names := {int(match["number"]): match["name"] for match in matches}) < len(lines):
+                raise AcanError(f"{path} gives one number to two classes.")
+            return names
+    return dict(enumerate(lines))
+
+
+def named_by_file(videos: Sequence[Listed], path: Path) -> list[Listed]:
+    names = read_class_names(path)
+    for video in videos:
+        if video.label.isdecimal() and int(video.label) not in names:
+            numbers = f"{min(names, default=0)} to {max(names, default=0)}"
+            raise AcanError(f"{video.where}: {path} has no class {video.label}. Its numbers are {numbers}.")
+    return _named(videos, {video.label: names[int(video.label)] for video in videos if video.label.isdecimal()})
+
+
+def named_by_folders(videos: Sequence[Listed]) -> list[Listed]:
+    """If each number's videos have a folder of their own, as those of class folders elsewhere in the dataset do."""
+    pairs = {(video.label, video.path.parent.name.casefold()) for video in videos if video.label.isdecimal()}
+    if not 1 < len(pairs) == len(dict(pairs)) == len({folder for _, folder in pairs}):
+        return list(videos)
+    log.info("The numbered classes are named after their folders.")
+    return _named(videos, {video.label: video.path.parent.name for video in videos if video.label.isdecimal()})
+
+
+def with_held_out_labels(videos: Sequence[Listed]) -> list[Listed]:
+    """UCF101's test lists have no labels: a video's folder is its class."""
+    classes = {video.label.casefold() for video in videos if video.label}
+    return [
+        video._replace(label=video.path.parent.name)
+        if not video.label and video.split in ("validation", "test") and video.path.parent.name.casefold() in classes
+        else video
+        for video in videos
+    ]
+
+
+def _named(videos: Sequence[Listed], names: Mapping[str, str]) -> list[Listed]:
+    return [video._replace(label=names.get(video.label, video.label)) for video in videos]

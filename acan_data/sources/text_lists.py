@@ -1,0 +1,58 @@
+"""Lists without a header, as mmaction2, TSN, TA3N, UCF101 and ACAN's author write them."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from acan_data.errors import AcanError
+from acan_data.sources.discovery import VIDEO_SUFFIXES
+from acan_data.sources.labels import Cell, read_labels
+from acan_data.sources.listed import Listed
+from acan_data.sources.locating import Locator
+from acan_data.sources.table import read_lines
+
+_GAP, _NUMBER = r"[\s,;]+", r"-?\d{1,9}(?:\.0+)?"
+_VIDEO = rf".+?(?:{'|'.join(map(re.escape, sorted(VIDEO_SUFFIXES)))})"
+_FORMS = [
+    re.compile(form, re.IGNORECASE)
+    for form in (
+        r"\d+\t(?P<rest>\d+)\t(?P<path>.*\D.*)",
+        rf'"(?P<path>[^"]+)"(?:{_GAP}(?P<rest>.*))?',
+        rf"(?P<path>{_VIDEO})(?:{_GAP}(?P<rest>.*))?",
+        rf"(?P<path>.+?)(?:{_GAP}(?P<rest>{_NUMBER}(?:{_GAP}{_NUMBER})*))?",
+    )
+]
+_LONGEST_LINE = 4096
+
+
+def lines_of(path: Path) -> list[tuple[str, str]]:
+    """Where each line that is not blank or a comment is, and its text."""
+    lines = [(f"{path}, line {n}", line.strip().rstrip(",; \t")) for n, line in enumerate(read_lines(path), start=1)]
+    if long := [where for where, line in lines if len(line) > _LONGEST_LINE]:
+        raise AcanError(f"{long[0]} is longer than {_LONGEST_LINE} characters, so this is no list.")
+    return [(where, line) for where, line in lines if line and not line.startswith("# ")]
+
+
+def is_text_list(path: Path) -> bool:
+    """Rather than a table whose header lacks a column."""
+    starts_with_a_video = any(_FORMS[2].match(line) or "/" in line for _, line in lines_of(path)[:1])
+    return starts_with_a_video or path.suffix.lower() not in (".csv", ".tsv")
+
+
+def listed_in_text(path: Path, roots: Sequence[Path]) -> list[Listed]:
+    """A line is `path`, `path label`, `path frames label`, or `number label path` with tabs."""
+    rows = [(where, *parse_line(line)) for where, line in lines_of(path)]
+    has_frame_counts = all(len(fields) == 2 for *_, fields in rows)
+    if several := [where for where, _, fields in rows if len(fields) > 1 + has_frame_counts]:
+        raise AcanError(f"{several[0]}: a video takes one label, as `path label` or `path frames label` on every line.")
+    locate = Locator(path, [name for _, name, _ in rows], roots, look_nearby=True)
+    labels = read_labels([Cell(fields[-1] if fields else "", path, where) for where, _, fields in rows])
+    return [
+        Listed(where, locate(name, where), label=label) for (where, name, _), label in zip(rows, labels, strict=True)
+    ]
+
+
+def parse_line(line: str) -> tuple[str, list[str]]:
+    match = next(filter(None, (form.fullmatch(line) for form in _FORMS)))
+    fields = re.split(_GAP, rest := (match["rest"] or "").strip('"'))
+    return match["path"], fields if all(re.fullmatch(_NUMBER, field) for field in fields) else [rest] * bool(rest)

@@ -1,0 +1,37 @@
+"""A row's segment, in seconds, clock time or frames."""
+
+import math
+import re
+from collections.abc import Mapping
+
+from acan_data.errors import AcanError
+from acan_data.spans import Span
+
+COLUMNS = ("start", "stop", "start_frame", "stop_frame")
+_TIME = re.compile(r"(?:(?:(\d{1,3}):)?(\d{1,5}):(?=[0-5]?\d(?!\d)))?(\d{1,9}(?:[.,]\d*)?|\.\d+)(?: ?s)?")
+_FRAME = re.compile(r"(\d{1,9})(?:[.,]0+)?")
+_EMPTY = ("", "na", "n/a", "nan", "null", "none")
+
+
+def span_of(row: Mapping[str, str], where: str) -> Span:
+    """Times win over frames, which a list may have counted at another rate than the video's."""
+    given = {column: row[column] for column in COLUMNS if row[column].lower() not in _EMPTY}
+    in_frames = bool(given) and not given.keys() & {"start", "stop"}
+    read, (first, last) = (_frame, COLUMNS[2:]) if in_frames else (seconds, COLUMNS[:2])
+    start, stop = read(given.get(first, "0"), where), read(given[last], where) if last in given else math.inf
+    if stop <= start:
+        raise AcanError(f"{where}: the segment stops at {given[last]}, which is not after its start.")
+    return Span(start, stop, in_frames)
+
+
+def seconds(text: str, where: str) -> float:
+    if not (match := _TIME.fullmatch(text)):
+        raise AcanError(f"{where}: {text!r} is not a time. Write seconds, as 75.5, or clock time, as 0:01:15.5.")
+    hours, minutes, rest = (float(part.replace(",", ".")) for part in match.groups("0"))
+    return round(3600 * hours + 60 * minutes + rest, 6)
+
+
+def _frame(text: str, where: str) -> float:
+    if not (match := _FRAME.fullmatch(text)):
+        raise AcanError(f"{where}: {text!r} is not a frame's number.")
+    return int(match[1])

@@ -1,0 +1,54 @@
+"""Stretches of a video: those that a list names, and the windows that a long one is cut into."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+from statistics import median
+from typing import NamedTuple, Self
+
+from pydantic import BaseModel, Field
+
+SHORTEST_WINDOW = 0.1
+
+
+class Span(NamedTuple):
+    """From `start` up to but not including `stop`, both counted from the video's first frame."""
+
+    start: float = 0
+    stop: float = math.inf
+    in_frames: bool = False
+
+    def __str__(self) -> str:
+        stop = "its end" if math.isinf(self.stop) else f"{self.stop:.10g}"
+        return f"frames {self.start:.10g} to {stop}" if self.in_frames else f"seconds {self.start:.10g} to {stop}"
+
+
+WHOLE = Span()
+
+
+class Windows(BaseModel, frozen=True):
+    """A video longer than `above` seconds is cut into windows of `seconds`."""
+
+    seconds: float = Field(default=3, ge=SHORTEST_WINDOW)
+    above: float = 30
+
+    @classmethod
+    def of(cls, seconds: float) -> Self:
+        return cls(seconds=seconds, above=1.5 * seconds)
+
+    @classmethod
+    def like(cls, lengths: Sequence[float]) -> Self:
+        """As long as the usual one of these clips. What is no longer than one of them, within reason, stays whole."""
+        if not lengths:
+            return cls()
+        usual = max(round(median(lengths), 1), SHORTEST_WINDOW)
+        return cls(seconds=usual, above=round(min(max(2 * usual, 1.1 * max(lengths)), 10 * usual), 3))
+
+    def cut(self, span: Span, seconds: float, step: float) -> list[Span]:
+        """Of a video of `seconds`, with a frame every `step`. A remainder under half a window joins the last."""
+        unit = step if span.in_frames else 1
+        length = min(span.stop * unit, seconds) - span.start * unit
+        if length <= self.above:
+            return [span]
+        starts = [round(span.start + n * self.seconds / unit, 6) for n in range(max(round(length / self.seconds), 1))]
+        return [Span(start, stop, span.in_frames) for start, stop in pairwise([*starts, span.stop])]

@@ -1,0 +1,79 @@
+"""From decoded frames to pictures as they are stored: upright, with square pixels, in 8-bit YUV, at one size."""
+
+import hashlib
+from collections.abc import Iterable
+
+import av
+import numpy as np
+from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
+
+UPRIGHT = (1, 0, 0, 1)
+PLAIN_FORMATS = ("yuv420p", "yuvj420p")
+
+
+class Converter:
+    """Keeps FFmpeg's scaler from frame to frame, since setting one up costs a third as much as using it."""
+
+    def __init__(self, height: int, width: int, orientation: tuple[int, ...] = UPRIGHT) -> None:
+        self.height, self.width, self.scaler = height, width, VideoReformatter()
+        xx, xy, yx, yy = orientation
+        self.filters = [("transpose", "cclock_flip")] if xy else []
+        self.filters += [("hflip", "")] if (xx or yx) < 0 else []
+        self.filters += [("vflip", "")] if (yy or xy) < 0 else []
+
+    def __call__(self, frame: av.VideoFrame) -> av.VideoFrame:
+        """YUV sources keep their matrix and range: converting either rounds away levels that dark video lacks."""
+        pixel_format = "yuv444p" if self.width % 2 or self.height % 2 else "yuv420p"  # 4:2:0 cannot hold odd sizes.
+        if frame.format.is_rgb or frame.format.has_palette:
+            frame = frame.reformat(
+                format="yuv444p", dst_colorspace=Colorspace.ITU601, dst_color_range=ColorRange.MPEG, threads=1
+            )
+        frame = self.scaler.reformat(frame, self.width, self.height, pixel_format, interpolation="BICUBIC", threads=1)
+        return self._turned(frame) if self.filters else frame
+
+    def _turned(self, frame: av.VideoFrame) -> av.VideoFrame:
+        graph = av.filter.Graph()
+        graph.threads = 1
+        buffer = graph.add(
+            "buffer",
+            video_size=f"{frame.width}x{frame.height}",
+            pix_fmt=frame.format.name,
+            time_base="1",
+            colorspace=str(frame.colorspace),
+            range=str(frame.color_range),
+        )
+        graph.link_nodes(buffer, *(graph.add(*spec) for spec in self.filters), graph.add("buffersink")).configure()
+        graph.vpush(frame)
+        return graph.vpull()
+
+
+def orientation_of(frame: av.VideoFrame) -> tuple[int, ...]:
+    """The signs of the display matrix's rotating part, row by row."""
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    if matrix is None:
+        return UPRIGHT
+    turning = np.frombuffer(bytes(matrix), np.int32)[[0, 1, 3, 4]]
+    return tuple(round(value / max(abs(turning).max(), 1)) for value in turning)
+
+
+def as_arrays(pictures: Iterable[av.VideoFrame]) -> np.ndarray:
+    """(T, H, W, 3) uint8 RGB."""
+    scaler = VideoReformatter()
+    return np.stack([scaler.reformat(picture, format="rgb24", threads=1).to_ndarray() for picture in pictures])
+
+
+def pixels_of(frame: av.VideoFrame) -> bytes:
+    if frame.format.name not in PLAIN_FORMATS:
+        return frame.to_ndarray(format="rgb24", threads=1).tobytes()
+    planes = (
+        np.frombuffer(bytes(plane), np.uint8).reshape(plane.height, -1)[:, : plane.width] for plane in frame.planes
+    )
+    return b"".join(plane.tobytes() for plane in planes)
+
+
+def content_of(pictures: Iterable[av.VideoFrame]) -> str:
+    """The same whatever the container."""
+    digest = hashlib.sha256()
+    for picture in pictures:
+        digest.update(pixels_of(picture))
+    return digest.hexdigest()[:32]

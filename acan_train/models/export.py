@@ -1,0 +1,97 @@
+"""A model as ONNX, with all that a program needs to feed it."""
+
+import json
+import logging
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+import torch
+from torch import Tensor, nn
+
+from acan_data.errors import AcanError
+from acan_data.system.ownership import Outputs
+from acan_data.video.pieces import MOST_FRAMES
+from acan_train.models.config import ModelConfig
+from acan_train.models.model import Model
+from acan_train.models.saving import load_model
+
+FORMAT_VERSION = 1
+_MOST_BYTES = 2**31 - 2**26
+"""Protobuf's limit on one file, less room for the graph."""
+_TOLERANCE = 0.02
+
+
+class _Whole(nn.Module):
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, clips: Tensor) -> tuple[Tensor, ...]:
+        model = self.model
+        probabilities, features = model.outputs(model.from_pixels(clips, model.config.levelling), views=1)
+        return (probabilities, model.familiarity(features)) if model.familiarity else (probabilities,)
+
+
+def export_model(folder: Path, out: Path) -> tuple[Path, Path]:
+    """Nothing is written unless ONNX Runtime gives what the model gives."""
+    network, description, outputs = out / "model.onnx", out / "model.json", Outputs(out)
+    outputs.claim([network, description])
+    model = load_model(folder).requires_grad_(False)
+    if sum(tensor.nbytes for tensor in model.state_dict().values()) > _MOST_BYTES:
+        raise AcanError("This model is past the limit of 2 GB that one ONNX file has.")
+    if model.frozen is not None:
+        model.frozen.exact = True  # Few runtimes have bf16.
+    whole, shape = _Whole(model).eval(), model.config.shape
+    sides = 3, 3, shape.parts * shape.frames, shape.size, shape.size
+    clips = torch.randint(256, sides, dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
+    expected = whole(clips[:1])
+    names = ["probabilities", "unfamiliarity"][: len(expected)]
+    content = _as_onnx(whole, clips[1:], names)
+    found = onnxruntime.InferenceSession(content).run(None, {"clips": clips[:1].numpy()})
+    if not np.allclose(found[0], expected[0], rtol=0, atol=_TOLERANCE):
+        raise AcanError(f"ONNX Runtime gives {found[0][0]} where this model gives {expected[0][0].numpy()}.")
+    outputs.write(network, content)
+    outputs.write(description, json.dumps(_described(model.config, names), indent=2, ensure_ascii=False) + "\n")
+    return network, description
+
+
+def _as_onnx(whole: nn.Module, clips: Tensor, names: list[str]) -> bytes:
+    for talkative in ("torch.onnx", "onnxscript", "onnx_ir"):
+        logging.getLogger(talkative).setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            program = torch.onnx.export(
+                whole,
+                (clips,),
+                input_names=["clips"],
+                output_names=names,
+                dynamic_shapes=({0: "batch"},),
+                verbose=False,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        raise AcanError(f"This model cannot be written as ONNX: {error.__cause__ or error}") from None
+    assert program is not None
+    if isinstance(program.model.graph.inputs[0].shape[0], int):  # type: ignore[index]
+        raise AcanError("This model's code fixes the batch size. It needs `x.shape[0]` where it has `len(x)`.")
+    for node in program.model.graph.all_nodes():
+        node.metadata_props.clear()  # Stack traces, with this machine's folders in them.
+    return program.model_proto.SerializeToString()
+
+
+def _described(config: ModelConfig, outputs: list[str]) -> dict[str, Any]:
+    """docs/deploying.md describes each key."""
+    shape = config.shape
+    return {
+        "format_version": FORMAT_VERSION,
+        "classes": config.classes,
+        "input": {"name": "clips", "dtype": "uint8", "shape": ["B", 3, shape.parts * shape.frames, *[shape.size] * 2]},
+        "outputs": outputs,
+        **vars(shape),
+        "views": config.test_clips,
+        "short_side": shape.short_side,
+        "scaling": config.scaling.model_dump() | {"most_frames": MOST_FRAMES},
+        "windows": config.windows.model_dump(),
+    }

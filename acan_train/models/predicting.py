@@ -1,0 +1,70 @@
+"""From video files to predictions: decoded once, in threads, while the model takes them in batches."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import torch
+
+from acan_data.errors import AcanError, VideoError
+from acan_data.loading.files import Excerpt, FileReader
+from acan_data.spans import Windows
+from acan_data.system.parallel import usable_cores
+from acan_data.system.threads import chain_ahead
+from acan_train.models.prediction import Prediction, of_long_video
+
+if TYPE_CHECKING:
+    from acan_train.models.model import Model
+
+_VIEWS_ON_A_CPU, _VIEWS_ON_A_GPU = 8, 32
+_MOST_WORKERS = 8
+
+
+def predict_each(
+    model: "Model",
+    videos: Sequence[Path],
+    unknown_above: float | None = None,
+    window: float | None = None,
+    workers: int | None = None,
+) -> Iterator[Prediction | AcanError]:
+    """In order, each as soon as it is known. A video that cannot be read gives the error that says why."""
+    if unknown_above is not None and model.familiarity is None:
+        raise AcanError("This model is of an earlier release, and cannot tell unfamiliar videos. Train it again.")
+    config, threads = model.config, min(usable_cores(), _MOST_WORKERS) if workers is None else max(workers, 1)
+    reader = FileReader(
+        config.shape, config.test_clips, config.scaling, Windows.of(window) if window else config.windows
+    )
+    remaining, windows = iter(videos), list[Prediction]()
+    with closing(chain_ahead(reader.excerpts, videos, threads)) as excerpts:
+        for batch in _batches(excerpts, model):
+            answers = _answers(model, [item for item in batch if isinstance(item, Excerpt)], unknown_above)
+            for item in batch:
+                if isinstance(item, VideoError):
+                    windows = []
+                    yield AcanError(f"{next(remaining)} {item}.")
+                    continue
+                windows.append(next(answers))
+                if item.is_last:
+                    next(remaining)
+                    yield of_long_video(windows, unknown_above) if item.window else windows[0]
+                    windows = []
+
+
+def _batches(excerpts: Iterator[Excerpt | VideoError], model: "Model") -> Iterator[list[Excerpt | VideoError]]:
+    """The first holds one alone, so that the first answer does not wait for others."""
+    views, size = _VIEWS_ON_A_CPU if model.device.type == "cpu" else _VIEWS_ON_A_GPU, 1
+    while batch := list(islice(excerpts, size)):
+        yield batch
+        size = max(views // model.config.test_clips, 1)
+
+
+def _answers(model: "Model", excerpts: list[Excerpt], unknown_above: float | None) -> Iterator[Prediction]:
+    views = torch.cat([excerpt.views for excerpt in excerpts])
+    probabilities, features = model.verdict(model.from_any_clips(views), model.config.test_clips)
+    for excerpt, values, unlike in zip(excerpts, probabilities.tolist(), model.unfamiliarity(features), strict=True):
+        start, stop = excerpt.window or (None, None)
+        answer = Prediction.of(dict(zip(model.config.classes, values, strict=True)), unlike, unknown_above)
+        yield replace(answer, start=start, stop=stop)

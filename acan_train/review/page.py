@@ -1,0 +1,62 @@
+"""Writing the page: one file, with its script and its clips inside."""
+
+import base64
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import torch
+from tqdm import tqdm
+
+from acan_data.store.dataset import Split
+from acan_data.system.parallel import usable_cores
+from acan_train.evaluation.predictions import predict_split
+from acan_train.models.familiarity import UNFAMILIAR
+from acan_train.models.inputs import reader_for
+from acan_train.models.saving import load_model
+from acan_train.review.order import labelling_order
+from acan_train.review.previews import preview
+from acan_train.runs.folder import RunFolder
+from acan_train.runtime.hardware import default_workers, process_state
+
+
+def write_review(run: RunFolder, data: str | None, cache: Path | None) -> Path:
+    """Of the target's training clips, which are those that `--labels` takes. The dataset's own labels are not shown."""
+    path, dataset, device = run.path / "review.html", run.open_dataset(data), process_state().device
+    run.outputs.claim([path])
+    model, given = load_model(run.path, device), run.read_record().get("labels", {})
+    config, split = model.config, dataset.split(model.config.domain, "train").unlabelled()
+    inputs = reader_for(model, dataset, default_workers(device), cache).scoring(split, config.levelling)
+    probabilities, features = predict_split(model, inputs)
+    unfamiliarity, names = model.unfamiliarity(features), split.names
+    order = labelling_order(features, probabilities, torch.tensor([entry.content in given for entry in split.entries]))
+    clips = [
+        {
+            "id": split.entries[index].content,
+            "name": names[index],
+            "predicted": config.classes[int(probabilities[index].argmax())],
+            "confidence": round(float(probabilities[index].max()), 4),
+            "unfamiliar": (unfamiliarity[index] or 0) > UNFAMILIAR,
+        }
+        for index in order
+    ]
+    facts = {"domain": config.domain, "classes": config.classes, "clips": clips, "given": given}
+    run.outputs.write(path, rendered(run.path.resolve().name, facts, _previews(split, order)))
+    return path
+
+
+def rendered(title: str, facts: Mapping[str, Any], previews: Sequence[bytes]) -> str:
+    environment = jinja2.Environment(loader=jinja2.PackageLoader("acan_train.review"), autoescape=True)
+    encoded = (base64.b64encode(webm).decode() for webm in previews)
+    return environment.get_template("review.html").render(title=title, facts=facts, previews=encoded)
+
+
+def _previews(split: Split, order: list[int]) -> list[bytes]:
+    pool = ThreadPoolExecutor(usable_cores())
+    try:
+        return list(tqdm(pool.map(partial(preview, split), order), "Making previews", len(order), unit="clip"))
+    finally:
+        pool.shutdown(cancel_futures=True)

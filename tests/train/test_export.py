@@ -1,0 +1,45 @@
+import json
+import re
+import sys
+
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+from support.commands import acan, spawn, train
+from support.reference import ROOT
+from support.videos import pictures, write_video
+
+from acan_data import paired_loader
+from acan_train import load_model
+
+SNIPPET = re.findall(r"```python\n(.*?)```", (ROOT / "docs/deploying.md").read_text(), re.DOTALL)[-1]
+WITHOUT_TORCH = "import sys; sys.modules['torch'] = sys.modules['acan_train'] = None\n"
+
+
+@pytest.fixture
+def small_default(toy_data, tmp_path):
+    """The default's levelling, pooling and head, on one layer of V-JEPA 2 beside a backbone of another size."""
+    (tmp_path / "small.yaml").write_text(
+        "extends: default\nweights: none\nencoder_options: {layer: 1}\nbeside: [{encoder: small, weights: none}]\n"
+    )
+    return train(toy_data, tmp_path / "run", "--recipe", tmp_path / "small.yaml", "--precision", "fp32")
+
+
+@pytest.mark.parametrize("run", ["toy_run", "small_default"])
+def test_onnx_runtime_alone_gives_the_models_predictions(request, run, toy_data, toy_videos, tmp_path):
+    run, out = request.getfixturevalue(run), tmp_path / "exported"
+    acan("export", run, "--out", out)
+    model, session = load_model(run), onnxruntime.InferenceSession(out / "model.onnx")
+    shape = model.config.shape
+    clips = next(paired_loader(toy_data, "day", "night", batch_size=5, frames=shape.frames, size=shape.size)).target
+    for batch in (clips[:1], clips):
+        probabilities, unfamiliarity = session.run(None, {"clips": batch.contiguous().numpy()})
+        with torch.no_grad():
+            verdict = model.verdict(model.from_pixels(batch, model.config.levelling), 1)
+        np.testing.assert_allclose(probabilities, verdict.probabilities, atol=2e-3)
+        np.testing.assert_allclose(unfamiliarity, model.unfamiliarity(verdict.features), atol=2e-3)
+    for video in (min(toy_videos.glob("night/test/*/*")), write_video(tmp_path / "hd.mp4", pictures(9, 600, 800))):
+        printed = spawn(sys.executable, "-c", WITHOUT_TORCH + SNIPPET, out, video)
+        assert json.loads(printed) == pytest.approx(model.predict(video).probabilities, abs=0.02)
+    assert str(ROOT).encode() not in (out / "model.onnx").read_bytes()

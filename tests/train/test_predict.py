@@ -1,0 +1,120 @@
+import csv
+import json
+import shutil
+import sys
+import threading
+from itertools import count, islice
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support.commands import acan, refusal, run_command, spawn, train
+from support.videos import decode_all, pictures, write_video
+
+from acan_data.system.threads import chain_ahead
+from acan_data.video import containers
+from acan_train import load_model
+from acan_train.models.prediction import Prediction, of_long_video
+
+RIDGE = "--recipe", "default", "--encoder", "small", "--weights", "none", "--precision", "fp32"
+
+
+def rows_of(path):
+    with path.open() as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.mark.parametrize("flags", [(), RIDGE], ids=["pixels", "features"])
+def test_a_file_gets_what_scoring_gave_it_at_any_stored_size(toy_videos, tmp_path, tmp_path_factory, flags):
+    if not (data := tmp_path_factory.getbasetemp() / "scaled").exists():
+        long = write_video(data.with_name("long.mkv"), pictures(150, 90, 120))
+        acan("build", "custom", toy_videos, f"--domain=night={long}", "--short-side", 24, "--out", data)
+    run = train(data, tmp_path / "run", *flags)
+    videos = toy_videos / "night/test"
+    acan("predict", run, videos, "--csv", tmp_path / "out.csv", "--cache", tmp_path / "empty")
+    scored = {row["name"]: float(row["p(rise)"]) for row in rows_of(run / "predictions.csv")}
+    predicted = {row["path"].rpartition("/")[2]: float(row["p(rise)"]) for row in rows_of(tmp_path / "out.csv")}
+    assert predicted == pytest.approx(scored, abs=1e-4)
+
+
+def test_a_recording_of_several_actions_gets_a_row_for_each(toy_run, toy_videos, tmp_path):
+    clips = [path for name in ("rise", "grow", "fall") for path in sorted(toy_videos.glob(f"night/train/{name}/*"))]
+    frames = np.concatenate([decode_all(clip) for clip in clips])
+    recording = write_video(tmp_path / "recording.mp4", frames, options={"qp": "0"})
+    model, each = load_model(toy_run), len(frames) / len(clips) / 30
+    alone = [prediction.class_name for prediction in model.predict(clips)]
+    assert len(set(alone)) > 1
+    acan("predict", toy_run, recording, "--csv", tmp_path / "out.csv", "--window", each)
+    rows = rows_of(tmp_path / "out.csv")
+    changes = [at for at in range(len(alone)) if at == 0 or alone[at] != alone[at - 1]]
+    assert [row["class"] for row in rows] == [alone[at] for at in changes]
+    assert [float(row["start"]) for row in rows] == pytest.approx([at * each for at in changes], abs=1e-3)
+    assert float(rows[-1]["stop"]) == pytest.approx(len(frames) / 30, abs=1e-3)
+    assert model.config.windows.seconds == pytest.approx(each, abs=0.05)
+    assert len(model.predict(recording).windows) > 1
+    assert [row["start"] for row in json.loads(acan("predict", toy_run, recording, "--window", 99, "--json"))] == [None]
+
+
+def test_a_file_is_decoded_once(toy_run, tmp_path, monkeypatch):
+    decoded, frames = [], containers.frames
+    monkeypatch.setattr(containers, "frames", lambda *video: (decoded.append(1) or frame for frame in frames(*video)))
+    videos = [write_video(tmp_path / "a.mp4", pictures(20)), write_video(tmp_path / "b.webm", pictures(90), "libvpx")]
+    load_model(toy_run).predict(videos)
+    assert len(decoded) == 110
+
+
+def test_a_broken_file_among_others_shifts_no_answer(toy_run, toy_videos, tmp_path):
+    videos = shutil.copytree(toy_videos / "night/train", tmp_path / "videos")
+    good = sorted(videos.glob("*/*"))
+    (videos / "grow/broken.mp4").write_text("no video")
+    status, out, err = run_command("predict", toy_run, videos, "--json", "--workers", 3)
+    assert (status, "broken.mp4 cannot be decoded" in err) == (1, True)
+    model = load_model(toy_run)
+    alone = {str(video): model.predict(video).probabilities["rise"] for video in good}
+    assert {row["path"]: row["probabilities"]["rise"] for row in json.loads(out)} == pytest.approx(alone, abs=1e-5)
+
+
+MISTAKES = """
+import sys
+from acan_train.cli import main
+for line in sys.argv[1:]:
+    try:
+        main(line.split())
+    except SystemExit as stop:
+        print(bool(stop.code), "torch" in sys.modules)
+"""
+
+
+def test_a_mistake_is_reported_before_torch_is_loaded(toy_run, toy_videos):
+    good = f"predict {toy_run} {toy_videos}"
+    lines = [f"predict {toy_run} absent.mp4", f"predict {toy_videos} {toy_videos}", f"{good} --device gpu"]
+    lines += [f"{good} --window 0", f"{good} --csv {toy_run}/run.json", "export /absent --out x", "review /absent"]
+    assert spawn(sys.executable, "-c", MISTAKES, *lines).splitlines() == ["True False"] * len(lines)
+    assert "no device cuda:99" in refusal(*good.split(), "--device", "cuda:99")
+
+
+@given(st.lists(st.tuples(st.floats(0, 1), st.booleans()), min_size=1, max_size=12))
+def test_joining_keeps_every_windows_class_and_bridges_no_pause(drawn):
+    windows, clock = [], 0
+    for chance, follows_a_pause in drawn:
+        clock += 1 + follows_a_pause
+        answer = Prediction.of({"a": round(chance, 2) + 0.001, "b": 0.999 - round(chance, 2)}, None, None)
+        windows.append(Prediction(**vars(answer) | {"start": clock, "stop": clock + 1}))
+    joined = of_long_video(windows, None).windows
+    assert [(at, row.label) for row in joined for at in range(row.start, row.stop)] == [
+        (w.start, w.label) for w in windows
+    ]
+    assert len({(row.stop, row.label) for row in joined} & {(row.start, row.label) for row in joined}) == 0
+
+
+def test_reading_ahead_keeps_the_order_raises_and_lets_go_of_its_threads():
+    assert list(chain_ahead(range, range(30), 3)) == [item for key in range(30) for item in range(key)]
+    with pytest.raises(ZeroDivisionError):
+        list(chain_ahead(lambda key: [1 / key], [1, 0], 2))
+    before, endless = set(threading.enumerate()), chain_ahead(count, [0, 100], 2)
+    assert list(islice(endless, 3)) == [0, 1, 2]
+    endless.close()
+    for thread in set(threading.enumerate()) - before:
+        thread.join(5)
+        assert not thread.is_alive()
