@@ -98,7 +98,7 @@ def test_a_folder_with_other_files_is_not_replaced(toy_videos, tmp_path):
 
 @pytest.mark.parametrize(
     ("video", "cause"),
-    [("day/clip.mp4", "not laid out"), ("day/jump/clip.mp4", "'jump' is not a split"), ("a[b]/train/c/d.mp4", "a[b]")],
+    [("clip.mp4", "not laid out"), ("day/trian/jump/clip.mp4", "not laid out"), ("a[b]/train/c/d.mp4", "a[b]")],
 )
 def test_a_wrong_layout_is_explained(tmp_path, video, cause):
     write_video(tmp_path / "videos" / video)

@@ -3,17 +3,20 @@ import json
 import shutil
 import sys
 import threading
+from fractions import Fraction
 from itertools import count, islice
 
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support.commands import acan, refusal, run_command, spawn, train
-from support.videos import decode_all, pictures, write_video
+from support.videos import pictures, write_video
 
 from acan_data.system.threads import chain_ahead
 from acan_data.video import containers
+from acan_data.video.encode import encode_losslessly
+from acan_data.video.footage import timed_frames
+from acan_data.video.survey import survey
 from acan_train import load_model
 from acan_train.models.prediction import Prediction, of_long_video
 
@@ -40,8 +43,8 @@ def test_a_file_gets_what_scoring_gave_it_at_any_stored_size(toy_videos, tmp_pat
 
 def test_a_recording_of_several_actions_gets_a_row_for_each(toy_run, toy_videos, tmp_path):
     clips = [path for name in ("rise", "grow", "fall") for path in sorted(toy_videos.glob(f"night/train/{name}/*"))]
-    frames = np.concatenate([decode_all(clip) for clip in clips])
-    recording = write_video(tmp_path / "recording.mp4", frames, options={"qp": "0"})
+    frames = [frame for clip in clips for frame, _ in timed_frames(clip, survey(clip))]
+    (recording := tmp_path / "recording.mp4").write_bytes(encode_losslessly(frames, Fraction(30)))
     model, each = load_model(toy_run), len(frames) / len(clips) / 30
     alone = [prediction.class_name for prediction in model.predict(clips)]
     assert len(set(alone)) > 1

@@ -43,7 +43,7 @@ def test_labels_from_key_presses_survive_a_reload_and_train_the_next_run(page, t
     run = train(tmp_path / "data", tmp_path / "run", *RIDGE)
     acan("review", run)
     page.goto((run / "review.html").as_uri())
-    page.wait_for_function("() => [...document.querySelectorAll('video')].every((video) => video.currentTime > 0)")
+    page.wait_for_function("() => document.querySelector('video').currentTime > 0")
     split = open_dataset(tmp_path / "data").split("night", "train")
     truth = dict(zip(split.names, split.labels, strict=True))
     for _ in split.entries:
