@@ -20,9 +20,10 @@ from torchcodec.decoders import VideoDecoder
 from acan_data.loading.cache import FrameCache
 from acan_data.loading.clips import Clips
 from acan_data.loading.order import SOURCE, Pick, Stream
-from acan_data.loading.views import ClipShape, resized_shape, training_view
+from acan_data.loading.views import ClipShape, at_short_side, resized_shape, training_view
 from acan_data.store.dataset import Split, open_dataset
 from acan_data.video.decode import decode_frames
+from acan_data.video.seeks import open_reader
 
 SHAPE, BATCH, STEPS = ClipShape(16, 224, 2), 8, 8
 
@@ -59,6 +60,11 @@ def torchcodec(split: Split, index: int, positions: Sequence[int]) -> torch.Tens
     return resized.permute(0, 2, 3, 1)
 
 
+def decord(split: Split, index: int, positions: Sequence[int]) -> torch.Tensor:
+    frames = open_reader(split.read(index)).get_batch(list(positions)).asnumpy()
+    return at_short_side(torch.from_numpy(frames), SHAPE.short_side)
+
+
 def bare(split: Split, index: int, positions: Sequence[int]) -> torch.Tensor:
     decode_frames(split.read(index), positions)
     return torch.empty(0, 240, 240, 3, dtype=torch.uint8)
@@ -78,6 +84,7 @@ def main(videos: Path, data: Path) -> None:
                     split, partial(opencv, [originals[e.name] for e in split.entries])
                 ),
                 "torchcodec": OtherDecoder(split, partial(torchcodec, split)),
+                "decord": OtherDecoder(split, partial(decord, split)),
                 "ours": Clips(split, SHAPE),
                 "bare decoding": OtherDecoder(split, partial(bare, split)),
                 "ours, cached": Clips(split, SHAPE, cache=cache),

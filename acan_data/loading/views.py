@@ -11,7 +11,6 @@ from torch import Tensor
 from torch.nn.functional import interpolate
 
 from acan_data.errors import AcanError
-from acan_data.video.decode import decode_frames
 
 FrameReader = Callable[[Sequence[int]], Tensor]
 """Frame positions to (T, H, W, 3) uint8 frames, already at the clip's short side."""
@@ -59,11 +58,12 @@ def resized_shape(height: int, width: int, short_side: int) -> tuple[int, int]:
 
 
 def read_resized(mp4: bytes, short_side: int, positions: Sequence[int]) -> Tensor:
+    from acan_data.video.decode import decode_frames  # Late, so that a training step needs no video library.
+
     return at_short_side(torch.from_numpy(decode_frames(mp4, positions)), short_side)
 
 
 def at_short_side(frames: Tensor, short_side: int) -> Tensor:
-    """torch resizes uint8 faster than decord's scaler does."""
     return resized(frames, resized_shape(frames.shape[1], frames.shape[2], short_side))
 
 

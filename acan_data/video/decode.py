@@ -1,36 +1,49 @@
-"""Random access to the frames of a stored clip."""
+"""Random access to the frames of a stored clip, decoding no more than those asked for depend on."""
 
-from collections.abc import Sequence
-from contextlib import suppress
-from io import BytesIO
-from typing import Any
+from collections.abc import Iterator, Sequence
 
+import av
 import numpy as np
+from av.video.codeccontext import VideoCodecContext
 
 from acan_data.errors import VideoError
-
-
-def open_reader(mp4: bytes) -> Any:
-    """A decord reader. Never keep one: it grows while open, and hangs when inherited through fork."""
-    import decord  # Late, because importing it before CUDA starts is reported to crash.
-
-    return decord.VideoReader(BytesIO(mp4), num_threads=1)
+from acan_data.video.containers import open_video, video_track
+from acan_data.video.pictures import as_arrays
 
 
 def decode_frames(mp4: bytes, positions: Sequence[int]) -> np.ndarray:
-    """(T, H, W, 3) uint8 RGB."""
-    from decord._ffi.base import DECORDError
-
+    """(T, H, W, 3) uint8 RGB. A stored clip has one packet for each frame, with its true time."""
     try:
-        reader = open_reader(mp4)
-        with suppress(DECORDError):  # A batch fails at the widths that `as_rgb` mends.
-            return reader.get_batch(list(positions)).asnumpy()
-        return np.stack([as_rgb(reader[position]) for position in positions])
-    except (DECORDError, RuntimeError, IndexError) as error:
-        raise VideoError(f"cannot be decoded ({str(error).strip()})") from None
+        with open_video(mp4) as container:
+            stream = video_track(container, 0)
+            packets = [packet for packet in container.demux(stream) if packet.size]
+            shown = sorted(packet.pts or 0 for packet in packets)
+            times = [shown[position] for position in positions]
+            frames = {frame.pts: frame for frame in _decoded(stream.codec_context, packets, set(times))}
+            return as_arrays(frames[time] for time in times)
+    except (av.FFmpegError, LookupError) as error:
+        raise VideoError(f"cannot be decoded ({error!r})") from None
 
 
-def as_rgb(frame: Any) -> np.ndarray:
-    """At some small widths, 48 for one, decord takes each row's padding for extra channels."""
-    height, width, _ = frame.shape
-    return frame.asnumpy().reshape(height, -1)[:, : 3 * width].reshape(height, width, 3)
+def _decoded(decoder: VideoCodecContext, packets: list[av.Packet], wanted: set[int]) -> Iterator[av.VideoFrame]:
+    for run in _runs(packets, wanted):
+        for packet in [*packets[run], None]:
+            decoder.skip_frame = "NONREF" if packet and packet.pts not in wanted else "DEFAULT"
+            yield from (frame for frame in decoder.decode(packet) if frame.pts in wanted)
+        decoder.flush_buffers()
+
+
+def _runs(packets: list[av.Packet], wanted: set[int]) -> list[slice]:
+    """From a keyframe to the last wanted packet that depends on it."""
+    runs, keyframes = list[slice](), [(0, 0)]
+    for number, packet in enumerate(packets):
+        time = packet.pts or 0
+        if packet.is_keyframe:
+            keyframes.append((number, time))
+        if time in wanted:
+            # A frame that is shown before its keyframe, in an open group, needs the group before too.
+            start = next((key for key, key_time in reversed(keyframes) if key_time <= time), 0)
+            while runs and runs[-1].stop >= start:
+                start = min(start, runs.pop().start)
+            runs.append(slice(start, number + 1))
+    return runs

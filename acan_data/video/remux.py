@@ -1,7 +1,7 @@
 """Copy a video's packets into MP4 with true timestamps, leaving its pixels alone.
 
-decord seeks by timestamp. In AVI files with B-frames, HMDB51's among them, the timestamps do not follow the order
-of display, so it silently returns other frames than those asked for.
+Readers seek by timestamp. In AVI files with B-frames, HMDB51's among them, the timestamps do not follow the order
+of display, so a seek silently returns other frames than those asked for.
 """
 
 from collections.abc import Iterator

@@ -18,7 +18,7 @@ class Scan:
     frames: int
     seconds: float
     is_plain: bool
-    """Upright 8-bit 4:2:0 of one size, which every reader shows alike."""
+    """Upright 8-bit 4:2:0 of the stated size, which every reader shows alike."""
     content: str
     samples: dict[int, np.ndarray]
     """By frame number, the `sample` of some frames."""
@@ -37,7 +37,7 @@ def scan(video: Path | bytes, found: Survey) -> Scan:
         return frame
 
     content = content_of(noted(*timed) for timed in timed_frames(video, found))
-    return Scan(len(times), round(times[-1] + found.step, 3), len(kinds) == 1 and None not in kinds, content, samples)
+    return Scan(len(times), round(times[-1] + found.step, 3), kinds == {(found.height, found.width)}, content, samples)
 
 
 def sample(picture: np.ndarray) -> np.ndarray:

@@ -114,7 +114,7 @@ class Model(nn.Module):
         A long video's prediction has `windows`, by default as long as the source's clips, else of `window` seconds.
         A video whose unfamiliarity is above `unknown_above` gets the class `unknown`, and the label -1.
         """
-        from acan_train.models.predicting import predict_each  # Training and scoring do without PyAV.
+        from acan_train.models.predicting import predict_each  # A training step needs no video library.
 
         if isinstance(video, str | os.PathLike):
             return self.predict([Path(video)], unknown_above, window)[0]

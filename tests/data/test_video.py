@@ -1,21 +1,25 @@
 import av
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from support.reference import SHARED, needs_shared
 from support.videos import decode_all, pictures, write_video
 
 from acan_data.errors import VideoError
 from acan_data.video import survey as limits
-from acan_data.video.decode import decode_frames, open_reader
+from acan_data.video.decode import decode_frames
 from acan_data.video.ingest import ingest
 from acan_data.video.scaling import Scaling
+from acan_data.video.seeks import as_rgb, open_reader
 
 
-def assert_seeks_are_exact(video, truth):
+def assert_seeks_are_exact(video, truth, in_decord=0.01):
     assert len(open_reader(video.mp4)) == video.frames == len(truth)
     for position in {*np.random.default_rng(0).integers(len(truth), size=10).tolist(), 0, len(truth) - 1}:
-        error = np.abs(decode_frames(video.mp4, [position])[0].astype(np.int16) - truth[position])
-        assert error.mean() < 0.01  # decord's older FFmpeg rounds a few pixels differently.
+        assert np.array_equal(decode_frames(video.mp4, [position])[0], truth[position])
+        error = np.abs(as_rgb(open_reader(video.mp4)[position]).astype(np.int16) - truth[position])
+        assert error.mean() < in_decord  # decord's older FFmpeg rounds a few pixels differently.
 
 
 @needs_shared
@@ -93,6 +97,27 @@ def test_camera_files_are_stored_whole_and_seek_exactly(tmp_path, name):
         assert errors.argmin() == position
         assert errors.min() < 3
     assert ingest(path).mp4 == video.mp4
+    assert_seeks_are_exact(video, decode_all(video.mp4), in_decord=3 if video.reencoded else 0.5)
+
+
+@pytest.mark.parametrize(
+    ("codec", "options"),
+    [
+        ("mpeg4", {"bf": "2", "g": "9"}),
+        ("libx264", {"x264-params": "keyint=12:bframes=5:b-adapt=0:b-pyramid=normal:ref=4"}),
+        ("libx264", CAMERA_FILES["open gop.mp4"]["options"]),
+        ("libvpx", {}),
+    ],
+)
+def test_any_choice_of_frames_is_read_exactly(tmp_path, codec, options):
+    mp4 = ingest(write_video(tmp_path / "clip.mkv", pictures(60), codec, options=options)).mp4
+    truth = decode_all(mp4)
+
+    @given(st.lists(st.integers(0, 59), min_size=1, max_size=12))
+    def check(positions):
+        assert np.array_equal(decode_frames(mp4, positions), truth[positions])
+
+    check()
 
 
 @pytest.mark.parametrize("mirrored", [False, True])
