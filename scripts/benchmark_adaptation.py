@@ -28,6 +28,7 @@ from acan_train.methods import Batch, Table, Tables
 from acan_train.methods.shot import SHOT
 from acan_train.models.familiarity import UNFAMILIAR, Familiarity
 from acan_train.models.inputs import Inputs, reader_for
+from acan_train.review.order import labelling_order
 from acan_train.runs.starting import start
 from acan_train.runs.task import Task
 from acan_train.runtime.hardware import process_state, start_accelerator
@@ -194,17 +195,27 @@ def interval(gains):
 
 
 def labels():
-    """Gains over no labels, on the clips that were not labelled."""
-    for task, source, pool in list(tasks())[:3]:
-        without, cells = ridge([source], pool), []
-        for count in (10, 20, 50):
-            gains = []
-            for seed in range(10):
-                order = np.random.default_rng(seed).permutation(len(pool.labels))
-                method, rest = ridge([source], pool, some(pool, order[:count])), some(pool, order[count:])
-                gains.append(judged(method, rest)[0] - judged(without, rest)[0])
-            cells.append(interval(gains))
-        print(f"| {task} | {judged(without, pool)[0]:.1f} |", " | ".join(cells), "|")
+    """A third of a draw is held out for scoring. Labels are for the rest, chosen at random or by `acan review`."""
+    emphasis, overall = default_model().frozen.emphasis(), []
+    for task, source, whole in list(tasks())[:3]:
+        tails = [chosen for mix, chosen in draws(whole.labels.numpy(), DRAWS) if mix == "long tail"]
+        for mix, targets in {"whole": [np.arange(len(whole.labels))] * DRAWS, "long tail": tails}.items():
+            scores = []
+            for seed, target in enumerate(targets):
+                order = np.random.default_rng(seed).permutation(target)
+                held_out, pool = some(whole, order[: len(order) // 3]), some(whole, order[len(order) // 3 :])
+                without, rows = ridge([source], pool), pool.rows[:, 0]
+                ruled = labelling_order(rows, emphasis, without.predict(rows).softmax(1), pool.labels < 0)
+                choices = [first[:count] for first in (list(range(len(rows))), ruled) for count in (10, 20, 50)]
+                learned = [ridge([source], pool, some(pool, chosen)) for chosen in choices]
+                scores.append([judged(method, held_out)[0] for method in (without, *learned)])
+            none, random, ruled = np.split(np.array(scores), [1, 4], axis=1)
+            cells = [
+                f"{ours.mean():.1f}, {interval(ours - theirs)}" for ours, theirs in zip(ruled.T, random.T, strict=True)
+            ]
+            print(f"| {task} | {mix} | {none.mean():.1f} |", " | ".join(cells), "|", flush=True)
+            overall.append(ruled - random)
+    print("The rule over random:", *map(interval, np.mean(overall, 0).T))
 
 
 def source_free():

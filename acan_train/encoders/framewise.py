@@ -46,7 +46,7 @@ class Framewise(Encoder):
 
     def forward(self, clips: Tensor) -> Features:
         pooled, tap = self._encode_images(clips.transpose(1, 2).flatten(0, 1))
-        by_clip = (len(clips), clips.shape[2])
+        by_clip = (clips.shape[0], clips.shape[2])
         return Features(self.temporal(pooled.unflatten(0, by_clip)).mean(1), tap.unflatten(0, by_clip).transpose(1, 2))
 
     def load_pretrained(self) -> None:

@@ -74,8 +74,6 @@ def _as_onnx(whole: nn.Module, clips: Tensor, names: list[str]) -> bytes:
     except torch.onnx.OnnxExporterError as error:
         raise AcanError(f"This model cannot be written as ONNX: {error.__cause__ or error}") from None
     assert program is not None
-    if isinstance(program.model.graph.inputs[0].shape[0], int):  # type: ignore[index]
-        raise AcanError("This model's code fixes the batch size. It needs `x.shape[0]` where it has `len(x)`.")
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # Stack traces, with this machine's folders in them.
     return program.model_proto.SerializeToString()

@@ -63,7 +63,7 @@ class Model(nn.Module):
         if self.frozen is not None:
             return self.from_rows(self.frozen(clips, levelling, self.method.needs_tap))
         normalised = normalise(clips.to(self.device, non_blocking=True), levelling, self.method.encoder.spec)
-        return normalised.unflatten(2, (self.method.clips, -1)).movedim(2, 0).squeeze(0)
+        return self._by_clip(normalised.unflatten(2, (self.method.clips, -1)).movedim(2, 0))
 
     def from_any_clips(self, clips: Tensor) -> Tensor:
         """The same for clips that are in no dataset. Frozen features come from the store, or go into it."""
@@ -73,7 +73,7 @@ class Model(nn.Module):
 
     def from_rows(self, rows: Tensor) -> Tensor:
         """What the method reads, for (B, clips of a video, width) frozen features."""
-        return rows.to(self.device, non_blocking=True).movedim(1, 0).squeeze(0)
+        return self._by_clip(rows.to(self.device, non_blocking=True).movedim(1, 0))
 
     def outputs(self, inputs: Tensor, views: int) -> Verdicts:
         """Means over each video's `views`, which follow each other in what the method reads."""
@@ -124,6 +124,10 @@ class Model(nn.Module):
                 raise result
             predictions.append(result)
         return predictions
+
+    def _by_clip(self, inputs: Tensor) -> Tensor:
+        """A method that takes one clip of a video gets no dimension for them."""
+        return inputs if self.method.clips > 1 else inputs.squeeze(0)
 
     def _logits(self, inputs: Tensor) -> Tensor:
         logits = self.method.predict(inputs)

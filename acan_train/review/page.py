@@ -32,7 +32,8 @@ def write_review(run: RunFolder, data: str | None, cache: Path | None) -> Path:
     inputs = reader_for(model, dataset, default_workers(device), cache).scoring(split, config.levelling)
     probabilities, features = predict_split(model, inputs)
     unfamiliarity, names = model.unfamiliarity(features), split.names
-    order = labelling_order(features, probabilities, torch.tensor([entry.content in given for entry in split.entries]))
+    is_labelled = torch.tensor([entry.content in given for entry in split.entries])
+    order = labelling_order(features, model.method.encoder.emphasis().cpu(), probabilities, is_labelled)
     clips = [
         {
             "id": split.entries[index].content,

@@ -26,13 +26,20 @@ def small_default(toy_data, tmp_path):
     return train(toy_data, tmp_path / "run", "--recipe", tmp_path / "small.yaml", "--precision", "fp32")
 
 
-@pytest.mark.parametrize("run", ["toy_run", "small_default"])
+@pytest.fixture
+def several_clips(toy_data, tmp_path):
+    return train(toy_data, tmp_path / "run", "--method", "sava", "--encoder", "timm/test_resnet", "--weights", "none")
+
+
+@pytest.mark.parametrize("run", ["toy_run", "small_default", "several_clips"])
 def test_onnx_runtime_alone_gives_the_models_predictions(request, run, toy_data, toy_videos, tmp_path):
     run, out = request.getfixturevalue(run), tmp_path / "exported"
     acan("export", run, "--out", out)
     model, session = load_model(run), onnxruntime.InferenceSession(out / "model.onnx")
     shape = model.config.shape
-    clips = next(paired_loader(toy_data, "day", "night", batch_size=5, frames=shape.frames, size=shape.size)).target
+    clips = next(
+        paired_loader(toy_data, "day", "night", batch_size=5, frames=shape.frames * shape.parts, size=shape.size)
+    ).target
     for batch in (clips[:1], clips):
         probabilities, unfamiliarity = session.run(None, {"clips": batch.contiguous().numpy()})
         with torch.no_grad():

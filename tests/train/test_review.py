@@ -7,11 +7,15 @@ import time
 
 import numpy as np
 import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from playwright.sync_api import expect, sync_playwright
 from support.commands import acan, train
 from support.videos import copy_tree, decode_all
 
 from acan_data import open_dataset
+from acan_train.review.order import labelling_order
 from acan_train.review.page import rendered
 from acan_train.review.previews import preview
 from acan_train.runs.folder import RunFolder
@@ -92,3 +96,12 @@ def test_a_preview_of_a_dark_clip_is_bright_and_moves(toy_data):
     frames = decode_all(preview(split, 0))
     assert frames.mean() > 80 > 2 * decode_all(split.read(0)).mean()
     assert np.abs(frames[0].astype(int) - frames[-1]).max() > 20
+
+
+@given(st.integers(0, 1000))
+def test_the_first_clips_cover_the_groups_that_are_in_doubt_and_have_no_label(seed):
+    generator, groups = torch.Generator().manual_seed(seed), torch.arange(4).repeat(10)
+    features = torch.eye(4).repeat(1, 8)[groups] + 0.05 * torch.randn(40, 32, generator=generator)
+    probabilities = torch.tensor([[0.5, 0.5], [0.55, 0.45], [1, 0], [0.5, 0.5]])[groups]
+    order = labelling_order(features, torch.ones(32), probabilities, torch.arange(40) == 3)
+    assert (groups[order[:2]].tolist(), order[-1], sorted(order)) == ([0, 1], 3, list(range(40)))
