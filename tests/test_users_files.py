@@ -179,3 +179,14 @@ def test_predict_keeps_its_csv_when_its_reader_leaves_and_a_name_is_not_utf8(toy
     assert process.returncode == 0
     paths = [line.partition(",")[0] for line in (tmp_path / "out.csv").read_text().splitlines()]
     assert paths == ["path", r"videos/caf\xe9.mp4", "videos/night_test_rise_1.mp4"]
+
+
+@needs_mounts
+def test_a_disk_that_fills_while_the_weights_are_saved_says_so(toy_data, tmp_path):
+    flags = "--recipe", "default", "--encoder", "timm/test_resnet", "--weights", "none", "--log-with", "none"
+    done = with_small_disk(tmp_path, "256k", BIN / "acan", "train", *training_flags(toy_data, tmp_path / "run", *flags))
+    assert ("The disk is full" in done.stderr, "model.safetensors" in done.stderr) == (True, True)
+
+
+def test_the_weights_are_as_readable_as_the_rest(toy_run):
+    assert len({path.stat().st_mode for path in (toy_run / "model").iterdir()}) == 1

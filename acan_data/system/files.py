@@ -14,14 +14,13 @@ from acan_data.errors import AcanError
 
 
 @contextmanager
-def atomic_writer(path: Path) -> Iterator[BinaryIO]:
-    """The file appears under its name whole and on disk, or not at all."""
+def atomic_path(path: Path) -> Iterator[Path]:
+    """What is written there appears under its name whole and on disk, or not at all."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
-        with partial.open("wb") as file:
-            yield file
-            file.flush()
+        yield partial
+        with partial.open("ab") as file:
             os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
@@ -29,6 +28,12 @@ def atomic_writer(path: Path) -> Iterator[BinaryIO]:
         raise
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_writer(path: Path) -> Iterator[BinaryIO]:
+    with atomic_path(path) as partial, partial.open("wb") as file:
+        yield file
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:

@@ -3,11 +3,12 @@
 import hashlib
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from acan_data.errors import AcanError, listing
-from acan_data.system.files import checksum, write_atomically
+from acan_data.system.files import atomic_path, checksum, write_atomically
 
 RECEIPTS = ".acan-written"
 
@@ -53,6 +54,14 @@ class Outputs:
         content = content.encode() if isinstance(content, str) else content
         self._announce(path, hashlib.sha256(content).hexdigest())
         write_atomically(path, content)
+
+    @contextmanager
+    def writing(self, path: Path) -> Iterator[Path]:
+        """A place to write what is too large to hold in memory first."""
+        self.claim([path])
+        with atomic_path(path) as partial:
+            yield partial
+            self._announce(path, checksum(partial))
 
     def link(self, path: Path, original: Path) -> None:
         """A hard link, which takes no room and outlives its original, or a copy on a disk that has none."""

@@ -35,13 +35,15 @@ def predict(
     cache: Cache = None,
 ) -> None:
     """Classify videos, and each stretch of a long one. One that cannot be read is reported, and the others go on."""
-    from acan_train.models.folder import locate_model
-
     if device and not re.fullmatch(r"cpu|(cuda|mps|xpu)(:\d{1,2})?", device):
         raise AcanError(f"--device takes cpu, cuda, cuda:N or mps, not {device!r}.")
     if csv:
         _require_new(csv)
-    files, folder = _files(videos), locate_model(model)
+    files = _files(videos)
+
+    from acan_train.models.folder import locate_model
+
+    folder = locate_model(model)  # Before torch is imported, so that a wrong name is told at once.
 
     from acan_train.models.predicting import predict_each
     from acan_train.models.saving import load_model

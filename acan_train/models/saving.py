@@ -1,13 +1,15 @@
 """Saving and loading a model."""
 
+import os
 import re
-from collections.abc import Callable
 from pathlib import Path
 
 import safetensors.torch
 import torch
+from torch import Tensor
 
-from acan_data.system.files import exclusive, write_atomically
+from acan_data.system.files import atomic_path, exclusive
+from acan_data.system.ownership import Outputs
 from acan_train.encoders.weights import WithoutInitialising, load_strictly, read_tensors
 from acan_train.features.store import short_digest
 from acan_train.models.config import FORMAT_VERSION, read_config
@@ -15,24 +17,37 @@ from acan_train.models.folder import CARD, CONFIG, FROZEN, WEIGHTS, locate_model
 from acan_train.models.model import Model, build_model
 
 
-def model_files(model: Model, card: str, frozen_apart: bool = False) -> dict[str, bytes | str]:
-    """The config, which marks the folder as a model, comes last."""
-    weights = _serialised(model, lambda key: not (frozen_apart and key.startswith("frozen.")))
-    return {WEIGHTS: weights, CARD: card, CONFIG: model.config.model_dump_json(indent=2)}
+def save_model(model: Model, card: str, folder: Path, outputs: Outputs, shared: Path | None = None) -> None:
+    """Models with one `shared` folder keep a single copy of their frozen tensors between them."""
+    tensors = model.state_dict()
+    if shared and model.frozen is not None:
+        frozen = {key: tensors.pop(key) for key in list(tensors) if key.startswith("frozen.")}
+        outputs.link(folder / FROZEN, _shared(frozen, shared / f"{short_digest(model.frozen.digests)}.safetensors"))
+    with outputs.writing(folder / WEIGHTS) as path:
+        _write_tensors(tensors, path)
+    outputs.write(folder / CARD, card)
+    outputs.write(folder / CONFIG, model.config.model_dump_json(indent=2))  # Last, since it marks a model.
 
 
-def share_frozen(model: Model, folder: Path) -> Path:
-    """The one file in `folder` with this model's frozen tensors."""
-    path = folder / f"{short_digest(model.frozen and model.frozen.digests)}.safetensors"
-    with exclusive(folder / "lock", f"Another run is still writing to {folder}.", patience=3600):
+def _shared(tensors: dict[str, Tensor], path: Path) -> Path:
+    with exclusive(path.parent / "lock", f"Another run is still writing to {path.parent}.", patience=3600):
         if not path.exists():
-            write_atomically(path, _serialised(model, lambda key: key.startswith("frozen.")))
+            with atomic_path(path) as partial:
+                _write_tensors(tensors, partial)
     return path
 
 
-def _serialised(model: Model, keep: Callable[[str], bool]) -> bytes:
-    tensors = {key: value.cpu().contiguous() for key, value in model.state_dict().items() if keep(key)}
-    return safetensors.torch.save(tensors)
+def _write_tensors(tensors: dict[str, Tensor], path: Path) -> None:
+    """Straight to the file: as bytes first, the default model takes 3 GB more and twice as long."""
+    path.touch()
+    mode = path.stat().st_mode  # safetensors would leave it readable by its owner alone.
+    try:
+        safetensors.torch.save_file({key: value.cpu().contiguous() for key, value in tensors.items()}, path)
+    except safetensors.SafetensorError as error:
+        if number := re.search(r"os error (\d+)", str(error)):
+            raise OSError(int(number[1]), os.strerror(int(number[1]))) from None
+        raise
+    path.chmod(mode)
 
 
 def load_model(model: str | Path, device: str | torch.device = "cpu") -> Model:

@@ -14,9 +14,8 @@ from acan_train.evaluation.predictions import predict_split
 from acan_train.evaluation.scores import Scores, score
 from acan_train.evaluation.selection import choose, collapse_warning, points_lost
 from acan_train.evaluation.table import predictions_csv
-from acan_train.models.folder import FROZEN
 from acan_train.models.model import Model
-from acan_train.models.saving import model_files, share_frozen
+from acan_train.models.saving import save_model
 from acan_train.recipes.recipe import Recipe
 from acan_train.runs.card import model_card
 from acan_train.runs.folder import RunFolder
@@ -105,11 +104,7 @@ def save(
 ) -> None:
     table = predictions_csv(result.probabilities, result.unfamiliarity, result.split, model.config.classes)
     folder.outputs.write(folder.predictions, table)
-    apart = share_frozen(model, shared) if shared and model.frozen is not None else None
-    if apart:
-        folder.outputs.link(folder.model / FROZEN, apart)
-    for name, content in model_files(model, model_card(model, recipe, metrics), frozen_apart=bool(apart)).items():
-        folder.outputs.write(folder.model / name, content)
+    save_model(model, model_card(model, recipe, metrics), folder.model, folder.outputs, shared)
     folder.finish(metrics)
 
 
