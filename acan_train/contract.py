@@ -10,12 +10,12 @@ import torch
 from torch import Tensor
 
 from acan_data.store.manifest import Colour
-from acan_data.system.files import write_atomically
+from acan_data.system.ownership import Outputs
 from acan_train import encoders, methods, recipes
 from acan_train.methods import Batch, Context, Method, Table, Tables
 from acan_train.models.config import ModelConfig
 from acan_train.models.model import Model, build_model
-from acan_train.models.saving import load_model, model_files
+from acan_train.models.saving import load_model, save_model
 
 CLASSES, VIDEOS = ["a", "b", "c"], 6
 
@@ -136,8 +136,7 @@ def _random_clips(model: Model, count: int) -> Tensor:
 
 def _check_saved_model(model: Model, folder: Path) -> None:
     model.method.drop_training_parts()
-    for file, content in model_files(model, card="").items():
-        write_atomically(folder / file, content)
+    save_model(model, "", folder, Outputs(folder))
     with torch.no_grad():
         logits = model(clips := _random_clips(model, 2))
         assert logits.shape == (2, len(CLASSES))

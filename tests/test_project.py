@@ -46,6 +46,15 @@ def test_no_module_beside_run_py_hides_a_standard_one():
     assert not {path.stem for path in (ROOT / "acan_train").iterdir()} & {*sys.stdlib_module_names, "datasets"}
 
 
+SMALL_DEMO = """
+from functools import partial
+from acan_data.sources import synthetic
+from acan_train.cli import main
+synthetic.synthetic_collection = partial(synthetic.synthetic_collection, train_clips=4, test_clips=2)
+main()
+"""
+
+
 def test_the_demo_runs_from_a_wheel_outside_the_checkout(tmp_path):
     spawn(sys.executable, "-m", "hatchling", "build", "--target", "wheel", "--directory", tmp_path, cwd=ROOT)
     spawn(
@@ -62,7 +71,9 @@ def test_the_demo_runs_from_a_wheel_outside_the_checkout(tmp_path):
     )
     outside = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(tmp_path / "site")}}
     assert str(tmp_path) in spawn(sys.executable, "-c", "import acan_data; print(acan_data.__file__)", **outside)
-    printed = spawn(tmp_path / "site/bin/acan", "demo", "--set", "max_steps=3", **outside)
+    assert "review" in spawn(tmp_path / "site/bin/acan", "--help", **outside)
+    assert (tmp_path / "site/acan_train/review/templates/review.js").exists()
+    printed = spawn(sys.executable, "-c", SMALL_DEMO, "demo", "--set", "max_steps=3", **outside)
     assert "synthetic" in printed
     rows = [line.partition(":")[0] for line in printed.splitlines() if "top-1" in line]
     assert rows == ["No adaptation", "The target's statistics alone", "ACAN, with those statistics"]

@@ -108,9 +108,8 @@ def _outcomes(
 
 
 def _overruns(span: Span, found: Survey) -> bool:
-    last = span.start if span.stop == WHOLE.stop else span.stop
-    overrun = (last - found.packets) * found.step if span.in_frames else last - found.seconds
-    return overrun > _SECONDS_OF_OVERRUN
+    overrun = (span.stop - found.packets) * found.step if span.in_frames else span.stop - found.seconds
+    return span != WHOLE and overrun > _SECONDS_OF_OVERRUN
 
 
 def _state_of(path: Path) -> list[object]:

@@ -19,10 +19,10 @@ _OTHER_NAMES = {
     ],
     "domain": ["domain_name setting"],
     "split": ["subset set partition phase"],
-    "start": ["start_time time_start start_timestamp start_s start_sec start_secs start_seconds t_start begin from"],
+    "start": ["start_time time_start start_timestamp start_s start_sec start_secs start_seconds t_start begin"],
     "stop": [
         "end stop_time end_time time_end stop_timestamp end_timestamp stop_s end_s stop_sec end_sec stop_secs end_secs "
-        "stop_seconds end_seconds t_end to"
+        "stop_seconds end_seconds t_end"
     ],
     "start_frame": ["frame_start"],
     "stop_frame": ["end_frame frame_end frame_stop"],

@@ -52,6 +52,10 @@ def footage_under(folder: Path) -> tuple[list[Path], list[Path]]:
         else:
             footage += filter(is_video, files)
             others += filterfalse(is_video, files)
+    if (of_frames := [path for path in footage if path.is_dir()]) and len(of_frames) < len(footage):
+        log.warning(
+            listing("Among the videos, these folders of numbered pictures are each read as one:", of_frames[:10])
+        )
     return footage, others
 
 

@@ -65,4 +65,5 @@ def _nearby(folder: Path) -> list[Path]:
 
 
 def _is_footage(path: Path) -> bool:
-    return os.access(path, os.R_OK) and (path.is_file() or (path.is_dir() and bool(frame_files(path))))
+    """Unlike pathlib, these take a folder that may not be read for one without it."""
+    return os.path.isfile(path) or (os.path.isdir(path) and bool(frame_files(path)))  # noqa: PTH112, PTH113

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+from tqdm import tqdm
 from typer import Argument, Option
 
 from acan_data.errors import AcanError
@@ -108,7 +109,8 @@ def _write_csv(path: Path, rows: list[Row], classes: list[str]) -> None:
 
 
 def _print(text: str) -> None:
-    print(text, flush=True)
+    with tqdm.external_write_mode():
+        print(text, flush=True)
 
 
 def _print_while_possible(text: str) -> None:

@@ -1,7 +1,6 @@
 """Scores, in percent."""
 
 from pydantic import BaseModel
-from scipy.stats import binomtest
 from torch import Tensor
 
 from acan_data.store.dataset import Split
@@ -32,6 +31,8 @@ def score(probabilities: Tensor, split: Split) -> Scores:
     from sklearn.metrics import confusion_matrix  # It takes a second to import, and only scoring needs it.
 
     confusion = confusion_matrix(split.labels, probabilities.argmax(1), labels=range(len(split.classes)))
+    from scipy.stats import binomtest  # It takes over a second, which a run without a score can spare.
+
     interval = binomtest(int(confusion.trace()), len(split)).proportion_ci(method="wilson")
     by_class = {split.classes[label]: 100 * row[label] / row.sum() for label, row in enumerate(confusion) if row.any()}
     return Scores(

@@ -62,7 +62,7 @@ class FeatureStore:
             self.rows |= {name: row for name in aliases if name not in self.rows}
 
     def _join_scraps(self) -> None:
-        """`predict` adds a file for each video, and every later run would have to open them all."""
+        """`predict` adds a file for each batch, and every later run would have to open them all."""
         scraps, self._scraps = self._scraps, {}
         names = [aliases for some in scraps.values() for aliases in some]
         self.add(names, {"pooled": torch.stack([self.rows[aliases[0]]["pooled"] for aliases in names])})

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import torch
+from tqdm import tqdm
 
 from acan_data.errors import AcanError, VideoError
 from acan_data.loading.files import Excerpt, FileReader
@@ -38,8 +39,10 @@ def predict_each(
         config.shape, config.test_clips, config.scaling, Windows.of(window) if window else config.windows
     )
     remaining, windows = iter(videos), list[Prediction]()
-    with closing(chain_ahead(reader.excerpts, videos, threads)) as excerpts:
+    progress = tqdm(desc="Predicting", unit="clip", delay=10, leave=False, disable=None)
+    with progress, closing(chain_ahead(reader.excerpts, videos, threads)) as excerpts:
         for batch in _batches(excerpts, model):
+            progress.update(len(batch))
             answers = _answers(model, [item for item in batch if isinstance(item, Excerpt)], unknown_above)
             for item in batch:
                 if isinstance(item, VideoError):

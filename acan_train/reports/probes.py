@@ -70,4 +70,4 @@ def _backbone(model: Model) -> Encoder:
 
 
 def _overlay(title: str, view: Tensor, heat: Tensor) -> Overlay:
-    return Overlay(title, view[0].permute(1, 2, 3, 0).numpy(), heat.detach().cpu().numpy())
+    return Overlay(title, view[0].permute(1, 2, 3, 0).numpy(), heat.detach().float().cpu().numpy())

@@ -1,13 +1,16 @@
 from html.parser import HTMLParser
 
+import numpy as np
+import pytest
 import torch
+from matplotlib.colors import to_hex
 from support.commands import acan, train
 from support.videos import copy_tree
 
 from acan_data import open_dataset
 from acan_data.loading.clips import Clips
 from acan_train import load_model
-from acan_train.reports import probes
+from acan_train.reports import figures, probes
 
 
 def test_a_report_is_self_contained_and_keeps_names_as_text(toy_videos, tmp_path):
@@ -41,3 +44,19 @@ def test_grad_cam_on_a_framewise_encoder_equals_the_classic_activation_map(toy_d
         classic = torch.einsum("c,cthw->thw", weights[model(view).argmax()], tap).relu() / tap[0].numel()
     assert classic.any()
     torch.testing.assert_close(torch.from_numpy(probes.activation_map(model, clips, 0).heat), classic)
+
+
+def test_an_activation_map_names_the_true_class_where_there_is_one(toy_run, toy_data):
+    model, split = load_model(toy_run), open_dataset(toy_data).split("night", "test")
+    titles = [
+        probes.activation_map(model, Clips(each, model.config.shape), 0).title for each in (split, split.unlabelled())
+    ]
+    assert titles[0] == f"{titles[1]}, labelled {split.entries[0].name.split('_')[2]}"
+
+
+@pytest.mark.parametrize("classes", [2, 40])
+def test_no_colour_of_the_feature_map_means_two_things(classes):
+    rows, names = np.random.default_rng(0).normal(size=(40, 4)), [str(n % classes) for n in range(40)]
+    figure = figures.feature_map({"day": rows, "night": rows + 1}, {"day": names, "night": names})
+    colours = [to_hex(key.get_color()) for axes in figure.axes for key in axes.get_legend().legend_handles]
+    assert len(set(colours)) == len(colours) == 2 + min(classes, 19)
