@@ -14,10 +14,10 @@ from acan_data.video.footage import decoding_explained
 from acan_data.video.pictures import content_of
 from acan_data.video.pieces import MOST_FRAMES, Piece, pieces
 from acan_data.video.remux import COPYABLE_CODECS, remux
-from acan_data.video.scaling import DEFAULT_SCALING, Scaling
+from acan_data.video.scaling import Scaling
 from acan_data.video.scan import scan
 from acan_data.video.seeks import check_copy
-from acan_data.video.survey import Survey, survey
+from acan_data.video.survey import Survey
 
 CRASHED = "crashes the decoder, or takes more memory than there is"
 
@@ -34,12 +34,6 @@ class Video:
     start: float
     stop: float
     """In seconds of the original."""
-
-
-def ingest(path: Path, scaling: Scaling = DEFAULT_SCALING) -> Video:
-    """The whole video as one clip."""
-    with decoding_explained():
-        return next(ingest_spans(path, survey(path), [WHOLE], scaling))
 
 
 def ingest_spans(path: Path, found: Survey, spans: Sequence[Span], scaling: Scaling) -> Iterator[Video]:

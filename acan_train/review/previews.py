@@ -25,7 +25,7 @@ def preview(split: Split, index: int) -> bytes:
     height, width = (2 * max(round(side * scale / 2), 1) for side in (entry.height, entry.width))
     small = resized(torch.from_numpy(frames), (height, width)).contiguous().numpy()
     rate = Fraction(max(count / max(entry.seconds, 0.01), _SLOWEST_RATE)).limit_denominator(10)
-    options = {"crf": "38", "deadline": "realtime", "cpu-used": "8", "threads": "1"}
+    options = {"crf": str(round(38 + 32 * (1 - shrink))), "deadline": "realtime", "cpu-used": "8", "threads": "1"}
     with av.open(webm := BytesIO(), "w", format="webm") as container:
         stream = container.add_stream("libvpx-vp9", rate, options, height=height, width=width, bit_rate=0)
         assert isinstance(stream, av.VideoStream)

@@ -7,7 +7,7 @@ import av
 import numpy as np
 import pytest
 from support.reference import SHARED, needs_shared
-from support.videos import decode_all, pictures, write_video
+from support.videos import decode_all, ingest, pictures, write_video
 
 from acan_data.errors import VideoError
 from acan_data.sources.discovery import is_video
@@ -15,7 +15,6 @@ from acan_data.system.parallel import parallel_map
 from acan_data.video import containers
 from acan_data.video import ingest as ingesting
 from acan_data.video.decode import decode_frames
-from acan_data.video.ingest import ingest
 
 CODECS = {
     "mkv": "libx264",
@@ -151,9 +150,9 @@ def test_a_photo_is_no_video(tmp_path):
 
 
 def test_any_exception_is_that_one_files_fault(tmp_path, monkeypatch):
-    monkeypatch.setattr(ingesting, "survey", lambda path: {}[path])
+    monkeypatch.setattr(ingesting, "scan", lambda path, found: {}[path])
     with pytest.raises(VideoError, match="KeyError"):
-        ingest(tmp_path)
+        ingest(write_video(tmp_path / "clip.mp4"))
 
 
 def halve_or_die(number):

@@ -10,13 +10,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support.commands import acan, refusal
-from support.videos import decode_all, pictures, write_video
+from support.videos import decode_all, ingest, pictures, write_video
 
 from acan_data import open_dataset
 from acan_data.spans import WHOLE, Span, Windows
 from acan_data.video import pieces as cutting
 from acan_data.video.decode import decode_frames
-from acan_data.video.ingest import ingest, ingest_spans
+from acan_data.video.ingest import ingest_spans
 from acan_data.video.scaling import Scaling
 from acan_data.video.survey import survey
 

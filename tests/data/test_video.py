@@ -4,12 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support.reference import SHARED, needs_shared
-from support.videos import decode_all, pictures, write_video
+from support.videos import decode_all, ingest, pictures, write_video
 
 from acan_data.errors import VideoError
 from acan_data.video import survey as limits
 from acan_data.video.decode import decode_frames
-from acan_data.video.ingest import ingest
 from acan_data.video.scaling import Scaling
 from acan_data.video.seeks import as_rgb, open_reader
 
