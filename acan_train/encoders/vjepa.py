@@ -45,11 +45,11 @@ class VJEPA(Encoder):
         motion = motion_map(clips, PATCH)
         patches = motion.shape[1:].numel()
         kept = most_moving(motion, max(round(self.config.keep * patches), 1))
-        tokens, weights = self.tokens(clips, kept), motion.flatten(1).gather(1, kept)
-        late = kept >= patches // 2
+        tokens, places = self.tokens(clips, kept), kept[..., None].expand(-1, -1, WIDTH)
+        # Patches that were not encoded are zero in the tap. Pooling reads it, so that activation maps get a gradient.
+        tap = tokens.new_zeros(clips.shape[0], patches, WIDTH).scatter(1, places, tokens)
+        tokens, weights, late = tap.gather(1, places), motion.flatten(1).gather(1, kept), kept >= patches // 2
         change = weighted_mean(tokens, weights * late) - weighted_mean(tokens, weights * ~late)
-        # Patches that were not encoded are zero in the tap.
-        tap = tokens.new_zeros(clips.shape[0], patches, WIDTH).scatter(1, kept[..., None].expand_as(tokens), tokens)
         return Features(torch.cat([weighted_mean(tokens, weights), change], 1), tap.mT.unflatten(2, motion.shape[1:]))
 
     def tokens(self, clips: Tensor, kept: Tensor) -> Tensor:
