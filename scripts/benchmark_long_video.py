@@ -14,6 +14,8 @@ from tempfile import TemporaryDirectory
 import av
 
 ACAN = Path(sys.executable).with_name("acan")
+WINDOW = 89 / 30
+"""A prime number of frames. Windows that repeat with the clip would be encoded only once."""
 DECODE = """
 import av, sys
 video = av.open(sys.argv[1])
@@ -51,8 +53,7 @@ def main(clip: Path, minutes: float, models: list[str]) -> None:
         build = ACAN, "build", "custom", "--out", folder / "data", "--domain"
         commands = {
             "decode once": (sys.executable, "-c", DECODE, video),
-            # A length that does not divide the clip's, or the windows would repeat and be encoded only once.
-            "build, as windows": (*build, f"night={video}", "--window", 2.9),
+            "build, as windows": (*build, f"night={video}", "--window", WINDOW),
             "build, as one labelled clip": (*build, f"day={folder / 'labelled.txt'}"),
         }
         for number, model in enumerate(models):
@@ -62,7 +63,7 @@ def main(clip: Path, minutes: float, models: list[str]) -> None:
                 model,
                 video,
                 "--window",
-                2.9,
+                WINDOW,
                 "--cache",
                 folder / str(number),
             )
