@@ -69,8 +69,13 @@ class _Track:
         self.lost_packets |= self.unhealed > _PACKETS_TO_A_JOIN
 
     @property
+    def is_timed(self) -> bool:
+        """A bare stream has no times, and a program stream may give one to only a few of its frames."""
+        return len(self.times) > 0.9 * self.count
+
+    @property
     def rate(self) -> Fraction:
-        from_codec = None if self.times else self.stream.codec_context.framerate  # FFmpeg gives a bare stream 25.
+        from_codec = None if self.is_timed else self.stream.codec_context.framerate  # FFmpeg gives a bare stream 25.
         stated = from_codec or self.stream.average_rate or self.stream.guessed_rate or 30
         return Fraction(stated).limit_denominator(1001) or Fraction(1)
 
@@ -78,7 +83,7 @@ class _Track:
     def step(self) -> float:
         """No late start, wrap or join can move it."""
         steps = np.diff(np.unique(self.times))
-        return float(np.quantile(steps, 0.5, method="lower") if len(steps) else 1 / self.rate)
+        return float(np.quantile(steps, 0.5, method="lower") if self.is_timed and len(steps) else 1 / self.rate)
 
     @property
     def seconds(self) -> float:

@@ -75,7 +75,7 @@ def _as_onnx(whole: nn.Module, clips: Tensor, names: list[str]) -> bytes:
         raise AcanError(f"This model cannot be written as ONNX: {error.__cause__ or error}") from None
     assert program is not None
     for node in program.model.graph.all_nodes():
-        node.metadata_props.clear()  # Stack traces, with this machine's folders in them.
+        node.metadata_props.clear()  # Stack traces, with the user's folders in them.
     return program.model_proto.SerializeToString()
 
 

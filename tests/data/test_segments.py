@@ -33,6 +33,7 @@ def cut(path, *spans):
         ("late.ts", {"times": range(2**33 // 3000 - 40, 2**33 // 3000 + 50)}),
         ("b-frames.avi", {"codec": "mpeg4", "options": {"bf": "2"}}),
         ("a.mpg", {"codec": "mpeg2video"}),
+        ("few times.mpg", {"options": {"crf": "45"}}),
         ("bare.h264", {"options": {"x264-params": "force-cfr=1"}}),
     ],
 )
