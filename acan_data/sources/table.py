@@ -44,9 +44,9 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
             names = " and ".join(header[place] for place in found)
             raise AcanError(f"{path}, line {start}: the column {column!r} appears twice, as {names}. Rename one.")
     columns, rows = {column: header[place] for column, (place,) in places.items()}, []
+    blank = dict.fromkeys((*required, *optional), "")
     for where, cells in _rows(path, lines, start, delimiter, header, set(columns.values())):
         row = dict(zip(header, cells, strict=False))
-        blank = dict.fromkeys((*required, *optional), "")
         rows.append((where, blank | {column: row.get(name, "") for column, name in columns.items()}))
     return Table(header, columns, rows)
 

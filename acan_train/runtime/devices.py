@@ -1,21 +1,19 @@
-"""The device for one process on its own. It does without Accelerate, which takes a second to import."""
-
-import os
+"""The device that `--device` names."""
 
 import torch
 
 from acan_data.errors import AcanError
+from acan_train.runtime.hardware import process_state
 
 
 def device_called(name: str | None) -> torch.device:
-    """Without a name, a GPU if there is one."""
-    gpu = torch.accelerator.current_accelerator(check_available=True) if name != "cpu" else None
+    """Without a name, the one that every other command takes."""
     if name is None:
-        wants_cpu = os.environ.get("ACCELERATE_USE_CPU", "").lower() in ("1", "true", "yes")
-        return torch.device("cpu") if wants_cpu or gpu is None else gpu
+        return process_state().device
     device = torch.device(name)
-    if name != "cpu" and not (
-        gpu and gpu.type == device.type and (device.index or 0) < torch.accelerator.device_count()
-    ):
+    if device.type == "cpu":
+        return device
+    gpu = torch.accelerator.current_accelerator(check_available=True)
+    if not (gpu and gpu.type == device.type and (device.index or 0) < torch.accelerator.device_count()):
         raise AcanError(f"This machine has no device {name}.")
     return device
