@@ -10,7 +10,7 @@ from av.container import OutputContainer
 
 from acan_data.video.pictures import Converter
 
-# Short closed groups without B-frames make seeks exact and cheap. One thread makes the bytes the same on any machine.
+# Short closed groups without B-frames make seeks exact and cheap. One thread gives the same bytes on any cores.
 _X264 = {"g": "16", "bf": "0", "threads": "1", "x264-params": "psy=0"}
 
 

@@ -12,7 +12,7 @@ PLAIN_FORMATS = ("yuv420p", "yuvj420p")
 
 
 class Converter:
-    """Keeps FFmpeg's scaler from frame to frame, since setting one up costs a third as much as using it."""
+    """Keeps FFmpeg's scaler from frame to frame, since setting one up costs a quarter as much as using it."""
 
     def __init__(self, height: int, width: int, orientation: tuple[int, ...] = UPRIGHT) -> None:
         self.height, self.width, self.scaler = height, width, VideoReformatter()

@@ -9,7 +9,7 @@ class Scaling(BaseModel, frozen=True):
     """A whole short video keeps its size up to a short side of `kept_up_to`. All else is scaled down to `short_side`.
 
     Standard definition can mostly be copied, which is free. What has to be re-encoded is stored about as large as
-    encoders read it: at 576 it would take five times the disk, and several times as long as decoding it.
+    encoders read it: at 576 there would be five times the pixels to encode and store.
     """
 
     kept_up_to: PositiveInt = 576

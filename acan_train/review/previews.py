@@ -1,4 +1,4 @@
-"""Small, brightened copies of clips, in a format that every browser plays."""
+"""Small, brightened copies of clips, for a browser to play."""
 
 from fractions import Fraction
 from io import BytesIO
