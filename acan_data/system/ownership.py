@@ -19,13 +19,13 @@ def refuse_to_replace(theirs: Iterable[Path], advice: str = "Move them, or choos
         raise AcanError(listing(heading, [*paths[:10], *[f"and {len(paths) - 10} more"] * (len(paths) > 10)]))
 
 
-def require_writable(folder: Path) -> None:
+def require_writable(folder: Path, advice: str = "Choose another place.") -> None:
     """Refuses now a folder that could not be made or written to once the work is done."""
     existing = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
     if not existing.is_dir():
-        raise AcanError(f"{existing} is not a folder. Choose another place.")
+        raise AcanError(f"{existing} is not a folder. {advice}")
     if not os.access(existing, os.W_OK):
-        raise AcanError(f"{existing} is read-only. Choose another place.")
+        raise AcanError(f"{existing} is read-only. {advice}")
 
 
 def entries_under(path: Path) -> Iterator[Path]:

@@ -40,6 +40,8 @@ class Encoder(nn.Module):
 
     Config: type[Options] = Options
     spec: Spec
+    revision = 1
+    """Raise it when the same weights come to give other features, so that stored features are not used again."""
     is_wholly_published = False
     """Its weights fill every parameter, so none needs a random start, which takes seconds to draw."""
 
@@ -58,7 +60,10 @@ class Encoder(nn.Module):
             yield seen
 
     def emphasis(self) -> Tensor:
-        """How much each pooled feature should count, once all are standardised. Its mean square is 1."""
+        """How much each pooled feature should count, once all are standardised.
+
+        Beside other backbones, an encoder's share of the variance is in proportion to the mean square of this.
+        """
         return torch.ones(self.spec.pooled_width)
 
     @torch.no_grad()

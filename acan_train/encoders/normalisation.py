@@ -10,6 +10,8 @@ from acan_data.store.manifest import Colour
 from acan_train.encoders.base import Spec
 from acan_train.encoders.convolutions import layout
 
+REVISION = 1
+"""Raise it when a clip comes to be normalised differently, so that stored features are not used again."""
 ORDINARY_MEAN, ORDINARY_STD = 0.45, 0.225
 
 Levelling = Colour | Literal["clip"]

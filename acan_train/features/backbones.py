@@ -14,7 +14,7 @@ from torch.nn.functional import interpolate
 
 from acan_train import encoders
 from acan_train.encoders import Encoder, Features, Spec
-from acan_train.encoders.normalisation import Levelling, normalise, scale_and_shift
+from acan_train.encoders.normalisation import REVISION, Levelling, normalise, scale_and_shift
 from acan_train.encoders.weights import digest
 from acan_train.plugins.options import Options
 from acan_train.runtime.precision import DTYPES, fastest_precision
@@ -68,16 +68,16 @@ class Backbones(nn.ModuleList):
             return list(pool.map(digest, self.networks))
 
     def emphasis(self) -> Tensor:
-        """Gives every backbone's standardised features the same total variance, however many they are."""
-        mean_width = sum(self.widths) / len(self)
-        return torch.cat([net.emphasis() * (mean_width / net.spec.pooled_width) ** 0.5 for net in self.networks])
+        """Each standardised feature's weight, with a mean square of 1. A wider backbone does not count for more."""
+        weights = torch.cat([network.emphasis() / network.spec.pooled_width**0.5 for network in self.networks])
+        return weights / weights.square().mean().sqrt()
 
     def identity(self, number: int, levelling: Levelling) -> tuple[object, ...]:
         """All that decides a backbone's features, apart from the clip."""
         config, normalisation = self.configs[number], scale_and_shift(levelling, self.networks[number].spec)
         version = encoders.registry.version(config.encoder.partition("/")[0])
         network = self.digests[number], version, config.model_dump_json(), self.dtype
-        return *network, self.frames, levelling, normalisation.tolist()
+        return *network, self.frames, REVISION, levelling, normalisation.tolist()
 
     def forward(self, clips: Tensor, levelling: Levelling, with_tap: bool) -> Tensor:
         """(B, 3, T, H, W) uint8 to rows, (B, clips of a video, width)."""

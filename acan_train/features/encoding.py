@@ -18,6 +18,7 @@ from acan_data.loading.clips import Clips
 from acan_data.loading.order import Pick
 from acan_data.loading.workers import prefetch
 from acan_data.system.files import require_space
+from acan_data.system.ownership import require_writable
 from acan_train.encoders.normalisation import Levelling
 from acan_train.features.backbones import Backbones, Parts, joined
 from acan_train.features.store import FeatureStore, short_digest
@@ -94,7 +95,7 @@ class Encoding:
         """Each clip's digest, and its features by backbone."""
         names, columns = list(map(_digest, clips)), []
         for number, store in enumerate(self.stores):
-            column = {name: store.rows[name] for name in names if name in store.rows}
+            column = {name: row for name in names if (row := store.get(name))}
             if new := {name: clip for name, clip in zip(names, clips, strict=True) if name not in column}:
                 encoded = self.backbones.encode(number, torch.stack([*new.values()]), self.levelling, self.with_tap)
                 encoded = {part: rows.cpu() for part, rows in encoded.items()}
@@ -104,19 +105,21 @@ class Encoding:
 
     def _add(self, names: Sequence[Sequence[str]], rows: list[list[Parts]]) -> None:
         for number, store in enumerate(self.stores):
-            if new := [at for at, aliases in enumerate(names) if aliases[0] not in store.rows]:
+            if new := [at for at, aliases in enumerate(names) if not store.get(aliases[0])]:
                 tensors = {part: torch.stack([rows[at][number][part] for at in new]) for part in store.parts}
                 store.add([names[at] for at in new], tensors)
 
     def _stored(self, name: str) -> list[Parts]:
-        return [store.rows[name] for store in self.stores]
+        return [row for store in self.stores if (row := store.get(name))]
 
     def _absent(self, names: dict[Place, str]) -> dict[Place, str]:
-        return {place: name for place, name in names.items() if any(name not in store.rows for store in self.stores)}
+        return {place: name for place, name in names.items() if len(self._stored(name)) < len(self.stores)}
 
     def _require_space(self, clips: int) -> None:
         blanks, folder = self.backbones.blanks, self.stores[0].folder
         values = sum(blank.pooled.numel() for blank in blanks) + self.with_tap * blanks[0].tap.numel()
+        for store in self.stores:
+            require_writable(store.folder, f"The features of {clips} new clips go there: name another with --cache.")
         folder.mkdir(parents=True, exist_ok=True)
         require_space(folder, 4 * values * clips, "Storing the features")
 

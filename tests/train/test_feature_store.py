@@ -13,9 +13,22 @@ def test_many_small_additions_are_joined_and_nothing_is_lost(tmp_path):
     for number in range(100):
         (first if number % 3 else second).add([[str(number)]], {"pooled": torch.full((1, 1, 2), float(number))})
     assert len(list(first.folder.iterdir())) < 40
-    rows = FeatureStore(tmp_path, (), ["pooled"]).rows
-    assert [rows[str(number)]["pooled"][0, 0] for number in range(100)] == list(range(100))
-    assert list(FeatureStore(tmp_path, (), ["pooled", "tap"]).rows) == ["big"]
+    store, with_taps = FeatureStore(tmp_path, (), ["pooled"]), FeatureStore(tmp_path, (), ["pooled", "tap"])
+    assert [store.get(str(number))["pooled"][0, 0] for number in range(100)] == list(range(100))
+    assert with_taps.get("big")
+    assert not with_taps.get("0")
+
+
+def test_a_row_with_zeroed_bytes_is_absent_until_it_is_stored_again(tmp_path):
+    rows = {"pooled": torch.rand(2, 1, 100)}
+    (store := FeatureStore(tmp_path, (), ["pooled"])).add([["a"], ["b"]], rows)
+    (path,) = store.folder.iterdir()
+    path.write_bytes(path.read_bytes()[:-40] + bytes(40))
+    damaged = FeatureStore(tmp_path, (), ["pooled"])
+    assert damaged.get("a")
+    assert not damaged.get("b")
+    damaged.add([["b"]], {"pooled": rows["pooled"][1:]})
+    assert torch.equal(FeatureStore(tmp_path, (), ["pooled"]).get("b")["pooled"], rows["pooled"][1])
 
 
 @torch.no_grad()
