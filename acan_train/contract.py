@@ -19,7 +19,7 @@ from acan_train.models.saving import load_model, save_model
 
 CLASSES, VIDEOS = ["a", "b", "c"], 6
 
-_SHALLOW = {"vjepa2": {"layer": 2}}  # Its further layers are more of the same.
+_SHALLOW = {"vjepa2": {"layer": 2}, "vjepa2-ssv2": {"layer": 1}}  # Their further layers are more of the same.
 STEPPING = [name for name in methods.registry.names() if not methods.registry.load(name).fits_tables()]
 every_method = pytest.mark.parametrize("name", methods.registry.names())
 every_stepping_method = pytest.mark.parametrize("name", STEPPING)

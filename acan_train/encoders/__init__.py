@@ -19,6 +19,7 @@ registry: Registry[type[Encoder]] = Registry(
         "timm": "acan_train.encoders.framewise:Framewise",
         "torchvision": "acan_train.encoders.kinetics:Kinetics",
         "vjepa2": "acan_train.encoders.vjepa:VJEPA",
+        "vjepa2-ssv2": "acan_train.encoders.vjepa_pooled:PooledVJEPA",
         "xclip": "acan_train.encoders.xclip:XCLIP",
     },
 )

@@ -13,7 +13,8 @@ from acan_train.recipes.recipe import Recipe
 __all__ = ["check", "combine", "complete", "load", "names", "parse_assignments", "starting_point"]
 
 _SHIPPED = Path(__file__).parent
-_STARTING_POINTS = {"vjepa2": "default", "xclip": "default", "timm": "finetune", "torchvision": "finetune"}
+_STARTING_POINTS = dict.fromkeys(("vjepa2-ssv2", "vjepa2", "xclip"), "default")
+_STARTING_POINTS |= dict.fromkeys(("timm", "torchvision"), "finetune")
 _OF_THE_ENCODER = ("encoder_options", "weights", "frozen_stages", "beside")
 
 
@@ -23,7 +24,7 @@ def names() -> list[str]:
 
 def starting_point(encoder: str | None, method: str | None = None) -> str | None:
     """The recipe for a run that names none. None stands for `Recipe`'s own defaults."""
-    recipe = _STARTING_POINTS.get(str(encoder or "vjepa2").partition("/")[0])
+    recipe = _STARTING_POINTS.get(str(encoder or "vjepa2-ssv2").partition("/")[0])
     aligns_features = method is not None and methods.registry.load(str(method)).aligns_features
     return "adapter" if recipe == "default" and aligns_features else recipe
 

@@ -1,5 +1,5 @@
 method: ridge
-encoder: vjepa2  # Sees the action.
+encoder: vjepa2-ssv2  # Sees the action.
 beside: [xclip]  # Sees the scene, also where nothing moves.
 encode_once: 1
 stride: whole
