@@ -20,6 +20,8 @@ class Record:
     split: str
     class_name: str | None
     span: Span = WHOLE
+    rate: float | None = None
+    """The frames a second of a folder of frames."""
 
     @property
     def origin(self) -> str:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from itertools import pairwise
 from statistics import median
 from typing import NamedTuple, Self
 
@@ -26,6 +25,13 @@ class Span(NamedTuple):
 WHOLE = Span()
 
 
+class Pace(NamedTuple):
+    """A clip's evenly spaced frames, and how long they play."""
+
+    frames: int
+    seconds: float
+
+
 class Windows(BaseModel, frozen=True):
     """A video longer than `above` seconds is cut into windows of `seconds`."""
 
@@ -44,11 +50,7 @@ class Windows(BaseModel, frozen=True):
         usual = max(round(median(lengths), 1), SHORTEST_WINDOW)
         return cls(seconds=usual, above=round(min(max(2 * usual, 1.1 * max(lengths)), 10 * usual), 3))
 
-    def cut(self, span: Span, seconds: float, step: float) -> list[Span]:
-        """Of a video of `seconds`, with a frame every `step`. A remainder under half a window joins the last."""
+    def length_for(self, span: Span, seconds: float, step: float) -> float | None:
+        """Of the windows of a span of a video of `seconds`, with a frame every `step`. None if it stays whole."""
         unit = step if span.in_frames else 1
-        length = min(span.stop * unit, seconds) - span.start * unit
-        if length <= self.above:
-            return [span]
-        starts = [round(span.start + n * self.seconds / unit, 6) for n in range(max(round(length / self.seconds), 1))]
-        return [Span(start, stop, span.in_frames) for start, stop in pairwise([*starts, span.stop])]
+        return self.seconds if min(span.stop * unit, seconds) - span.start * unit > self.above else None

@@ -36,8 +36,8 @@ class OtherDecoder(Clips):
         object.__setattr__(self, "read", read)
 
     def _random_view(self, pick: Pick) -> torch.Tensor:
-        length = self.split.entries[pick.video].frames
-        return training_view(partial(self.read, pick.video), length, SHAPE, pick.rng, flip=False)
+        pace = self.split.entries[pick.video].pace
+        return training_view(partial(self.read, pick.video), pace, SHAPE, pick.rng, flip=False)
 
 
 def opencv(paths: list[Path], index: int, positions: Sequence[int]) -> torch.Tensor:

@@ -115,6 +115,13 @@ def test_many_files_go_in_small_commits_and_appear_whole_or_not_at_all(
     assert "intact: 48 clips" in acan("verify", f"owner/large@{repo.head}")
     assert len(repo.files) == 1 + len(open_dataset(tmp_path / "data").manifest.all_files) > 20
 
+    published = repo.head
+    assert acan("publish", tmp_path / "data", "owner/large").endswith(f"{published}.\n")
+    last = max(name for name in repo.files if name.endswith(".tar"))
+    repo.commit(repo.files | {last: b"changed"})
+    acan("publish", tmp_path / "data", "owner/large")
+    assert repo.files == repo.commits[published]
+
 
 def test_published_weights_are_pinned_and_a_run_notices_new_ones(hub, toy_data, tmp_path, monkeypatch):
     def publish(seed):

@@ -59,7 +59,7 @@ def _prepared(
 ) -> tuple[list[Outcome], Windows]:
     """The labelled clips go first, because they show how long a window should be."""
     labelled = prepare_all([record for record in records if record.class_name], folder, scaling, windows)
-    lengths = [clip.facts.stop - clip.facts.start for clip in labelled if isinstance(clip, Prepared)]
+    lengths = [clip.facts.seconds for clip in labelled if isinstance(clip, Prepared)]
     windows = windows or Windows.like(lengths)
     unlabelled = prepare_all([record for record in records if not record.class_name], folder, scaling, windows)
     return labelled + unlabelled, windows

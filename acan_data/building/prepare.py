@@ -1,27 +1,31 @@
 """The slow part of a build: ingesting each video, kept on disk so that a second attempt skips it."""
 
 import hashlib
+import logging
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel
 
 from acan_data.errors import VideoError
 from acan_data.records import Failure, Record
 from acan_data.spans import WHOLE, Span, Windows
 from acan_data.store.colour import moments_of
-from acan_data.store.manifest import FORMAT_VERSION, Rgb
+from acan_data.store.manifest import Rgb
 from acan_data.system.files import write_atomically
 from acan_data.system.parallel import parallel_map
-from acan_data.video.footage import decoding_explained
+from acan_data.video.footage import Footage, decoding_explained, loss_in_words
 from acan_data.video.ingest import CRASHED, ingest_spans
 from acan_data.video.scaling import Scaling
-from acan_data.video.stills import frame_files
+from acan_data.video.stills import NEEDS_A_RATE, frame_files
 from acan_data.video.survey import Survey, survey
 
+log = logging.getLogger(__name__)
+
+_REVISION = 2
+"""Raise it when a video comes to give other clips, so that those of an unfinished build are not used."""
 _SECONDS_OF_OVERRUN = 1
 """People round a last segment's stop up."""
 
@@ -34,11 +38,27 @@ class ClipFacts(BaseModel, frozen=True):
     content: str
     start: float
     stop: float
+    paused: float
     mean: Rgb
     mean_square: Rgb
 
+    @property
+    def seconds(self) -> float:
+        return self.stop - self.start - self.paused
 
-_FINISHED = TypeAdapter(dict[str, ClipFacts])
+
+class _Clip(BaseModel, frozen=True, ser_json_inf_nan="constants"):
+    span: Span
+    is_window: bool
+    facts: ClipFacts
+
+
+class _Ingested(BaseModel, frozen=True, ser_json_inf_nan="constants"):
+    """All that one pass over a video gave."""
+
+    clips: list[_Clip]
+    lost: list[Span]
+    remarks: list[str]
 
 
 @dataclass(frozen=True)
@@ -58,53 +78,76 @@ def prepare_all(records: list[Record], folder: Path, scaling: Scaling, windows: 
         jobs[record.path, record.span == WHOLE, record.span.in_frames].append(record)
     work = partial(_prepare, folder=folder, scaling=scaling, windows=windows)
     done = parallel_map(work, [*jobs.values()], "Checking videos", partial(_failed, reason=CRASHED)) if jobs else []
-    return [outcome for outcomes in done for outcome in outcomes]
+    for remark in dict.fromkeys(remark for _, remarks in done for remark in remarks):
+        log.warning(remark)
+    return [outcome for outcomes, _ in done for outcome in outcomes]
 
 
-def _prepare(records: list[Record], folder: Path, scaling: Scaling, windows: Windows | None) -> list[Outcome]:
-    path = records[0].path
+def _prepare(
+    records: list[Record], folder: Path, scaling: Scaling, windows: Windows | None
+) -> tuple[list[Outcome], list[str]]:
+    """With what the user should know about the video."""
+    path, rate = records[0].path, records[0].rate
     try:
         with decoding_explained():
             if not (path.is_file() or path.is_dir()):
                 raise VideoError("is missing")
-            found, state = survey(path), _state_of(path)
-        fitting = [record for record in records if not _overruns(record.span, found)]
-        cuts = {r: windows.cut(r.span, found.seconds, found.step) if windows else [r.span] for r in fitting}
-        spans = sorted({span for cut in cuts.values() for span in cut})
-        stem = folder / hashlib.sha256(ascii((FORMAT_VERSION, state, scaling, spans)).encode()).hexdigest()[:32]
-        clips = _stored(path, found, spans, scaling, stem) if spans else {}
+            found, state = survey(path, rate), _state_of(path)
+        if not (found.is_rate_known or records[0].span == WHOLE or records[0].span.in_frames):
+            raise VideoError(NEEDS_A_RATE)
+        spans = sorted({record.span for record in records if found.is_cut or not _overruns(record.span, found)})
+        key = ascii((_REVISION, state, rate, scaling, spans, windows))
+        stem = folder / hashlib.sha256(key.encode()).hexdigest()[:32]
+        ingested = _ingested(Footage(path, found), spans, scaling, windows, stem)
     except VideoError as error:
         return _failed(records, str(error))
-    return [outcome for record in records for outcome in _outcomes(record, cuts.get(record, []), clips, found)]
+
+    clips = defaultdict(list)
+    for number, clip in enumerate(ingested.clips):
+        clips[clip.span].append((Path(f"{stem}-{number}.mp4"), clip))
+    outcomes = [each for record in records for each in _outcomes(record, clips[record.span], ingested.lost, found)]
+    is_used = any(isinstance(outcome, Prepared) for outcome in outcomes)
+    return outcomes, [f"{path} {remark}." for remark in ingested.remarks if is_used]
 
 
-def _stored(
-    path: Path, found: Survey, spans: list[Span], scaling: Scaling, stem: Path
-) -> dict[Span, tuple[Path, ClipFacts]]:
-    files, finished = {span: Path(f"{stem}-{n}.mp4") for n, span in enumerate(spans)}, stem.with_suffix(".json")
-    if not finished.exists():
-        facts = {}
-        for video in ingest_spans(path, found, spans, scaling):
+def _ingested(footage: Footage, spans: list[Span], scaling: Scaling, windows: Windows | None, stem: Path) -> _Ingested:
+    if not (finished := stem.with_suffix(".json")).exists():
+        clips = []
+        for number, video in enumerate(ingest_spans(footage, spans, scaling, windows) if spans else ()):
             mean, mean_square = moments_of(video.mp4, video.frames)
-            write_atomically(files[video.span], video.mp4)
-            facts[files[video.span].name] = ClipFacts(**vars(video), mean=mean, mean_square=mean_square)
-        write_atomically(finished, _FINISHED.dump_json(facts))
-    facts = _FINISHED.validate_json(finished.read_bytes())
-    return {span: (file, facts[file.name]) for span, file in files.items() if file.name in facts}
+            write_atomically(Path(f"{stem}-{number}.mp4"), video.mp4)
+            facts = ClipFacts(**vars(video), mean=mean, mean_square=mean_square)
+            clips.append(_Clip(span=video.span, is_window=video.is_window, facts=facts))
+        ingested = _Ingested(clips=clips, lost=footage.lost, remarks=footage.remarks())
+        write_atomically(finished, ingested.model_dump_json())
+    return _Ingested.model_validate_json(finished.read_bytes())
 
 
-def _outcomes(
-    record: Record, spans: list[Span], clips: dict[Span, tuple[Path, ClipFacts]], found: Survey
-) -> Iterator[Outcome]:
-    """A window in a pause of the recording is simply absent."""
-    if not (present := [span for span in spans if span in clips]):
+def _outcomes(record: Record, clips: list[tuple[Path, _Clip]], lost: list[Span], found: Survey) -> list[Outcome]:
+    """A label may be for just the part that is lost, so a labelled record has to be whole."""
+    spoiling = [loss for loss in lost if _spoils(loss, record.span, found.step)]
+    if spoiling and (record.class_name or not clips):
+        return [Failure(record, loss_in_words(spoiling[0]))]
+    if not clips:
         length = f"{found.seconds:.1f} seconds or about {found.packets} frames"
         advice = "" if record.span.in_frames else "; frame numbers belong under start_frame and stop_frame"
-        yield Failure(record, f"holds no frame or runs past the video's end, at {length}{advice}")
-    for span in present:
-        mp4, facts = clips[span]
-        name = record.name if span == WHOLE else f"{record.name}@{facts.start:.2f}-{facts.stop:.2f}"
-        yield Prepared(replace(record, span=span, name=name), mp4, facts)
+        return [Failure(record, f"holds no frame or runs past the video's end, at {length}{advice}")]
+    return [Prepared(_record_of(clip, record, found), mp4, clip.facts) for mp4, clip in clips]
+
+
+def _spoils(loss: Span, span: Span, step: float) -> bool:
+    if span.in_frames:  # After a loss, frames can no longer be counted.
+        return loss.start < span.stop * step
+    return loss.start < span.stop and span.start < max(loss.stop, step)
+
+
+def _record_of(clip: _Clip, record: Record, found: Survey) -> Record:
+    if record.span == WHOLE and not clip.is_window:
+        return record
+    start, stop = clip.facts.start, clip.facts.stop
+    in_frames = f"frames-{round(start / found.step)}-{round(stop / found.step)}"
+    name = f"{record.name}@{f'{start:.2f}-{stop:.2f}' if found.is_rate_known else in_frames}"
+    return replace(record, name=name, span=Span(start, stop) if clip.is_window else record.span)
 
 
 def _overruns(span: Span, found: Survey) -> bool:
@@ -117,5 +160,5 @@ def _state_of(path: Path) -> list[object]:
     return [path.resolve(), *((status.st_size, status.st_mtime_ns) for status in statuses)]
 
 
-def _failed(records: list[Record], reason: str) -> list[Outcome]:
-    return [Failure(record, reason) for record in records]
+def _failed(records: list[Record], reason: str) -> tuple[list[Outcome], list[str]]:
+    return [Failure(record, reason) for record in records], []

@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor
-from tqdm import tqdm
 
 from acan_data.errors import AcanError
 from acan_data.loading.views import read_resized, resized_shape
@@ -17,6 +16,7 @@ from acan_data.loading.workers import prefetch
 from acan_data.store.dataset import Split
 from acan_data.system.files import atomic_writer, exclusive, require_space
 from acan_data.system.parallel import usable_cores
+from acan_data.system.progress import progress
 
 _FRAMES_AT_ONCE = 256
 
@@ -62,7 +62,7 @@ class FrameCache:
         needed = sum(self._bytes(splits[number], index) for number, index in absent.values())
         require_space(self.folder, needed, "The frame cache")
         stored = prefetch(partial(self._store, splits), list(absent.values()), usable_cores())
-        for _ in tqdm(stored, "Caching frames", len(absent), unit="video"):
+        for _ in progress("Caching frames", "video", stored, total=len(absent)):
             pass
 
     def _store(self, splits: Sequence[Split], place: tuple[int, int]) -> None:

@@ -30,11 +30,11 @@ class Clips:
         return channels_first(torch.stack(drawn).unflatten(0, (views, -1)))
 
     def for_scoring(self, index: int, count: int) -> Tensor:
-        return scoring_views(partial(self._read, index), self.split.entries[index].frames, self.shape, count)
+        return scoring_views(partial(self._read, index), self.split.entries[index].pace, self.shape, count)
 
     def _random_view(self, pick: Pick) -> Tensor:
-        length = self.split.entries[pick.video].frames
-        return training_view(partial(self._read, pick.video), length, self.shape, pick.rng, self.flip)
+        pace = self.split.entries[pick.video].pace
+        return training_view(partial(self._read, pick.video), pace, self.shape, pick.rng, self.flip)
 
     def _read(self, index: int, positions: Sequence[int]) -> Tensor:
         if self.cache:

@@ -11,11 +11,12 @@ from torch import Tensor
 
 from acan_data.errors import VideoError
 from acan_data.loading.views import ClipShape, at_short_side, scoring_views
-from acan_data.spans import WHOLE, Windows
-from acan_data.video.footage import decoding_explained
+from acan_data.spans import WHOLE, Pace, Span, Windows
+from acan_data.video.footage import Footage, decoding_explained
 from acan_data.video.pictures import as_arrays
 from acan_data.video.pieces import Piece, pieces
 from acan_data.video.scaling import Scaling
+from acan_data.video.stills import NEEDS_A_RATE
 from acan_data.video.survey import survey
 
 
@@ -25,6 +26,9 @@ class Excerpt(NamedTuple):
     window: tuple[float, float] | None
     """Its start and stop in seconds, unless it is the whole video."""
     is_last: bool = False
+    lost: tuple[Span, ...] = ()
+    remarks: tuple[str, ...] = ()
+    """The last one has the stretches that could not be decoded, and says in words what of the file was not used."""
 
 
 @dataclass(frozen=True)
@@ -33,25 +37,29 @@ class FileReader:
     count: int
     scaling: Scaling
     windows: Windows
+    rate: float | None = None
+    """The frames a second of folders of frames."""
 
     def excerpts(self, path: Path) -> Iterator[Excerpt | VideoError]:
         """From one pass over the file. They end with one that `is_last`, or with what went wrong."""
         try:
             with decoding_explained():
-                found = survey(path)
-                spans = self.windows.cut(WHOLE, found.seconds, found.step)
-                excerpts = map(self._excerpt, pieces(path, found, spans, self.scaling))
+                footage = Footage(path, found := survey(path, self.rate))
+                if not found.is_rate_known and self.windows.length_for(WHOLE, found.seconds, found.step):
+                    raise VideoError(NEEDS_A_RATE)
+                excerpts = map(self._excerpt, pieces(footage, [WHOLE], self.scaling, self.windows))
                 held = next(excerpts)
                 for following in excerpts:
                     yield held
                     held = following
-            yield held._replace(is_last=True)
+            yield held._replace(is_last=True, lost=tuple(footage.lost), remarks=tuple(footage.remarks()))
         except VideoError as error:
             yield error
 
     def _excerpt(self, piece: Piece) -> Excerpt:
-        views = scoring_views(partial(self._read, piece), len(piece.pictures), self.shape, self.count)
-        return Excerpt(views, None if piece.span == WHOLE else (piece.start, piece.stop))
+        pace = Pace(len(piece.pictures), round(piece.seconds, 3))
+        views = scoring_views(partial(self._read, piece), pace, self.shape, self.count)
+        return Excerpt(views, (piece.start, piece.stop) if piece.is_window else None)
 
     def _read(self, piece: Piece, positions: Sequence[int]) -> Tensor:
         frames = as_arrays(piece.pictures[position] for position in positions)

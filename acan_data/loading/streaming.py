@@ -138,5 +138,5 @@ class _Pairs(IterableDataset[PairedBatch | AcanError]):
             (partial(read_resized, mp4, self.shape.short_side), stream.split.entries[index]) for index, mp4 in clips
         ]
         return channels_first(
-            torch.stack([training_view(read, e.frames, self.shape, rng, self.flip) for read, e in readers])
+            torch.stack([training_view(read, e.pace, self.shape, rng, self.flip) for read, e in readers])
         )

@@ -11,11 +11,14 @@ from torch import Tensor
 from torch.nn.functional import interpolate
 
 from acan_data.errors import AcanError
+from acan_data.spans import Pace
 
 FrameReader = Callable[[Sequence[int]], Tensor]
 """Frame positions to (T, H, W, 3) uint8 frames, already at the clip's short side."""
 Stride = int | Literal["whole"]
-"""The step between a clip's frames, or `whole` to spread them evenly over the video."""
+"""The step between a clip's frames in thirtieths of a second, or `whole` to spread them evenly over the video."""
+_STRIDE_RATE, _NEAR_ENOUGH = 30, (20, 37.5)
+"""At such a rate a stride counts the video's own frames, which keeps the steps even."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,8 @@ class ClipShape:
     """The video is cut into this many equal parts, and a clip of each is joined to the others in time."""
     framing: Literal["crop", "whole"] = "crop"
     """A square cut from the picture, or all of it squeezed into one."""
+    stride_by_time: bool = True
+    """If not, a stride counts the video's own frames at any rate."""
 
     def __post_init__(self) -> None:
         if min(self.frames, self.size, self.parts, 1 if self.stride == "whole" else self.stride) < 1:
@@ -37,8 +42,15 @@ class ClipShape:
         """The paper crops 224 from 240; other sizes keep that ratio."""
         return round(self.size * 240 / 224)
 
-    def positions(self, length: int, where: float) -> list[int]:
+    def positions(self, pace: Pace, where: float) -> list[int]:
         """Frames from a start that `where` in [0, 1) picks."""
+        rate = pace.frames / max(pace.seconds, 1e-3)
+        if self.stride == "whole" or not self.stride_by_time or _NEAR_ENOUGH[0] <= rate <= _NEAR_ENOUGH[1]:
+            return self._counted(pace.frames, where)
+        ticks = max(round(pace.seconds * _STRIDE_RATE), 1)
+        return [tick * pace.frames // ticks for tick in self._counted(ticks, where)]
+
+    def _counted(self, length: int, where: float) -> list[int]:
         edges = [length * part // self.parts for part in range(self.parts + 1)]
         return [start + at for start, stop in pairwise(edges) for at in self._within(max(stop - start, 1), where)]
 
@@ -73,16 +85,16 @@ def resized(frames: Tensor, shape: tuple[int, int]) -> Tensor:
     return interpolate(frames.permute(0, 3, 1, 2), shape, mode="bilinear", antialias=True).permute(0, 2, 3, 1)
 
 
-def training_view(read: FrameReader, length: int, shape: ClipShape, rng: np.random.Generator, flip: bool) -> Tensor:
+def training_view(read: FrameReader, pace: Pace, shape: ClipShape, rng: np.random.Generator, flip: bool) -> Tensor:
     """(T, H, W, 3) from a random start, with one random crop and flip for the whole clip."""
     start, down, across, mirror = rng.random(4)
-    clip = _square(read(shape.positions(length, start)), shape, down, across)
+    clip = _square(read(shape.positions(pace, start)), shape, down, across)
     return clip.flip(2) if flip and mirror < 0.5 else clip
 
 
-def scoring_views(read: FrameReader, length: int, shape: ClipShape, count: int) -> Tensor:
+def scoring_views(read: FrameReader, pace: Pace, shape: ClipShape, count: int) -> Tensor:
     """(count, 3, T, H, W): evenly spaced centre crops, from one pass over the video."""
-    positions = [shape.positions(length, (view + 0.5) / count) for view in range(count)]
+    positions = [shape.positions(pace, (view + 0.5) / count) for view in range(count)]
     needed, lookup = np.unique(positions, return_inverse=True)
     frames = _square(read(needed.tolist()), shape, 0.5, 0.5)
     return channels_first(frames[torch.from_numpy(lookup).reshape(count, -1)])

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from acan_data.errors import AcanError
 from acan_data.sources.listed import Listed
+from acan_data.sources.table import NoHeader, read_table
 from acan_data.sources.text_lists import lines_of
 
 log = logging.getLogger(__name__)
@@ -16,7 +17,7 @@ _NUMBERED = [
     re.compile(r'(?P<number>\d{1,9})[\s,;:]+"?(?P<name>.+?)"?'),
     re.compile(r'"?(?P<name>.+?)"?[\s,;:]+(?P<number>\d{1,9})'),
 ]
-_HEADER = re.compile(r"(?:(?:id|index|name|label|class)[\s,;_]*){2,}", re.IGNORECASE)
+_HEADER = re.compile(r"(?:(?:id|index|name|label|class(?:es)?|category)s?[\s,;_]*)+", re.IGNORECASE)
 
 
 def class_file_beside(listing: Path) -> Path | None:
@@ -27,14 +28,32 @@ def class_file_beside(listing: Path) -> Path | None:
 
 
 def read_class_names(path: Path) -> dict[int, str]:
-    """A line has a number and a name, in either order, or a name alone, and then the first is class 0."""
-    lines = [line for _, line in lines_of(path) if not _HEADER.fullmatch(line)]
+    """A table, or lines with a number and a name in either order, or names alone, of which the first is class 0."""
+    pairs = _from_table(path) or _from_lines(path)
+    if len(names := dict(pairs)) < len(pairs):
+        raise AcanError(f"{path} gives one number to two classes.")
+    return names
+
+
+def _from_table(path: Path) -> list[tuple[int, str]]:
+    try:
+        rows = read_table(path, ("class_number", "class_name")).rows
+    except NoHeader:
+        return []
+    if odd := [where for where, row in rows if not (row["class_number"].isdecimal() and row["class_name"])]:
+        raise AcanError(f"{odd[0]}: a class needs a whole number and a name.")
+    return [(int(row["class_number"]), row["class_name"]) for _, row in rows]
+
+
+def _from_lines(path: Path) -> list[tuple[int, str]]:
+    lines = [line for number, (_, line) in enumerate(lines_of(path)) if number or not _HEADER.fullmatch(line)]
     for form in _NUMBERED:
-        if len(matches := list(filter(None, map(form.fullmatch, lines)))) == len(lines):
-            if len(names := {int(match["number"]): match["name"] for match in matches}) < len(lines):
-                raise AcanError(f"{path} gives one number to two classes.")
-            return names
-    return dict(enumerate(lines))
+        matches = list(filter(None, map(form.fullmatch, lines)))
+        if len(matches) == len(lines):
+            return [(int(match["number"]), match["name"]) for match in matches]
+        if len(matches) == len(lines) - 1 > 1 and not form.fullmatch(lines[0]):
+            raise AcanError(f"{path} starts with {lines[0]!r}. If that is a header, write id,name there, or delete it.")
+    return list(enumerate(lines))
 
 
 def named_by_file(videos: Sequence[Listed], path: Path) -> list[Listed]:

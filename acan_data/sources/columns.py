@@ -1,7 +1,14 @@
 """The names that people's tables give to our columns."""
 
 import re
-from collections.abc import Sequence
+import shlex
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+from acan_data.errors import AcanError, unknown
+
+COLUMNS = ("path", "label", "domain", "split", "start", "stop", "start_frame", "stop_frame")
 
 # From the likeliest to the least. Two of one group in a table are ambiguous.
 _OTHER_NAMES = {
@@ -11,6 +18,8 @@ _OTHER_NAMES = {
         "video_id youtube_id clip_id",
         "name",
     ],
+    "class_number": ["id index number class_id class_index label_id label_index verb_class"],
+    "class_name": ["name classname label_name key", "label class action verb", "category"],
     "name": ["file_name filename file path video clip video_name clip_name"],
     "label": [
         "labels class class_name classname label_name category action activity",
@@ -34,8 +43,48 @@ def plain(heading: str) -> str:
     return re.sub(r"\W+", "_", heading.lower()).strip("_")
 
 
-def places_of(column: str, header: Sequence[str]) -> list[int]:
-    for group in (column, *_OTHER_NAMES.get(column, ())):
-        if places := [place for place, name in enumerate(header) if name in group.split()]:
-            return places
-    return []
+@dataclass
+class Headings:
+    """What `--column` says: a list's own heading for some of our columns. An empty one says that there is none."""
+
+    given: dict[str, str] = field(default_factory=dict)
+    _found: set[str] = field(default_factory=set)
+
+    @classmethod
+    def parse(cls, flags: Iterable[str]) -> Self:
+        given: dict[str, str] = {}
+        for flag in flags:
+            column, equals, heading = flag.partition("=")
+            if not equals:
+                raise AcanError(f'--column takes COLUMN=HEADING, such as start="Begin Time", not {flag!r}.')
+            if (column := plain(column)) not in COLUMNS:
+                raise unknown("column", column, COLUMNS)
+            if given.setdefault(column, heading.strip()) != heading.strip():
+                raise AcanError(f"--column gives {column} two headings.")
+        return cls(given)
+
+    def places_of(self, column: str, header: Sequence[str]) -> list[int]:
+        """A list that lacks the given heading may still have a usual one, since a build can read several lists."""
+        if self.given.get(column) == "":
+            return []
+        if self.names(column, header):
+            self._found.add(column)
+            return [place for place, name in enumerate(header) if name == plain(self.given[column])]
+        taken = set(map(plain, self.given.values()))
+        for group in (column, *_OTHER_NAMES.get(column, ())):
+            if places := [place for place, name in enumerate(header) if name in set(group.split()) - taken]:
+                return places
+        return []
+
+    def names(self, column: str, header: Sequence[str]) -> bool:
+        return bool(self.given.get(column)) and plain(self.given[column]) in header
+
+    def refuse_unused(self) -> None:
+        for column, heading in self.given.items():
+            if heading and column not in self._found:
+                raise AcanError(f"--column {column}: no list has the heading {heading!r}.")
+
+
+def flag_for(column: str, heading: str = "HEADING") -> str:
+    """As a shell takes it."""
+    return f"--column {column}={shlex.quote(heading)}"

@@ -10,6 +10,7 @@ from pathlib import Path
 from acan_data.errors import AcanError
 from acan_data.records import DOMAIN_PATTERN, SPLITS, Collection, Record
 from acan_data.sources.class_names import named_by_file
+from acan_data.sources.columns import Headings
 from acan_data.sources.csv_lists import listed_in, read_csv_list
 from acan_data.sources.discovery import is_clutter, is_video
 from acan_data.sources.domains import listed_by_domain
@@ -28,32 +29,41 @@ def custom_collection(
     domains: Sequence[tuple[str, Path]] = (),
     roots: Sequence[Path] = (),
     class_file: Path | None = None,
+    headings: Headings | None = None,
+    rate: float | None = None,
 ) -> Collection:
-    """`source` holds several domains, and each of `domains` one. Lists name videos in the `roots`."""
+    """`source` holds several domains, and each of `domains` one. Lists name videos in the `roots`.
+
+    `rate` is the frames a second of any folders of frames.
+    """
+    headings = headings or Headings()
     for path in filter(None, [source, *(path for _, path in domains), *roots, class_file]):
         if not path.exists():
             raise AcanError(f"{path} does not exist.")
-    videos = _of_all_domains(source, roots) if source else []
+    videos = _of_all_domains(source, roots, headings) if source else []
     videos = named_by_file(videos, class_file) if class_file else videos
-    videos += listed_by_domain(domains, roots, class_file)
-    records = list(map(_record, videos))
-    _refuse_repeats(videos, records)
+    videos += listed_by_domain(domains, roots, class_file, headings)
+    headings.refuse_unused()
+    # Of the rates that a folder's rows imply, the last row's is the least rounded.
+    rates = {video.path: rate or video.rate for video in sorted(videos, key=lambda video: video.span.stop)}
+    records = _without_repeats(videos, [_record(video, rates[video.path]) for video in videos])
     refuse_divided_recordings(records)
     return _collection(records)
 
 
-def _of_all_domains(source: Path, roots: Sequence[Path]) -> list[Listed]:
+def _of_all_domains(source: Path, roots: Sequence[Path], headings: Headings) -> list[Listed]:
     if source.is_dir():
         children = sorted(child for child in source.iterdir() if not is_clutter(child.name))
         if strays := [path for path in children if is_video(path) and path.is_file()]:
             raise AcanError(f"{strays[0]} is not laid out as {LAYOUT}. {_ONE_DOMAIN}")
         folders = [child for child in children if child.is_dir()]
-        videos = [video._replace(domain=folder.name) for folder in folders for video in listed_under(folder)]
+        videos = [video._replace(domain=folder.name) for folder in folders for video in listed_under(folder, headings)]
         if videos and all(split_called(video.domain) and not video.split for video in videos):
             raise AcanError(f"{source} holds splits, where domains are expected. {_ONE_DOMAIN}")
     else:
         try:
-            videos = listed_in(source, read_csv_list(source, ("path", "domain", "label")), roots, look_nearby=False)
+            table = read_csv_list(source, headings, ("path", "domain", "label"))
+            videos = listed_in(source, table, roots, look_nearby=False)
         except NoHeader as error:
             raise AcanError(f"{error} {_ONE_DOMAIN}") from None
     if not videos:
@@ -76,14 +86,19 @@ def _collection(records: list[Record]) -> Collection:
     return Collection(records, sorted(set(classes.values()), key=str.casefold))
 
 
-def _refuse_repeats(videos: list[Listed], records: list[Record]) -> None:
-    first: dict[object, Listed] = {}
+def _without_repeats(videos: list[Listed], records: list[Record]) -> list[Record]:
+    """A row that says the same again is dropped. One that gives a video another split or label is refused."""
+    first: dict[object, tuple[Listed, Record]] = {}
     for video, record in zip(videos, records, strict=True):
-        if (earlier := first.setdefault((record.path, record.span, record.domain.casefold()), video)) is not video:
+        earlier, kept = first.setdefault((record.path, record.span, record.domain.casefold()), (video, record))
+        if (kept.split, kept.class_name) != (record.split, record.class_name):
             raise AcanError(f"{video.where}: {record.origin} is the same video as in {earlier.where}. List it once.")
+    if repeats := len(records) - len(first):
+        log.warning("%d rows repeat earlier ones, and are read once.", repeats)
+    return [record for _, record in first.values()]
 
 
-def _record(video: Listed) -> Record:
+def _record(video: Listed, rate: float | None) -> Record:
     where, domain, label = video.where, _tidy(video.domain), video.label
     if not (split := split_called(_tidy(video.split) or "train")):
         raise AcanError(f"{where}: {video.split!r} is not a split ({', '.join(SPLITS)}).")
@@ -91,7 +106,7 @@ def _record(video: Listed) -> Record:
         raise AcanError(f"{where}: the domain {domain!r} may hold only letters, digits, spaces, '-' and '_'.")
     if any(unicodedata.category(character) == "Cc" for character in _tidy(label)):
         raise AcanError(f"{where}: the label {label!r} holds a control character.")
-    return Record(video.path, _printable(video.path.name), domain, split, _tidy(label) or None, video.span)
+    return Record(video.path, _printable(video.path.name), domain, split, _tidy(label) or None, video.span, rate)
 
 
 def _tidy(name: str) -> str:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Iterator
 from itertools import filterfalse, groupby
 from pathlib import Path, PurePath
@@ -19,7 +20,11 @@ VIDEO_SUFFIXES = frozenset(
     .ogm .ogv .qt .rm .rmvb .swf .tod .trp .ts .vob .vro .webm .wmv .wtv .y4m
     """.split()  # noqa: SIM905
 )
-_SYSTEM_NAMES = frozenset({"__macosx", "@eadir", "$recycle.bin", "thumbs.db", "desktop.ini"})
+_SYSTEM_NAMES = re.compile(
+    r"__macosx|thumbs\.db|desktop\.ini|lost\+found|recycler|system volume information|network trash folder"
+    r"|[#@$](recycle|snapshot|recently-snapshot|eadir|__thumb|tmp|sharebin|transcode)(\.bin)?",
+    re.IGNORECASE,
+)
 
 
 def is_video(path: PurePath) -> bool:
@@ -27,8 +32,8 @@ def is_video(path: PurePath) -> bool:
 
 
 def is_clutter(name: str) -> bool:
-    """Hidden files, and what operating systems leave behind."""
-    return name.startswith(".") or name.lower() in _SYSTEM_NAMES
+    """Hidden files, and what operating systems and network drives leave behind."""
+    return name.startswith(".") or bool(_SYSTEM_NAMES.fullmatch(name))
 
 
 def files_under(folder: Path) -> Iterator[Path]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from acan_data.errors import AcanError
 from acan_data.sources.class_names import class_file_beside, named_by_file, named_by_folders, with_held_out_labels
+from acan_data.sources.columns import Headings
 from acan_data.sources.csv_lists import listed_in, read_csv_list
 from acan_data.sources.discovery import is_video
 from acan_data.sources.folders import listed_under
@@ -13,11 +14,15 @@ from acan_data.sources.listed import Listed, split_named_in
 from acan_data.sources.table import NoHeader
 from acan_data.sources.text_lists import is_text_list, listed_in_text
 
+_NOT_LISTS = (".json", ".xml", ".eaf", ".boris", ".xls", ".xlsx", ".ods", ".pkl", ".yaml")
 
-def listed_by_domain(given: Sequence[tuple[str, Path]], roots: Sequence[Path], classes: Path | None) -> list[Listed]:
-    """Where a domain has several paths, their names may say which split each is."""
+
+def listed_by_domain(
+    given: Sequence[tuple[str, Path]], roots: Sequence[Path], classes: Path | None, headings: Headings
+) -> list[Listed]:
+    """A path's name may say which split it is."""
     paths_of = Counter(domain.casefold() for domain, _ in given)
-    parts = [(domain, path, *_read(domain, path, roots)) for domain, path in given]
+    parts = [(domain, path, *_read(domain, path, roots, headings)) for domain, path in given]
     beside = {path: classes or class_file_beside(path) for _, path, _, is_text in parts if is_text}
     found = set(filter(None, beside.values()))
     shared = classes or (found.pop() if len(found) == 1 else None)
@@ -25,7 +30,7 @@ def listed_by_domain(given: Sequence[tuple[str, Path]], roots: Sequence[Path], c
     for domain, path, videos, is_text in parts:
         if not videos:
             raise AcanError(f"{path} holds no videos.")
-        split = (paths_of[domain.casefold()] > 1 and split_named_in(path)) or ""
+        split = split_named_in(path, paths_of[domain.casefold()] > 1) or ""
         videos = [video._replace(domain=domain, split=video.split or split) for video in videos]
         if names := beside.get(path) or shared:
             videos = named_by_file(videos, names)
@@ -35,14 +40,16 @@ def listed_by_domain(given: Sequence[tuple[str, Path]], roots: Sequence[Path], c
     return as_given + with_held_out_labels(numbered if stay else named_by_folders(numbered))
 
 
-def _read(domain: str, path: Path, roots: Sequence[Path]) -> tuple[list[Listed], bool]:
+def _read(domain: str, path: Path, roots: Sequence[Path], headings: Headings) -> tuple[list[Listed], bool]:
     """With whether it is a list without a header."""
     if path.is_dir():
-        return listed_under(path), False
+        return listed_under(path, headings), False
     if is_video(path):
         return [Listed(str(path), path)], False
+    if path.suffix.lower() in _NOT_LISTS:
+        raise AcanError(f"{path} is a kind of file that acan does not read. Export its rows as a CSV.")
     try:
-        table = read_csv_list(path)
+        table = read_csv_list(path, headings)
     except NoHeader:
         if not is_text_list(path):
             raise

@@ -7,6 +7,7 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from acan_data.errors import AcanError
+from acan_data.sources.structures import is_structure
 
 log = logging.getLogger(__name__)
 
@@ -56,6 +57,8 @@ def _means_no_label(cell: Cell, in_its_group: set[str], every_class: set[str]) -
 def _refuse_doubtful(cells: Sequence[Cell]) -> None:
     spelling: dict[int, str] = {}
     for text, _, where in cells:
+        if is_structure(text):
+            raise AcanError(f"{where}: the label {text[:80]} is JSON or the like. Write the class as plain text.")
         if _SPREADSHEET_ERROR.fullmatch(text):
             raise AcanError(f"{where}: the label {text} is a spreadsheet's error. Mend it, or leave the cell empty.")
         if _WHOLE_NUMBER.fullmatch(text) and (other := spelling.setdefault(int(text), text)) != text:

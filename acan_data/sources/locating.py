@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
@@ -14,6 +15,7 @@ from acan_data.video.stills import frame_files
 log = logging.getLogger(__name__)
 
 _NAMES_TRIED = 200
+_IS_ABSOLUTE = re.compile(r"/|~/|[A-Za-z]+:/")
 
 
 class Locator:
@@ -35,6 +37,8 @@ class Locator:
         """A video that is not found gets the path where it should be, and the build reports it with the others."""
         name = name.replace("\\", "/")
         path, typed = as_on_disk(self.folder / name), PurePosixPath(name)
+        if _IS_ABSOLUTE.match(name) and not _is_footage(path):
+            path = self._moved(typed, where) or path
         if is_video(typed) or _is_footage(path):
             return path
         found = self._by_stem.get(typed.name, [])
@@ -42,6 +46,16 @@ class Locator:
         if len(found) > 1:
             raise AcanError(f"{where}: {name} may be {found[0]} or {found[1]}. Say which folder with --root.")
         return found[0] if found else path
+
+    def _moved(self, typed: PurePosixPath, where: str) -> Path | None:
+        """A path of another machine, by the longest end of it that lies in a root."""
+        for start in range(1, len(typed.parts)):
+            places = {root.resolve(): as_on_disk(root.joinpath(*typed.parts[start:])) for root in self.roots}
+            if len(found := list(filter(_is_footage, places.values()))) > 1:
+                raise AcanError(f"{where}: {typed} may be {found[0]} or {found[1]}. Give only one --root.")
+            if found:
+                return found[0]
+        return None
 
     @cached_property
     def _by_stem(self) -> dict[str, list[Path]]:

@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
+from fractions import Fraction
 from functools import partial
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from acan_data.spans import WHOLE
 from acan_data.system.files import write_atomically
 from acan_data.system.parallel import parallel_map
 from acan_data.video.encode import encode_rgb
-from acan_data.video.footage import decoding_explained
+from acan_data.video.footage import Footage, decoding_explained, loss_in_words
 from acan_data.video.ingest import CRASHED
 from acan_data.video.pictures import content_of
 from acan_data.video.pieces import Piece, pieces
@@ -86,7 +87,7 @@ def _distinct(videos: Collection) -> tuple[list[Record], list[Failure]]:
 def _sight(record: Record) -> Sighting | Failure:
     """All but the test clips are dealt out afresh, so they count as one split."""
     try:
-        content = content_of(_piece(record, DEFAULT_SCALING).pictures)
+        content = content_of(_piece(record, DEFAULT_SCALING)[0].pictures)
         return record.sighting(content)._replace(split="test" if record.split == "test" else "train")
     except VideoError as error:
         return Failure(record, str(error))
@@ -139,20 +140,23 @@ def _render(record: Record, camera: Camera, folder: Path) -> Record | Failure:
 @decoding_explained()
 def _filmed(record: Record, camera: Camera) -> bytes:
     """Lit clips go through the same scaling and encoding, so that light is all that differs."""
-    source = _piece(record, Scaling.to(camera.short_side))
+    source, rate = _piece(record, Scaling.to(camera.short_side))
     rng = np.random.default_rng(_digest(f"{record.class_name}/{record.name}"))
     frames = (picture.to_ndarray(format="rgb24", threads=1) for picture in source.pictures[:: camera.frame_step])
     if record.domain == "dark":
         gain = float(np.exp(rng.uniform(*np.log(camera.gain))))
         frames = (camera.darken(frame, gain, rng) for frame in frames)
-    return encode_rgb(frames, source.rate / camera.frame_step, _CAMERA_QUANTISER)
+    return encode_rgb(frames, rate / camera.frame_step, _CAMERA_QUANTISER)
 
 
 @decoding_explained()
-def _piece(record: Record, scaling: Scaling) -> Piece:
-    for piece in pieces(record.path, survey(record.path), [record.span], scaling):
-        return piece
-    raise VideoError("holds no frame")
+def _piece(record: Record, scaling: Scaling) -> tuple[Piece, Fraction]:
+    """With its frames a second."""
+    footage = Footage(record.path, survey(record.path, record.rate))
+    piece = next(pieces(footage, [record.span], scaling, None), None)
+    if footage.lost or piece is None:
+        raise VideoError(loss_in_words(footage.lost[0]) if footage.lost else "holds no frame")
+    return piece, piece.rate(footage.found.rate)
 
 
 def _digest(text: str) -> int:

@@ -9,7 +9,7 @@ from acan_data.sources.discovery import VIDEO_SUFFIXES
 from acan_data.sources.labels import Cell, read_labels
 from acan_data.sources.listed import Listed
 from acan_data.sources.locating import Locator
-from acan_data.sources.table import read_lines
+from acan_data.sources.table import RECORD_SUFFIXES, read_lines
 
 _GAP, _NUMBER = r"[\s,;]+", r"-?\d{1,9}(?:\.0+)?"
 _VIDEO = rf".+?(?:{'|'.join(map(re.escape, sorted(VIDEO_SUFFIXES)))})"
@@ -23,6 +23,13 @@ _FORMS = [
     )
 ]
 _LONGEST_LINE = 4096
+_HMDB51_SPLIT_FILE = re.compile(r"(?P<class>[a-z_]+)_test_split[123]\.txt")
+_LABEL_AND_VOTES = re.compile(r"(?P<label>[^,]+),(?P<for>\d{1,2}),(?P<against>\d{1,2})")
+_TIME = r"\d[\d.:]*"
+_NUMBERS_AMONG_WORDS = re.compile(rf"[,;\t]\s*{_TIME}\s*($|[,;\t])|^{_TIME}\s*[,;\t]|(^|\s){_TIME}\s+{_TIME}($|\s)")
+
+Row = tuple[str, str, list[str]]
+"""Where it is, the video's name, and the fields after that."""
 
 
 def lines_of(path: Path) -> list[tuple[str, str]]:
@@ -35,13 +42,26 @@ def lines_of(path: Path) -> list[tuple[str, str]]:
 
 def is_text_list(path: Path) -> bool:
     """Rather than a table whose header lacks a column."""
+    if path.suffix.lower() in RECORD_SUFFIXES:
+        return False
     starts_with_a_video = any(_FORMS[2].match(line) or "/" in line for _, line in lines_of(path)[:1])
+    if any(line.startswith("# CSV_HEADER") for line in read_lines(path)[:20]):  # VIA puts its header in a comment.
+        return False
     return starts_with_a_video or path.suffix.lower() not in (".csv", ".tsv")
 
 
 def listed_in_text(path: Path, roots: Sequence[Path]) -> list[Listed]:
     """A line is `path`, `path label`, `path frames label`, or `number label path` with tabs."""
     rows = [(where, *parse_line(line)) for where, line in lines_of(path)]
+    if named := _HMDB51_SPLIT_FILE.fullmatch(path.name):
+        return _of_hmdb51(path, named["class"], rows, roots)
+    rows = _without_votes(rows)
+    for where, _, fields in rows:
+        if fields and _NUMBERS_AMONG_WORDS.search(fields[-1]):
+            raise AcanError(
+                f"{where}: {fields[-1]!r} may be a label, or several columns. Give the list a header, such as "
+                "path,label,start,stop."
+            )
     has_frame_counts = all(len(fields) == 2 for *_, fields in rows)
     if several := [where for where, _, fields in rows if len(fields) > 1 + has_frame_counts]:
         raise AcanError(f"{several[0]}: a video takes one label, as `path label` or `path frames label` on every line.")
@@ -50,6 +70,27 @@ def listed_in_text(path: Path, roots: Sequence[Path]) -> list[Listed]:
     return [
         Listed(where, locate(name, where), label=label) for (where, name, _), label in zip(rows, labels, strict=True)
     ]
+
+
+def _of_hmdb51(path: Path, class_name: str, rows: list[Row], roots: Sequence[Path]) -> list[Listed]:
+    """It has a file for each class, in which a number says which split a video is in."""
+    if odd := [where for where, _, fields in rows if fields not in (["0"], ["1"], ["2"])]:
+        raise AcanError(f"{odd[0]}: in HMDB51's split files, a video's name is followed by 0, 1 or 2.")
+    within = [root / class_name if (root / class_name).is_dir() else root for root in roots]
+    locate = Locator(path, [name for _, name, _ in rows], within, look_nearby=True)
+    return [
+        Listed(where, locate(name, where), split="train" if tag == "1" else "test", label=class_name)
+        for where, name, (tag,) in rows
+        if tag != "0"
+    ]
+
+
+def _without_votes(rows: list[Row]) -> list[Row]:
+    """Moments in Time follows a label with how many people agreed and disagreed. Unlike a segment's ends, they fall."""
+    voted = [match for _, _, fields in rows if (match := _LABEL_AND_VOTES.fullmatch("".join(fields[:1])))]
+    if len(voted) < len(rows) or 2 * sum(int(match["against"]) < int(match["for"]) for match in voted) <= len(rows):
+        return rows
+    return [(where, name, [match["label"]]) for (where, name, _), match in zip(rows, voted, strict=True)]
 
 
 def parse_line(line: str) -> tuple[str, list[str]]:

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BaseModel, StringConstraints, TypeAdapter
+from pydantic import BaseModel, Field, StringConstraints, TypeAdapter
 
 from acan_data.errors import AcanError
 from acan_data.records import DOMAIN_PATTERN, SPLITS
-from acan_data.spans import Windows
+from acan_data.spans import Pace, Windows
 from acan_data.video.scaling import Scaling
 
 FORMAT_VERSION = 1
@@ -46,6 +46,8 @@ class Entry(BaseModel, frozen=True):
     start: float = 0
     stop: float | None = None
     """Its place in the original video, in seconds. Release 0.1.0 did not record it."""
+    paused: float = Field(default=0, exclude_if=lambda seconds: not seconds)
+    """The seconds between `start` and `stop` in which nothing was recorded."""
 
     @property
     def full_name(self) -> str:
@@ -53,7 +55,11 @@ class Entry(BaseModel, frozen=True):
 
     @property
     def seconds(self) -> float:
-        return self.frames / 30 if self.stop is None else self.stop - self.start
+        return self.frames / 30 if self.stop is None else self.stop - self.start - self.paused
+
+    @property
+    def pace(self) -> Pace:
+        return Pace(self.frames, self.seconds)
 
 
 INDEX = TypeAdapter(list[Entry])

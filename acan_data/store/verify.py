@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-from tqdm import tqdm
 
 from acan_data.copies import conflicts, spare_copies
 from acan_data.errors import AcanError, listing
@@ -15,6 +14,7 @@ from acan_data.store.dataset import Dataset, Split
 from acan_data.store.manifest import CARD, Colour, SplitSummary, shard_name
 from acan_data.system.files import checksum
 from acan_data.system.parallel import usable_cores
+from acan_data.system.progress import progress
 
 _COLOUR_TOLERANCE = 1e-3  # A quarter of a grey level, for decoders that round differently.
 
@@ -58,7 +58,7 @@ def verify(dataset: Dataset) -> list[str]:
 def _check_colour(split: Split, stated: Colour) -> Iterator[str]:
     with ThreadPoolExecutor(usable_cores()) as pool:
         moments = pool.map(lambda index: moments_of(split.read(index), split.entries[index].frames), range(len(split)))
-        found = colour_of(list(tqdm(moments, f"Colours of {split.domain}", len(split), unit="clip")))
+        found = colour_of(list(progress(f"Colours of {split.domain}", "clip", moments, total=len(split))))
     if not np.allclose([found.mean, found.std], [stated.mean, stated.std], rtol=0, atol=_COLOUR_TOLERANCE):
         yield f"the colour statistics of {split.domain} are {found}, but the manifest has {stated}"
 

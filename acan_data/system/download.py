@@ -11,10 +11,11 @@ from pathlib import Path
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
-from tqdm import tqdm
+from tqdm.utils import CallbackIOWrapper
 
 from acan_data.errors import AcanError, is_full_disk, listing
 from acan_data.system.files import checksum, exclusive
+from acan_data.system.progress import progress
 
 log = logging.getLogger(__name__)
 
@@ -94,8 +95,8 @@ def _continue_download(url: str, partial: Path) -> None:
     with (
         response,
         partial.open("ab" if have else "wb") as file,
-        tqdm.wrapattr(file, "write", total, initial=have, desc=url.rpartition("/")[2]) as counted,
+        progress(url.rpartition("/")[2], "B", total=total, initial=have, unit_scale=True) as bar,
     ):
-        shutil.copyfileobj(response, counted)
+        shutil.copyfileobj(response, CallbackIOWrapper(bar.update, file, "write"))
     if total is not None and partial.stat().st_size < total:
         raise ConnectionError("the connection was cut")

@@ -88,11 +88,15 @@ class Destination:
 
     def _merge_in_parts(self, api: HfApi, commit: Callable[..., CommitInfo], operations: list[Any]) -> str:
         """The commits gather in a pull request, so the main branch changes only when it is merged."""
-        request = commit(operations[:FILES_A_COMMIT], create_pr=True)
-        assert request.pr_num is not None
+        parts = (operations[start : start + FILES_A_COMMIT] for start in range(0, len(operations), FILES_A_COMMIT))
+        for part in parts:  # The client leaves out unchanged files, and opens no request for a part that has no other.
+            if (request := commit(part, create_pr=True)).pr_num is not None:
+                break
+        else:
+            return request.oid
         try:
-            for start in range(FILES_A_COMMIT, len(operations), FILES_A_COMMIT):
-                commit(operations[start : start + FILES_A_COMMIT], revision=request.pr_revision)
+            for part in parts:
+                commit(part, revision=request.pr_revision)
             api.merge_pull_request(self.repo_id, request.pr_num, repo_type=self.repo_type)
         except BaseException:
             with suppress(HfHubHTTPError, httpx2.HTTPError):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 import av
 from av.container import InputContainer
@@ -30,13 +31,17 @@ _OPTIONS = {
     "protocol_whitelist": "none",
     "merge_pmt_versions": "1",  # Joined transport streams may number the same track differently.
 }
+# Python 3.11 gets PyAV 18, which needs telling that a title in another encoding is no error. Later ones lack the key.
+_ANY_METADATA: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
+_MOST_FAILED_READS = 100_000
+"""In a row. A transport stream's reader fails once for every 64 KiB of damage."""
 
 
 @contextmanager
 def open_video(video: Path | bytes) -> Iterator[InputContainer]:
     with (
         BytesIO(video) if isinstance(video, bytes) else video.open("rb") as file,
-        av.open(file, "r", metadata_errors="ignore", container_options=_OPTIONS) as container,
+        av.open(file, "r", container_options=_OPTIONS, **_ANY_METADATA) as container,
     ):
         yield container
 
@@ -51,20 +56,42 @@ def video_track(container: InputContainer, index: int) -> VideoStream:
 def packets(container: InputContainer, *streams: VideoStream) -> Iterator[av.Packet]:
     """Those that hold data, of these streams or of all."""
     in_file_order, reached = container.format.name == "mpegts", dict[int, int]()
-    try:
-        for packet in container.demux(*streams):
-            if in_file_order and packet.pos is not None:
-                # Where a join renumbers the track, the frame before it comes at the file's end, too late to decode.
-                if packet.pos < reached.get(packet.stream.index, 0):
-                    continue
-                reached[packet.stream.index] = packet.pos
-            if packet.size:
-                yield packet
-    except IndexError:
-        return  # After the last packet, PyAV trips over any stream that began mid-file.
+    indexed = indexed_times(container)
+    for packet in _demuxed(container, streams):
+        if in_file_order and packet.pos is not None:
+            # Where a join renumbers the track, the frame before it comes at the file's end, too late to decode.
+            if packet.pos < reached.get(packet.stream.index, 0):
+                continue
+            reached[packet.stream.index] = packet.pos
+        if packet.pos in indexed:
+            packet.dts = indexed[packet.pos]
+        if packet.size:
+            yield packet
+
+
+def indexed_times(container: InputContainer) -> dict[int | None, int]:
+    """By a packet's position in an AVI. Its reader times frames by counting them, so it runs early after damage."""
+    streams = container.streams.video if container.format.name == "avi" else ()
+    return {entry.pos + 8: entry.timestamp for stream in streams for entry in stream.index_entries}
 
 
 def frames(container: InputContainer, stream: VideoStream) -> Iterator[av.VideoFrame]:
     for packet in packets(container, stream):
         yield from stream.decode(packet)
     yield from stream.decode(None)
+
+
+def _demuxed(container: InputContainer, streams: tuple[VideoStream, ...]) -> Iterator[av.Packet]:
+    """Reads on past damage, which then shows as bytes that no packet accounts for."""
+    failures = 0
+    while True:
+        try:
+            for packet in container.demux(*streams):
+                failures = 0
+                yield packet
+            return
+        except IndexError:
+            return  # After the last packet, PyAV trips over any stream that began mid-file.
+        except (av.error.BlockingIOError, av.error.InvalidDataError):
+            if (failures := failures + 1) > _MOST_FAILED_READS:
+                raise

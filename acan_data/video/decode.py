@@ -12,7 +12,12 @@ from acan_data.video.pictures import as_arrays
 
 
 def decode_frames(mp4: bytes, positions: Sequence[int]) -> np.ndarray:
-    """(T, H, W, 3) uint8 RGB. A stored clip has one packet for each frame, with its true time."""
+    """(T, H, W, 3) uint8 RGB."""
+    return as_arrays(decode_pictures(mp4, positions))
+
+
+def decode_pictures(mp4: bytes, positions: Sequence[int]) -> list[av.VideoFrame]:
+    """A stored clip has one packet for each frame, with its true time."""
     try:
         with open_video(mp4) as container:
             stream = video_track(container, 0)
@@ -20,7 +25,7 @@ def decode_frames(mp4: bytes, positions: Sequence[int]) -> np.ndarray:
             shown = sorted(packet.pts or 0 for packet in packets)
             times = [shown[position] for position in positions]
             frames = {frame.pts: frame for frame in _decoded(stream.codec_context, packets, set(times))}
-            return as_arrays(frames[time] for time in times)
+            return [frames[time] for time in times]
     except (av.FFmpegError, LookupError) as error:
         raise VideoError(f"cannot be decoded ({error!r})") from None
 

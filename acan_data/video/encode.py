@@ -37,9 +37,9 @@ def _encode(frames: Iterable[av.VideoFrame], rate: Fraction, quality: dict[str, 
         assert isinstance(stream, av.VideoStream)
         for number, frame in enumerate(frames):
             if number == 0:
-                stream.width, stream.height, stream.pix_fmt = frame.width, frame.height, frame.format.name
-                stream.codec_context.colorspace = frame.colorspace
-                stream.codec_context.color_range = frame.color_range
+                codec = stream.codec_context
+                codec.width, codec.height, codec.pix_fmt = frame.width, frame.height, frame.format.name
+                codec.colorspace, codec.color_range = frame.colorspace, frame.color_range
             frame.pts, frame.time_base, frame.pict_type = number, 1 / rate, av.video.frame.PictureType.NONE
             output.mux(stream.encode(frame))
         output.mux(stream.encode(None))

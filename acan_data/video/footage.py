@@ -1,15 +1,23 @@
 """One pass by PyAV over a video's frames, which is the truth about them and about when each is shown."""
 
 import math
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice, pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import av
 
 from acan_data.errors import VideoError
+from acan_data.spans import Span
 from acan_data.video import containers, stills
+from acan_data.video.recovery import decoded
 from acan_data.video.survey import Survey
+
+_SHORTEST_PAUSE, _SLOWEST_PACE = 1.5, 60
+"""In seconds between two frames."""
 
 
 @contextmanager
@@ -26,28 +34,86 @@ def decoding_explained() -> Iterator[None]:
         raise VideoError(f"cannot be decoded ({type(error).__name__}: {error})") from None
 
 
-def timed_frames(video: Path | bytes, found: Survey) -> Iterator[tuple[av.VideoFrame, float]]:
-    """Each frame with its seconds from the first, as a player would show them."""
-    clock, origin = -found.step, math.inf
-    for frame, stamp in _stamped(video, found):
-        gap = 0 if stamp is None else stamp - origin - clock
-        clock += gap if 1e-9 < gap <= found.longest_pause else found.step
-        origin = origin if stamp is None else stamp - clock
-        yield frame, clock
-    if clock < 0:
-        raise VideoError("has no frames")
+class Shown(NamedTuple):
+    """A frame, and the seconds from the recording's start at which a player shows it."""
+
+    frame: av.VideoFrame
+    start: float
+    stop: float
+    ends_a_stretch: bool
+    """A pause, a loss or the end of the file comes next."""
 
 
-def _stamped(video: Path | bytes, found: Survey) -> Iterator[tuple[av.VideoFrame, float | None]]:
-    if isinstance(video, Path) and video.is_dir():
-        yield from ((frame, None) for frame in stills.frames(video))
-        return
-    with containers.open_video(video) as container:
-        stream = containers.video_track(container, found.track)
-        if found.has_a_seam:
-            stream.codec_context.options = {"err_detect": "explode"}  # Or the decoder would paper over a loss.
-        for frame in containers.frames(container, stream):
-            if found.has_a_seam and frame.is_corrupt:
-                raise VideoError("is cut off or damaged")
-            stamp = frame.dts if container.format.name == "avi" else frame.pts  # AVI has no display times.
-            yield frame, None if stamp is None else float(stamp * (stream.time_base or 0))
+class Footage:
+    """Iterating gives every frame that decodes. Meanwhile `lost` collects the stretches that do not."""
+
+    def __init__(self, path: Path, found: Survey) -> None:
+        self.path, self.found = path, found
+        self.lost: list[Span] = []
+
+    def __iter__(self) -> Iterator[Shown]:
+        held, gap_before, timed = deque[_Timed](), 0.0, self._timed()
+        while True:
+            held.extend(islice(timed, 3 - len(held)))
+            if not held:
+                return
+            (frame, time, _), *later = held
+            gap, gap_after, *_ = *(after.time - before.time for before, after in pairwise(held)), 0, 0
+            is_last = not later or later[0].follows_a_loss or _is_a_pause(gap, max(gap_before, gap_after))
+            usual = gap_before if 0 < gap_before < self.found.step / 2 else self.found.step
+            yield Shown(frame, time, time + (usual if is_last else gap), is_last)
+            held.popleft()
+            gap_before = gap
+
+    def remarks(self) -> list[str]:
+        """What of the file was not used, each to follow its name in a sentence."""
+        tracks = f"has {1 + self.found.other_tracks} video tracks, of which only track {self.found.track} is used"
+        return [*map(loss_in_words, self.lost), *[tracks] * bool(self.found.other_tracks)]
+
+    def _timed(self) -> Iterator["_Timed"]:
+        found, step = self.found, self.found.step
+        clock, origin, missing = -step, math.inf, 0
+        for frame, stamp in self._stamped():
+            if frame is None:
+                missing, origin = missing + 1, found.first_stamp if clock < 0 else origin
+                continue
+            gap = 0 if stamp is None or stamp in found.joins else stamp - origin - clock
+            time = max(clock + (gap if 1e-9 < gap < found.longest_gap else (1 + missing) * step), 0)
+            if missing:
+                self.lost.append(Span(round(min(clock + step, time), 2), round(time, 2)))
+            yield _Timed(frame, time, bool(missing))
+            clock, origin, missing = time, origin if stamp is None else stamp - time, 0
+        if clock < 0:
+            raise VideoError("has no frame that can be decoded")
+        if missing or found.is_cut:
+            self.lost.append(Span(round(clock + step, 2)))
+
+    def _stamped(self) -> Iterator[tuple[av.VideoFrame | None, float | None]]:
+        if self.path.is_dir():
+            yield from ((frame, None) for frame in stills.frames(self.path))
+            return
+        with containers.open_video(self.path) as container:
+            stream = containers.video_track(container, self.found.track)
+            is_sound, is_avi = True, container.format.name == "avi"
+            for frame in decoded(containers.packets(container, stream), stream.codec_context, self.found):
+                # Until the next keyframe, every frame is built on the damaged one.
+                is_sound = frame is not None and not frame.is_corrupt and (is_sound or frame.key_frame)
+                stamp = None if frame is None else frame.dts if is_avi else frame.pts  # AVI has no display times.
+                yield frame if is_sound else None, None if stamp is None else float(stamp * (stream.time_base or 0))
+
+
+def loss_in_words(lost: Span) -> str:
+    if math.isinf(lost.stop):
+        return f"is cut off or damaged after {lost.start:.1f} seconds, and the rest is lost"
+    return f"is damaged, and seconds {lost.start:.1f} to {lost.stop:.1f} are lost"
+
+
+class _Timed(NamedTuple):
+    frame: av.VideoFrame
+    time: float
+    follows_a_loss: bool
+
+
+def _is_a_pause(gap: float, gap_beside: float) -> bool:
+    """Rather than the steady pace of a camera that idles."""
+    return gap > min(max(_SHORTEST_PAUSE, 4 * gap_beside), _SLOWEST_PACE)

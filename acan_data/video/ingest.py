@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from fractions import Fraction
 from pathlib import Path
 
 import av
 
 from acan_data.errors import VideoError
-from acan_data.spans import WHOLE, Span
+from acan_data.spans import WHOLE, Span, Windows
+from acan_data.video import containers
 from acan_data.video.encode import encode_losslessly
-from acan_data.video.footage import decoding_explained
+from acan_data.video.footage import Footage, decoding_explained
 from acan_data.video.pictures import content_of
 from acan_data.video.pieces import MOST_FRAMES, Piece, pieces
 from acan_data.video.remux import COPYABLE_CODECS, remux
@@ -30,36 +32,55 @@ class Video:
     width: int
     reencoded: bool
     content: str
-    span: Span
     start: float
     stop: float
     """In seconds of the original."""
+    paused: float = 0
+    """The seconds between those in which nothing was recorded."""
+    span: Span = WHOLE
+    """What was asked for."""
+    is_window: bool = False
 
 
-def ingest_spans(path: Path, found: Survey, spans: Sequence[Span], scaling: Scaling) -> Iterator[Video]:
-    """A clip for each span that holds a frame."""
+def ingest_spans(
+    footage: Footage, spans: Sequence[Span], scaling: Scaling, windows: Windows | None = None
+) -> Iterator[Video]:
+    """A clip for each span that holds a frame, or for each of its `windows`."""
+    found = footage.found
+    stays_whole = list(spans) == [WHOLE] and not (windows and windows.length_for(WHOLE, found.seconds, found.step))
     with decoding_explained():
-        if list(spans) == [WHOLE] and (copy := _copied(path, found, scaling)):
+        if stays_whole and (copy := _copied(footage.path, found, scaling)):
             yield copy
         else:
-            yield from map(_reencoded, pieces(path, found, spans, scaling))
+            yield from (_reencoded(piece, found.rate) for piece in pieces(footage, spans, scaling, windows))
 
 
 def _copied(path: Path, found: Survey, scaling: Scaling) -> Video | None:
     fits = found.packets <= MOST_FRAMES and min(found.height, found.width) <= scaling.kept_up_to
-    if fits and found.codec in COPYABLE_CODECS and found.pixel_shape == 1 and (source := scan(path, found)).is_plain:
+    is_copyable = fits and found.codec in COPYABLE_CODECS and found.pixel_shape == 1
+    if is_copyable and (source := scan(Footage(path, found))).is_plain:
         with suppress(av.FFmpegError, VideoError, ValueError):
-            mp4 = remux(path, found.track, found.rate)
-            if scan(mp4, replace(found, track=0)).content == source.content:
+            with containers.open_video(mp4 := remux(path, found.track, found.rate)) as copy:
+                content = content_of(containers.frames(copy, containers.video_track(copy, 0)))
+            if content == source.content:
                 check_copy(mp4, source)
-                return Video(
-                    mp4, source.frames, found.height, found.width, False, source.content, WHOLE, 0, source.seconds
-                )
+                return Video(mp4, source.frames, found.height, found.width, False, content, 0, source.seconds)
     return None
 
 
-def _reencoded(piece: Piece) -> Video:
+def _reencoded(piece: Piece, stated_rate: Fraction) -> Video:
     """Our own encoding seeks exactly, so it needs none of a copy's checks."""
-    pictures, first = piece.pictures, piece.pictures[0]
-    content, mp4 = content_of(pictures), encode_losslessly(pictures, piece.rate)
-    return Video(mp4, len(pictures), first.height, first.width, True, content, piece.span, piece.start, piece.stop)
+    pictures, mp4 = piece.pictures, encode_losslessly(piece.pictures, piece.rate(stated_rate))
+    return Video(
+        mp4,
+        len(pictures),
+        pictures[0].height,
+        pictures[0].width,
+        reencoded=True,
+        content=content_of(pictures),
+        start=piece.start,
+        stop=piece.stop,
+        paused=abs(round(piece.stop - piece.start - piece.seconds, 1)),
+        span=piece.span,
+        is_window=piece.is_window,
+    )

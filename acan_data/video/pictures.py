@@ -9,6 +9,9 @@ from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 UPRIGHT = (1, 0, 0, 1)
 PLAIN_FORMATS = ("yuv420p", "yuvj420p")
+DEEP_GREY, DEEP_COLOUR = "gray16le", "rgb48le"
+_STANDARD_MATRICES = (2, 5, 6)
+"""FFmpeg's numbers for none, and for BT.601 under its two names."""
 
 
 class Converter:
@@ -16,19 +19,22 @@ class Converter:
 
     def __init__(self, height: int, width: int, orientation: tuple[int, ...] = UPRIGHT) -> None:
         self.height, self.width, self.scaler = height, width, VideoReformatter()
+        self.format: str | None = None
         xx, xy, yx, yy = orientation
         self.filters = [("transpose", "cclock_flip")] if xy else []
         self.filters += [("hflip", "")] if (xx or yx) < 0 else []
         self.filters += [("vflip", "")] if (yy or xy) < 0 else []
 
     def __call__(self, frame: av.VideoFrame) -> av.VideoFrame:
-        """YUV sources keep their matrix and range: converting either rounds away levels that dark video lacks."""
-        pixel_format = "yuv444p" if self.width % 2 or self.height % 2 else "yuv420p"  # 4:2:0 cannot hold odd sizes.
-        if frame.format.is_rgb or frame.format.has_palette:
-            frame = frame.reformat(
-                format="yuv444p", dst_colorspace=Colorspace.ITU601, dst_color_range=ColorRange.MPEG, threads=1
-            )
-        frame = self.scaler.reformat(frame, self.width, self.height, pixel_format, interpolation="BICUBIC", threads=1)
+        """YUV sources keep their matrix and range: converting either rounds away levels that dark video lacks.
+
+        Deep pictures stay deep, since only a whole clip shows how to bring them to 8 bits.
+        """
+        in_yuv = "yuv444p" if self.width % 2 or self.height % 2 else "yuv420p"  # 4:2:0 cannot hold odd sizes.
+        self.format = self.format or _deep_format(frame) or in_yuv
+        if self.format == in_yuv and (frame.format.is_rgb or frame.format.has_palette):
+            frame = _as_yuv(frame, ColorRange.MPEG)
+        frame = self.scaler.reformat(frame, self.width, self.height, self.format, interpolation="BICUBIC", threads=1)
         return self._turned(frame) if self.filters else frame
 
     def _turned(self, frame: av.VideoFrame) -> av.VideoFrame:
@@ -45,6 +51,30 @@ class Converter:
         graph.link_nodes(buffer, *(graph.add(*spec) for spec in self.filters), graph.add("buffersink")).configure()
         graph.vpush(frame)
         return graph.vpull()
+
+
+def colours_of(frame: av.VideoFrame) -> tuple[int, int]:
+    """Its matrix and range. Where it states none, readers take standard definition's."""
+    matrix = Colorspace.ITU601 if frame.colorspace in _STANDARD_MATRICES else frame.colorspace
+    return matrix, frame.color_range or ColorRange.MPEG
+
+
+def in_one_range(pictures: list[av.VideoFrame]) -> list[av.VideoFrame]:
+    """A stored clip states one matrix and range. If these differ in theirs, all get the full range, which is finer."""
+    if len(set(map(colours_of, pictures))) == 1:
+        return pictures
+    in_rgb = (picture.reformat(format="rgb24", threads=1) for picture in pictures)
+    return [_as_yuv(picture, ColorRange.JPEG) for picture in in_rgb]
+
+
+def _as_yuv(frame: av.VideoFrame, colour_range: ColorRange) -> av.VideoFrame:
+    return frame.reformat(format="yuv444p", dst_colorspace=Colorspace.ITU601, dst_color_range=colour_range, threads=1)
+
+
+def _deep_format(frame: av.VideoFrame) -> str | None:
+    """The format that holds all its bits, if 8 may lose its content. Colour of 10 or 12 bits is ordinary video."""
+    first, *others = frame.format.components
+    return (DEEP_COLOUR if others else DEEP_GREY) if first.bits > (12 if others else 8) else None
 
 
 def orientation_of(frame: av.VideoFrame) -> tuple[int, ...]:

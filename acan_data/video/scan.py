@@ -1,14 +1,13 @@
 """What a video's frames are like, for judging whether a copy of it is true."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import av
 import numpy as np
 
-from acan_data.video.footage import timed_frames
-from acan_data.video.pictures import PLAIN_FORMATS, UPRIGHT, content_of, orientation_of
-from acan_data.video.survey import Survey
+from acan_data.video.footage import Footage, Shown
+from acan_data.video.pacing import is_even
+from acan_data.video.pictures import PLAIN_FORMATS, UPRIGHT, colours_of, content_of, orientation_of
 
 _FRAMES_A_SAMPLE, _SAMPLE_SIDE = 8, 16
 
@@ -18,26 +17,30 @@ class Scan:
     frames: int
     seconds: float
     is_plain: bool
-    """Upright 8-bit 4:2:0 of the stated size, which every reader shows alike."""
+    """Upright 8-bit 4:2:0 of the stated size and of one colour range, whole and at a steady rate."""
     content: str
     samples: dict[int, np.ndarray]
     """By frame number, the `sample` of some frames."""
 
 
-def scan(video: Path | bytes, found: Survey) -> Scan:
-    times: list[float] = []
-    kinds, samples = set(), {}
+def scan(footage: Footage) -> Scan:
+    durations, ends = list[float](), list[float]()
+    kinds, samples, size = set(), {}, (footage.found.height, footage.found.width)
 
-    def noted(frame: av.VideoFrame, time: float) -> av.VideoFrame:
-        if len(times) % _FRAMES_A_SAMPLE == 0:
-            samples[len(times)] = sample(frame.to_ndarray(format="rgb24", threads=1))
-        is_plain = frame.format.name in PLAIN_FORMATS and (bool(times) or orientation_of(frame) == UPRIGHT)
-        kinds.add((frame.height, frame.width) if is_plain else None)
-        times.append(time)
+    def noted(shown: Shown) -> av.VideoFrame:
+        frame = shown.frame
+        if len(durations) % _FRAMES_A_SAMPLE == 0:
+            samples[len(durations)] = sample(frame.to_ndarray(format="rgb24", threads=1))
+        is_plain = frame.format.name in PLAIN_FORMATS and (bool(durations) or orientation_of(frame) == UPRIGHT)
+        kinds.add(colours_of(frame) if is_plain and (frame.height, frame.width) == size else None)
+        durations.append(shown.stop - shown.start)
+        ends.append(shown.stop)
         return frame
 
-    content = content_of(noted(*timed) for timed in timed_frames(video, found))
-    return Scan(len(times), round(times[-1] + found.step, 3), kinds == {(found.height, found.width)}, content, samples)
+    content = content_of(map(noted, footage))
+    is_unbroken = not footage.lost and ends[-1] - sum(durations) < 0.01
+    is_plain = len(kinds) == 1 and None not in kinds and is_unbroken and is_even(durations)
+    return Scan(len(durations), round(ends[-1], 3), is_plain, content, samples)
 
 
 def sample(picture: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import os
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import BinaryIO
 
 _ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
@@ -17,6 +17,18 @@ def looks_cut(file: BinaryIO, container: str) -> bool:
     return _STATED_SIZES[container](file) > size or not any(_read(file, max(size - _TAIL, 0), _TAIL))
 
 
+def lacks_its_index(file: BinaryIO) -> bool:
+    """A recorder writes an ordinary MP4's index last, so a power failure leaves none."""
+    kinds = [kind for kind, _ in _top_boxes(file)]
+    return kinds[:1] == [b"ftyp"] and b"mdat" in kinds and not {b"moov", b"meta"} & {*kinds}
+
+
+def has_unread_fragments(file: BinaryIO) -> bool:
+    """The reader of a fragmented MP4 stops at damage, and takes it for the end."""
+    boxes = list(_top_boxes(file))
+    return any(kind == b"moof" for kind, _ in boxes) and boxes[-1][1] < file.seek(0, os.SEEK_END) - _TAIL
+
+
 def _riff(file: BinaryIO) -> int:
     end = 0
     while (head := _read(file, end, 8))[:4] == b"RIFF" and len(head) == 8:
@@ -26,13 +38,17 @@ def _riff(file: BinaryIO) -> int:
 
 
 def _boxes(file: BinaryIO) -> int:
+    return max((end for _, end in _top_boxes(file)), default=0)
+
+
+def _top_boxes(file: BinaryIO) -> Iterator[tuple[bytes, int]]:
+    """Each one's kind, and where it says that it ends."""
     end = 0
     while len(head := _read(file, end, 16)) >= 8 and head[4:8].isalnum():
         size = int.from_bytes(head[:4])
-        if (size := int.from_bytes(head[8:]) if size == 1 else size) < 8:
-            return end + 2**62  # A box that runs to the end of the file, wherever that is.
-        end += size
-    return end
+        size = int.from_bytes(head[8:]) if size == 1 else size
+        end += size if size >= 8 else 2**62  # A box without a size runs to the end of the file, wherever that is.
+        yield head[4:8], end
 
 
 def _matroska(file: BinaryIO) -> int:

@@ -19,6 +19,17 @@ def seconds(text: str | float) -> float:
     return float(text)
 
 
+def frame_rate(text: str | float) -> float:
+    """Such as 25, 29.97 or 30000/1001."""
+    frames, _, seconds = str(text).partition("/")
+    if not 0.01 * float(seconds or 1) <= float(frames) <= 1000 * float(seconds or 1) > 0:
+        raise BadParameter(f"A frame rate is from 0.01 to 1000, not {text}.")
+    return float(frames) / float(seconds or 1)
+
+
+Fps = Annotated[
+    float | None, Option(parser=frame_rate, metavar="RATE", help="The frames a second of any folders of frames.")
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 DataOption = Annotated[str, Option(help="A built dataset's folder, or its Hub id.")]
 ModelArgument = Annotated[str, Argument(help="A finished run's folder, or a model's Hub id.")]

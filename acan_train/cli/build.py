@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option, Typer
 
 from acan_data.errors import AcanError
-from acan_train.cli.arguments import seconds
+from acan_train.cli.arguments import Fps, seconds
 from acan_train.cli.datasets import print_partial
 
 if TYPE_CHECKING:
@@ -35,6 +35,11 @@ def custom(
     ] = None,
     root: Annotated[list[Path] | None, Option(help="A folder that holds the videos of a list. Repeatable.")] = None,
     classes: Annotated[Path | None, Option(help="A file of names for the classes that lists give as numbers.")] = None,
+    column: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN=HEADING", help="A list's own heading for path, label, start or the like. Repeatable."),
+    ] = None,
+    fps: Fps = None,
     window: Annotated[
         float | None,
         Option(parser=seconds, metavar="SECONDS", help="Cut all longer videos, even labelled ones, to this length."),
@@ -46,13 +51,15 @@ def custom(
     allow_missing: AllowMissing = False,
 ) -> None:
     """Your own videos."""
+    from acan_data.sources.columns import Headings
     from acan_data.sources.custom import custom_collection
     from acan_data.spans import Windows
     from acan_data.video.scaling import Scaling
 
     if not (source or domain):
         raise AcanError("Say where the videos are, as in --domain day=PATH --domain night=PATH.")
-    collection = custom_collection(source, list(map(_name_and_path, domain or [])), root or [], classes)
+    domains, headings = list(map(_name_and_path, domain or [])), Headings.parse(column or [])
+    collection = custom_collection(source, domains, root or [], classes, headings, fps)
     scaling, windows = Scaling.to(short_side) if short_side else Scaling(), Windows.of(window) if window else None
     _build(lambda scratch: collection, out, allow_missing, scaling=scaling, windows=windows)
 

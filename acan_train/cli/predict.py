@@ -11,7 +11,7 @@ from tqdm import tqdm
 from typer import Argument, Option
 
 from acan_data.errors import AcanError
-from acan_train.cli.arguments import AsJson, Cache, ModelArgument, seconds
+from acan_train.cli.arguments import AsJson, Cache, Fps, ModelArgument, seconds
 
 if TYPE_CHECKING:
     from acan_train.models.prediction import Prediction
@@ -28,6 +28,7 @@ def predict(
         float | None,
         Option(parser=seconds, metavar="SECONDS", help="A long video's windows. By default, as the source's clips."),
     ] = None,
+    fps: Fps = None,
     unknown_above: Annotated[
         float | None, Option(min=0, help="Answer `unknown` past this unfamiliarity. 1 is passed by 5% of the source.")
     ] = None,
@@ -53,7 +54,7 @@ def predict(
     loaded = load_model(folder, device_called(device))
     loaded.cache = cache or loaded.cache
     rows, failures, show = [], [], _print_while_possible if csv else _print
-    for video, result in zip(files, predict_each(loaded, files, unknown_above, window, workers), strict=True):
+    for video, result in zip(files, predict_each(loaded, files, unknown_above, window, workers, fps), strict=True):
         if isinstance(result, AcanError):
             failures.append(str(result))
             continue
@@ -91,7 +92,7 @@ def _files(videos: list[Path]) -> list[Path]:
 
 def _row(video: Path, prediction: "Prediction") -> Row:
     row = {"path": os.fsencode(video).decode(errors="backslashreplace"), "class": prediction.class_name}
-    return row | {key: value for key, value in vars(prediction).items() if key != "windows"}
+    return row | {key: value for key, value in vars(prediction).items() if key not in ("windows", "lost")}
 
 
 def _line(row: Row) -> str:

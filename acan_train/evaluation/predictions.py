@@ -4,11 +4,11 @@ from collections.abc import Collection
 from functools import partial
 
 import torch
-from tqdm import tqdm
 
 from acan_data.errors import AcanError
 from acan_data.loading.workers import prefetch
 from acan_data.store.dataset import Split
+from acan_data.system.progress import progress
 from acan_train.models.inputs import Inputs
 from acan_train.models.model import Model, Verdicts
 from acan_train.runtime import processes
@@ -20,7 +20,7 @@ def predict_split(model: Model, inputs: Inputs) -> Verdicts:
     mine = range(processes.rank(), len(split), processes.world_size())
     videos = prefetch(partial(inputs.videos.for_scoring, count=count), mine, inputs.workers)
     title = f"Predicting {split.domain}/{split.name}"
-    shown = tqdm(videos, title, len(mine), unit="video", disable=processes.rank() > 0, delay=1)
+    shown = progress(title, "video", videos, total=len(mine), delay=1)
     verdicts = processes.interleave([model.verdict(inputs.prepare(views), len(views)) for views in shown])
     return Verdicts(*map(torch.cat, zip(*verdicts, strict=True)))
 

@@ -14,13 +14,14 @@ from acan_data.system.text import spreadsheet_csv
 def predictions_csv(probabilities: Tensor, unfamiliarity: list[float | None], split: Split, classes: list[str]) -> str:
     """In the split's order, which is the same for every run on a dataset."""
     header = ["name", "split", "label", "class", "confidence", *(f"p({name})" for name in classes), "unfamiliarity"]
-    rows: list[Sequence[object]] = [header]
+    rows: list[Sequence[object]] = [[*header, "digest"]]
     for name, entry, values, unlike in zip(
         split.names, split.entries, probabilities.tolist(), unfamiliarity, strict=True
     ):
         label, best = "" if entry.label == UNLABELLED else split.classes[entry.label], values.index(max(values))
         rounded = [round(value, 6) for value in values]
-        rows.append([name, split.name, label, classes[best], rounded[best], *rounded, unlike and round(unlike, 4)])
+        answer = classes[best], rounded[best], *rounded, unlike and round(unlike, 4)
+        rows.append([name, split.name, label, *answer, entry.content])
     return spreadsheet_csv(rows)
 
 

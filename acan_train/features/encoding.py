@@ -19,6 +19,7 @@ from acan_data.loading.order import Pick
 from acan_data.loading.workers import prefetch
 from acan_data.system.files import require_space
 from acan_data.system.ownership import require_writable
+from acan_data.system.progress import progress
 from acan_train.encoders.normalisation import Levelling
 from acan_train.features.backbones import Backbones, Parts, joined
 from acan_train.features.store import FeatureStore, short_digest
@@ -71,23 +72,22 @@ class Encoding:
         """Whoever needs these views, a rank or another run, takes a group that is free, and at last waits for all."""
         size = min(_VIEWS_A_FILE, -(-len(names) // processes.world_size()))
         groups = [dict(group) for group in _batches(names.items(), size)]
-        title, silent = f"Encoding {clips.split.domain}/{clips.split.name}", processes.rank() > 0
-        with tqdm(desc=title, total=absent, unit="view", disable=silent) as progress:
+        with progress(f"Encoding {clips.split.domain}/{clips.split.name}", "view", total=absent) as bar:
             for patience in (0, -1):
                 for group in filter(self._absent, groups):
                     lock = FileLock(self.stores[0].folder / f"{short_digest(*group.values())}.lock", patience)
                     with suppress(Timeout), lock:
                         for store in self.stores:
                             store.refresh()
-                        self._encode_group(clips, self._absent(group), workers, progress)
+                        self._encode_group(clips, self._absent(group), workers, bar)
 
-    def _encode_group(self, clips: Clips, group: dict[Place, str], workers: int, progress: tqdm) -> None:
+    def _encode_group(self, clips: Clips, group: dict[Place, str], workers: int, bar: tqdm) -> None:
         digests, rows = [], []
         for batch in _batches(prefetch(partial(_pixels, clips), list(group), workers), _BATCH_SIZE):
             new_digests, new_rows = self._encode(torch.stack(batch))
             digests += new_digests
             rows += new_rows
-            progress.update(len(batch))
+            bar.update(len(batch))
         self._add(list(zip(group.values(), digests, strict=True)), rows)
 
     @torch.no_grad()

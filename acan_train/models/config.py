@@ -16,7 +16,7 @@ from acan_train.encoders.normalisation import Levelling
 from acan_train.features.backbones import BackboneConfig
 from acan_train.plugins.options import Options
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 class ModelConfig(Options):
@@ -32,6 +32,8 @@ class ModelConfig(Options):
     """The method reads rows of the encoders' features, not pixels."""
     beside: tuple[BackboneConfig, ...] = ()
     stride: PositiveInt | Literal["whole"]
+    stride_by_time: bool = True
+    """Before format 3, a stride counted a video's own frames at any rate."""
     framing: Literal["crop", "whole"] = "crop"
     level_by_clip: bool = False
     exact: bool = True
@@ -58,7 +60,9 @@ class ModelConfig(Options):
     def shape(self) -> ClipShape:
         """Of the clips that the model takes."""
         frames, size = (max(getattr(backbone, side) for backbone in self.backbones) for side in ("frames", "size"))
-        return ClipShape(frames, size, self.stride, methods.registry.load(self.method).clips, self.framing)
+        return ClipShape(
+            frames, size, self.stride, methods.registry.load(self.method).clips, self.framing, self.stride_by_time
+        )
 
     @property
     def levelling(self) -> Levelling:
@@ -74,6 +78,8 @@ def read_config(path: Path) -> ModelConfig:
         stored = json.loads(path.read_bytes())
         if stored["format_version"] > FORMAT_VERSION:
             raise AcanError(f"{path} has format version {stored['format_version']}. Upgrade acan to read it.")
+        if stored["format_version"] < 3:
+            stored["stride_by_time"] = False
         if stored["format_version"] == 1:
             stored["frozen"] = stored.pop("adapter", False)
             if stored["method"] == "infomax":

@@ -98,28 +98,37 @@ class Model(nn.Module):
 
     @overload
     def predict(
-        self, video: str | Path, unknown_above: float | None = ..., window: float | None = ...
+        self, video: str | Path, unknown_above: float | None = ..., window: float | None = ..., fps: float | None = ...
     ) -> Prediction: ...
 
     @overload
     def predict(
-        self, video: list[str] | list[Path], unknown_above: float | None = ..., window: float | None = ...
+        self,
+        video: list[str] | list[Path],
+        unknown_above: float | None = ...,
+        window: float | None = ...,
+        fps: float | None = ...,
     ) -> list[Prediction]: ...
 
     def predict(
-        self, video: str | Path | Iterable[str | Path], unknown_above: float | None = None, window: float | None = None
+        self,
+        video: str | Path | Iterable[str | Path],
+        unknown_above: float | None = None,
+        window: float | None = None,
+        fps: float | None = None,
     ) -> Prediction | list[Prediction]:
         """What scoring would give a video, or each of a list, which is faster than one at a time.
 
         A long video's prediction has `windows`, by default as long as the source's clips, else of `window` seconds.
         A video whose unfamiliarity is above `unknown_above` gets the class `unknown`, and the label -1.
+        `fps` is the frames a second of a folder of frames.
         """
         from acan_train.models.predicting import predict_each  # A training step needs no video library.
 
         if isinstance(video, str | os.PathLike):
-            return self.predict([Path(video)], unknown_above, window)[0]
+            return self.predict([Path(video)], unknown_above, window, fps)[0]
         predictions = []
-        for result in predict_each(self, list(map(Path, video)), unknown_above, window):
+        for result in predict_each(self, list(map(Path, video)), unknown_above, window, fps=fps):
             if isinstance(result, AcanError):
                 raise result
             predictions.append(result)

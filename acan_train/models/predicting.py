@@ -1,5 +1,6 @@
 """From video files to predictions: decoded once, in threads, while the model takes them in batches."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -8,17 +9,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import torch
-from tqdm import tqdm
 
 from acan_data.errors import AcanError, VideoError
 from acan_data.loading.files import Excerpt, FileReader
 from acan_data.spans import Windows
 from acan_data.system.parallel import usable_cores
+from acan_data.system.progress import progress
 from acan_data.system.threads import chain_ahead
 from acan_train.models.prediction import Prediction, of_long_video
 
 if TYPE_CHECKING:
     from acan_train.models.model import Model
+
+log = logging.getLogger(__name__)
 
 _VIEWS_ON_A_CPU, _VIEWS_ON_A_GPU = 8, 32
 _MOST_WORKERS = 8
@@ -30,19 +33,19 @@ def predict_each(
     unknown_above: float | None = None,
     window: float | None = None,
     workers: int | None = None,
+    fps: float | None = None,
 ) -> Iterator[Prediction | AcanError]:
     """In order, each as soon as it is known. A video that cannot be read gives the error that says why."""
     if unknown_above is not None and model.familiarity is None:
         raise AcanError("This model is of an earlier release, and cannot tell unfamiliar videos. Train it again.")
     config, threads = model.config, min(usable_cores(), _MOST_WORKERS) if workers is None else max(workers, 1)
-    reader = FileReader(
-        config.shape, config.test_clips, config.scaling, Windows.of(window) if window else config.windows
-    )
+    cutting = Windows.of(window) if window else config.windows
+    reader = FileReader(config.shape, config.test_clips, config.scaling, cutting, fps)
     remaining, windows = iter(videos), list[Prediction]()
-    progress = tqdm(desc="Predicting", unit="clip", delay=10, leave=False, disable=None)
-    with progress, closing(chain_ahead(reader.excerpts, videos, threads)) as excerpts:
+    bar = progress("Predicting", "clip", delay=10, leave=False)
+    with bar, closing(chain_ahead(reader.excerpts, videos, threads)) as excerpts:
         for batch in _batches(excerpts, model):
-            progress.update(len(batch))
+            bar.update(len(batch))
             answers = _answers(model, [item for item in batch if isinstance(item, Excerpt)], unknown_above)
             for item in batch:
                 if isinstance(item, VideoError):
@@ -51,8 +54,11 @@ def predict_each(
                     continue
                 windows.append(next(answers))
                 if item.is_last:
-                    next(remaining)
-                    yield of_long_video(windows, unknown_above) if item.window else windows[0]
+                    video = next(remaining)
+                    for remark in item.remarks:
+                        log.warning("%s %s.", video, remark)
+                    whole = of_long_video(windows, unknown_above) if item.window else windows[0]
+                    yield replace(whole, lost=tuple(span[:2] for span in item.lost))
                     windows = []
 
 

@@ -21,6 +21,8 @@ class Prediction:
     """In seconds, for a stretch of a long video."""
     windows: tuple["Prediction", ...] = ()
     """A long video's stretches, neighbours of one class joined. The other fields are then their mean."""
+    lost: tuple[tuple[float, float], ...] = ()
+    """The start and stop of each stretch that could not be decoded. A video that is cut off has a stop of infinity."""
 
     @classmethod
     def of(

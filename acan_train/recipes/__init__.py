@@ -13,7 +13,7 @@ from acan_train.recipes.recipe import Recipe
 __all__ = ["check", "combine", "complete", "load", "names", "parse_assignments", "starting_point"]
 
 _SHIPPED = Path(__file__).parent
-_STARTING_POINTS = dict.fromkeys(("vjepa2-ssv2", "vjepa2", "xclip"), "default")
+_STARTING_POINTS = {"vjepa2-ssv2": "default", "xclip": "default", "vjepa2": "vjepa2"}
 _STARTING_POINTS |= dict.fromkeys(("timm", "torchvision"), "finetune")
 _OF_THE_ENCODER = ("encoder_options", "weights", "frozen_stages", "beside")
 
@@ -26,7 +26,7 @@ def starting_point(encoder: str | None, method: str | None = None) -> str | None
     """The recipe for a run that names none. None stands for `Recipe`'s own defaults."""
     recipe = _STARTING_POINTS.get(str(encoder or "vjepa2-ssv2").partition("/")[0])
     aligns_features = method is not None and methods.registry.load(str(method)).aligns_features
-    return "adapter" if recipe == "default" and aligns_features else recipe
+    return "adapter" if recipe in ("default", "vjepa2") and aligns_features else recipe
 
 
 def load(recipe: str | None, *overrides: Mapping[str, Any]) -> Recipe:
@@ -57,7 +57,9 @@ def _read(recipe: str, folder: Path, extended_by: tuple[Path, ...]) -> dict[str,
         raise unknown("recipe or file", recipe, names())
     if path in extended_by:
         raise AcanError(f"The recipe {path} extends itself.")
-    values = parse_yaml(path.read_bytes(), str(path)) or {}
+    values = parse_yaml(path.read_bytes(), str(path))
+    if not values:
+        raise AcanError(f"The recipe {path} is empty. To start from the default, write `extends: default` in it.")
     if not isinstance(values, dict):
         raise AcanError(f"{path} must hold `key: value` lines.")
     parent = values.pop("extends", None)

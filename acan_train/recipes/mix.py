@@ -1,5 +1,6 @@
 """What someone knows of how common each class is in the target."""
 
+import re
 from collections.abc import Sequence
 from typing import Literal
 
@@ -10,20 +11,26 @@ from torch import Tensor
 from acan_data.errors import AcanError, unknown
 
 Mix = Literal["unknown", "even"] | dict[str, NonNegativeFloat]
+_SHARE = re.compile(r"(.+?=[^,=]*|.+)(?:,|$)")
 
 
 def parse_mix(text: str) -> str | dict[str, float]:
     """`even`, `unknown`, or shares as in `walk=8,run=1` or `walk=80%,run=20%`."""
     if text.strip().lower() in ("even", "unknown"):
         return text.strip().lower()
-    pairs = [part.rpartition("=") for part in text.strip(", ").split(",")]
+    # A comma ends a share only after its =, so a class's name may hold one.
+    pairs = [part.rpartition("=") for part in _SHARE.findall(text.strip(", "))]
     try:
-        shares = {name.strip(): float(share.strip().removesuffix("%")) for name, _, share in pairs}
+        shares = {_unquoted(name): float(share.strip().removesuffix("%")) for name, _, share in pairs}
     except ValueError:
         shares = {}
-    if len(shares) < len(pairs) or "" in shares:
+    if not shares or len(shares) < len(pairs) or "" in shares:
         raise AcanError(f"--target-mix takes `even`, or a share for each class once, as in walk=8,run=1. Not {text!r}.")
     return shares
+
+
+def _unquoted(name: str) -> str:
+    return re.sub(r'^"(.*)"$', r"\1", name.strip())
 
 
 def shares_of(mix: Mix, classes: Sequence[str]) -> Tensor | None:

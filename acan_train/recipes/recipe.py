@@ -90,8 +90,8 @@ class Recipe(Options):
     target_mix: Mix = "unknown"
     """How common each class is in the target: `even`, or rough shares by name. Unless known, adaptation holds back."""
     test_clips: PositiveInt = 5
-    score_split: Literal["test", "validation"] = "test"
-    """Score on `validation` while choosing settings, and keep `test` for the end."""
+    score_split: Literal["test", "validation", "train"] = "test"
+    """Score on `validation` while choosing settings. `train` scores the clips that were adapted on without labels."""
     selection: Literal["last", "source-validation", "nuclear-norm", "information", "oracle"] = "last"
     snapshots: int = Field(default=5, ge=2)
     """How many evenly spaced steps a rule other than `last` chooses from."""

@@ -9,10 +9,10 @@ from typing import Any
 
 import jinja2
 import torch
-from tqdm import tqdm
 
 from acan_data.store.dataset import Split
 from acan_data.system.parallel import usable_cores
+from acan_data.system.progress import progress
 from acan_train.evaluation.predictions import predict_split
 from acan_train.models.familiarity import UNFAMILIAR
 from acan_train.models.inputs import reader_for
@@ -20,6 +20,7 @@ from acan_train.models.saving import load_model
 from acan_train.review.order import labelling_order
 from acan_train.review.previews import preview
 from acan_train.runs.folder import RunFolder
+from acan_train.runs.task import clips_for
 from acan_train.runtime.hardware import default_workers, process_state
 
 
@@ -28,7 +29,7 @@ def write_review(run: RunFolder, data: str | None, cache: Path | None) -> Path:
     path, dataset, device = run.path / "review.html", run.open_dataset(data), process_state().device
     run.outputs.claim([path])
     model, given = load_model(run.path, device), run.read_record().get("labels", {})
-    config, split = model.config, dataset.split(model.config.domain, "train").unlabelled()
+    config, split = model.config, clips_for(model.config, dataset, model.config.domain)
     inputs = reader_for(model, dataset, default_workers(device), cache).scoring(split, config.levelling)
     probabilities, features = predict_split(model, inputs)
     unfamiliarity, names = model.unfamiliarity(features), split.names
@@ -58,6 +59,6 @@ def rendered(title: str, facts: Mapping[str, Any], previews: Sequence[bytes]) ->
 def _previews(split: Split, order: list[int]) -> list[bytes]:
     pool = ThreadPoolExecutor(usable_cores())
     try:
-        return list(tqdm(pool.map(partial(preview, split), order), "Making previews", len(order), unit="clip"))
+        return list(progress("Making previews", "clip", pool.map(partial(preview, split), order), total=len(order)))
     finally:
         pool.shutdown(cancel_futures=True)

@@ -27,8 +27,9 @@ def preview(split: Split, index: int) -> bytes:
     rate = Fraction(max(count / max(entry.seconds, 0.01), _SLOWEST_RATE)).limit_denominator(10)
     options = {"crf": str(round(38 + 32 * (1 - shrink))), "deadline": "realtime", "cpu-used": "8", "threads": "1"}
     with av.open(webm := BytesIO(), "w", format="webm") as container:
-        stream = container.add_stream("libvpx-vp9", rate, options, height=height, width=width, bit_rate=0)
+        stream = container.add_stream("libvpx-vp9", rate, options)
         assert isinstance(stream, av.VideoStream)
+        stream.codec_context.height, stream.codec_context.width, stream.codec_context.bit_rate = height, width, 0
         for frame in brightened(small):
             picture = av.VideoFrame.from_ndarray(frame, format="rgb24").reformat(format="yuv420p", threads=1)
             container.mux(stream.encode(picture))

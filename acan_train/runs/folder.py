@@ -22,7 +22,7 @@ from acan_train.training.checkpoints import STEP_PATTERN, Checkpoints
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _SCRATCH = (f"snapshots/{STEP_PATTERN}.safetensors", f"features/features-{'[0-9a-f]' * 16}/*")
 
 
@@ -49,6 +49,11 @@ class RunFolder:
     def finished(self) -> bool:
         """The metrics are written last."""
         return self.metrics.exists()
+
+    @property
+    def format_version(self) -> int:
+        """That of the release which began the work here."""
+        return self.read_record()["format_version"] if self.record.exists() and self.has_work else FORMAT_VERSION
 
     def read_record(self) -> dict[str, Any]:
         try:
@@ -126,9 +131,9 @@ class RunFolder:
 
     def former_defaults(self) -> dict[str, Any]:
         """The values that a cut run of an earlier format has to keep. Nothing for any other folder."""
-        if not (self.record.exists() and self.has_work) or self.finished or self.read_record()["format_version"] > 1:
+        if self.finished or (version := self.format_version) == FORMAT_VERSION:
             return {}
-        return former_defaults(self.read_settings().recipe.model_dump(mode="json"))
+        return former_defaults(self.read_settings().recipe.model_dump(mode="json"), version)
 
     def check_is_ours(self) -> None:
         """Refuses a folder in which a run would replace anything that a run did not write."""

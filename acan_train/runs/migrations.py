@@ -1,4 +1,4 @@
-"""Reading runs of format 1, which recorded only the options that were given, and no plugin's version."""
+"""Reading runs of earlier formats. Format 1 recorded only the options that were given, and no plugin's version."""
 
 from contextlib import suppress
 from functools import reduce
@@ -50,8 +50,11 @@ def upgraded_recipe(stored: dict[str, Any]) -> dict[str, Any]:
     return recipe
 
 
-def former_defaults(recipe: dict[str, Any]) -> dict[str, Any]:
-    """What a cut run of format 1 keeps from its own recipe, so that the command that began it also finishes it."""
+def former_defaults(recipe: dict[str, Any], format_version: int) -> dict[str, Any]:
+    """What a cut run keeps from its own recipe, so that the command that began it also finishes it."""
+    if format_version == 2:  # Only the default's encoder has changed since.
+        is_default = recipe["encoder"] == "vjepa2" and recipe["beside"]
+        return {key: recipe[key] for key in ("encoder", "beside") if is_default}
     kept: dict[str, Any] = {}
     for key in _CHANGED_DEFAULTS + (_FROZEN_DEFAULTS if recipe["encode_once"] else ()):
         with suppress(KeyError):

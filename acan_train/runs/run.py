@@ -58,6 +58,8 @@ def run(recipe: Recipe, task: Task, out: Path, runtime: Runtime) -> Metrics:
     # Refuses another run's folder before any weights are fetched. Only loading them shows if they are still the same.
     processes.from_main(lambda: folder.result_of(Settings.for_task(recipe, task)))
     model = start(recipe, task, accelerator.device)
+    if folder.format_version < 3:
+        model = model.changed(stride_by_time=False)  # A run ends on the frames that it began with.
     settings = Settings.for_task(recipe, task, published_digest(model, recipe))
     if metrics := processes.from_main(lambda: folder.result_of(settings)):
         log.info("%s is already finished.", out)

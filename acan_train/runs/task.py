@@ -6,7 +6,9 @@ from pathlib import Path
 
 from acan_data.errors import AcanError
 from acan_data.records import SPLITS
+from acan_data.spans import Windows
 from acan_data.store.dataset import Dataset, Split
+from acan_data.store.recutting import recut
 from acan_train.evaluation.predictions import not_trained_on
 from acan_train.models.config import ModelConfig
 from acan_train.recipes.recipe import Recipe
@@ -47,7 +49,7 @@ class Task:
     @classmethod
     def source_free(cls, dataset: Dataset, saved: ModelConfig, target: str) -> "Task":
         _refuse_other_classes(dataset, target, saved.classes, "the model")
-        return cls(dataset, saved.classes, [], dataset.split(target, "train").unlabelled(), saved=saved)
+        return cls(dataset, saved.classes, [], clips_for(saved, dataset, target), saved=saved)
 
     def with_labels(self, table: Path | None) -> "Task":
         return replace(self, labelled=labelled_by(table, self.target, self.classes)) if table else self
@@ -86,6 +88,14 @@ class Task:
                 raise AcanError("source-validation needs labels in a validation or test split of a source.")
             splits["source validation"] = dataset.for_scoring(*held_out[0], self.classes)
         return splits
+
+
+def clips_for(model: ModelConfig, dataset: Dataset, domain: str) -> Split:
+    """The domain's training clips without their labels, as long as those that the model reads in a recording."""
+    split = dataset.split(domain, "train").unlabelled()
+    is_its_own = dataset.manifest.official_splits or dataset.windows == model.windows
+    knows_its_length = model.windows != Windows()  # Format 1 recorded none.
+    return split if is_its_own or not knows_its_length else recut(split, dataset.windows, model.windows)
 
 
 def _refuse_other_classes(dataset: Dataset, target: str, classes: list[str], teacher: str) -> None:

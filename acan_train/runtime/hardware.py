@@ -9,6 +9,7 @@ from pathlib import Path
 
 import torch
 from accelerate import Accelerator, PartialState
+from accelerate.state import AcceleratorState
 from accelerate.tracking import get_available_trackers
 from accelerate.utils import parse_flag_from_env
 
@@ -43,6 +44,8 @@ def start_accelerator(precision: str, trackers: Sequence[str] = (), tracker_fold
     if precision == "fp16" and device.type == "cpu":
         raise AcanError("fp16 needs a GPU. Use --precision bf16 or fp32.")
     mixed_precision = "no" if precision == "fp32" else precision
+    # Accelerate keeps the first run's precision for the whole process, and has no public way to drop it.
+    AcceleratorState._reset_state()
     return Accelerator(mixed_precision=mixed_precision, log_with=list(trackers) or None, project_dir=tracker_folder)
 
 

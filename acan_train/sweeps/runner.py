@@ -1,12 +1,15 @@
 """Running a sweep's jobs, each in a process of its own, so that one failure ends only that job."""
 
 import logging
+import multiprocessing
 import os
-import subprocess
+import runpy
 import sys
 import time
 from collections.abc import Sequence
+from multiprocessing.process import BaseProcess
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -16,6 +19,9 @@ from acan_train.runtime.hardware import default_workers
 from acan_train.sweeps.plan import Job
 
 log = logging.getLogger(__name__)
+
+_PRELOADED = ["acan_train.runs.run", "torch._dynamo", "scipy.stats", "sklearn.metrics"]
+"""Imported once for all jobs. They take about five seconds, which is a third of a small run."""
 
 
 def visible_gpus() -> list[str]:
@@ -44,21 +50,21 @@ def run_jobs(
     """Returns a line about each job that failed."""
     waiting, failures = [job for job in jobs if job.metrics() is None], []
     log.info("%d of %d runs are already finished.", len(jobs) - len(waiting), len(jobs))
-    running: dict[int, tuple[Job, subprocess.Popen[bytes]]] = {}
+    running: dict[int, tuple[Job, BaseProcess]] = {}
     try:
         while waiting or running:
             for slot, environment in enumerate(environments):
                 if slot not in running and waiting:
                     job = waiting.pop(0)
                     running[slot] = job, _start(job, environment, flags, outputs)
-                elif slot in running and running[slot][1].poll() is not None:
+                elif slot in running and not running[slot][1].is_alive():
                     job, process = running.pop(slot)
-                    if process.returncode:
-                        failures.append(f"{job.folder.path}: {_last_words(job, process.returncode)}")
+                    if process.exitcode:
+                        failures.append(f"{job.folder.path}: {_last_words(job, process.exitcode)}")
                     log.info(
                         "%s %s; %d to go.",
                         job.folder.path,
-                        "FAILED" if process.returncode else "done",
+                        "FAILED" if process.exitcode else "done",
                         len(waiting) + len(running),
                     )
             time.sleep(0.1)
@@ -66,25 +72,38 @@ def run_jobs(
         for _, process in running.values():
             process.terminate()
         for _, process in running.values():
-            process.wait()
+            process.join()
     return failures
 
 
-def _start(job: Job, environment: dict[str, str], flags: Sequence[str], outputs: Outputs) -> subprocess.Popen[bytes]:
+def _start(job: Job, environment: dict[str, str], flags: Sequence[str], outputs: Outputs) -> BaseProcess:
     recipe, direction = job.recipe_file, job.direction
     outputs.write(recipe, job.settings.recipe.to_yaml())
     options = {"data": direction.data, "target": direction.target, "recipe": recipe, "out": job.folder.path}
     options["shared-weights"] = outputs.folder / ".acan-frozen"
-    command = [
-        sys.executable,
-        "-m",
-        "acan_train.run",
+    arguments = [
         *(f"--{name}={value}" for name, value in options.items()),
         *(f"--source={source}" for source in direction.source.split("+")),
         *flags,
     ]
-    with _output(job).open("ab") as output:
-        return subprocess.Popen(command, stdout=output, stderr=subprocess.STDOUT, env=os.environ | environment)
+    context: Any = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")
+    context.set_forkserver_preload(_PRELOADED)
+    process = context.Process(target=_train, args=(arguments, os.environ | environment, _output(job)))
+    process.start()
+    return process
+
+
+def _train(arguments: list[str], environment: dict[str, str], output: Path) -> None:
+    """What `python -m acan_train.run` does. No GPU has been touched yet, so the environment still chooses it."""
+    os.environ.update(environment)
+    multiprocessing.set_start_method(None, force=True)  # The loader's workers start as in any other run.
+    if threads := environment.get("OMP_NUM_THREADS"):
+        torch.set_num_threads(int(threads))
+    with output.open("ab") as file:
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(file.fileno(), stream.fileno())
+    sys.argv[1:] = arguments
+    runpy.run_module("acan_train.run", run_name="__main__")
 
 
 def _output(job: Job) -> Path:

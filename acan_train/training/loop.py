@@ -10,6 +10,7 @@ from typing import NamedTuple
 from accelerate import Accelerator
 from tqdm import tqdm
 
+from acan_data.system.progress import progress
 from acan_train.methods import Batch
 from acan_train.runtime import processes
 from acan_train.runtime.stopping import Stopped, stop_requests
@@ -34,10 +35,10 @@ class Progress(NamedTuple):
 
 def train(stepper: Stepper, batches_for: BatchSource, kept: Progress) -> None:
     """From the latest checkpoint, if there is one, to the last step."""
-    start, total, is_main = _resume(stepper, kept.checkpoints), stepper.total_steps, processes.rank() == 0
+    start, total = _resume(stepper, kept.checkpoints), stepper.total_steps
     losses = LossLog(kept.log, start, stepper.team)
     flush_every = 1 if stepper.accelerator.device.type == "cpu" else 10
-    bar = tqdm(desc="Training", initial=start, total=total, unit="step", disable=not is_main)
+    bar = progress("Training", "step", initial=start, total=total)
     with bar, stop_requests() as requested, closing(batches_for(range(start, total))) as batches:
         for step, batch in enumerate(batches, start):
             done = step + 1

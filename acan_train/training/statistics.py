@@ -11,13 +11,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
-from tqdm import tqdm
 
 from acan_data.loading.order import Pick, Shuffled
 from acan_data.loading.workers import prefetch
+from acan_data.system.progress import progress
 from acan_train.methods import Method
 from acan_train.models.inputs import Inputs, Videos
-from acan_train.runtime import processes
 from acan_train.runtime.processes import Team
 
 _BATCH_SIZE = 16
@@ -39,7 +38,7 @@ def estimate_statistics(method: Method, inputs: Inputs, seed: int, team: Team) -
         layer.momentum = None  # A plain average.
         layer.train()
     batches = prefetch(partial(_batch, inputs.videos, seed), mine, inputs.workers)
-    for batch in tqdm(batches, "Target statistics", len(mine), unit="batch", disable=processes.rank() > 0):
+    for batch in progress("Target statistics", "batch", batches, total=len(mine)):
         method.predict(inputs.prepare(batch))
     method.eval()
     statistics = [buffer for layer in layers for buffer in _statistics(layer)]

@@ -110,3 +110,11 @@ def test_a_later_format_is_refused(toy_data, tmp_path):
     (tmp_path / "manifest.json").write_text(manifest)
     with pytest.raises(AcanError, match="Upgrade"):
         open_dataset(tmp_path)
+
+
+def test_a_script_without_a_main_guard_builds_and_logs_no_bars(toy_videos, tmp_path):
+    script = "import sys\nfrom acan_train.cli import main\nprint('ran')\nmain(sys.argv[1:])\n"
+    (tmp_path / "script.py").write_text(script)
+    command = sys.executable, tmp_path / "script.py", "build", "custom", toy_videos, "--out", tmp_path / "data"
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert (done.stdout.count("ran"), done.stderr) == (1, "")

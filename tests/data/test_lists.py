@@ -15,28 +15,7 @@ from acan_data import AcanError, open_dataset
 from acan_data.sources.custom import custom_collection
 from acan_data.sources.text_lists import parse_line
 from acan_data.sources.times import seconds
-from acan_data.spans import WHOLE, Span
-
-
-@pytest.fixture
-def lay_out(tmp_path, monkeypatch):
-    """Makes the files, and reads them as the domain `day`. Listing decodes nothing, so they need no pictures."""
-    monkeypatch.chdir(tmp_path)
-
-    def read(files, *paths, roots=(), classes=None, lists=None):
-        for name in files.split():
-            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-            (tmp_path / name).write_text(name)
-        for name, text in (lists or {}).items():
-            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-            (tmp_path / name).write_text(text, newline="")
-        domains, roots = [("day", tmp_path / path) for path in paths], [tmp_path / root for root in roots]
-        records = custom_collection(None, domains, roots, classes and tmp_path / classes).records
-        assert all(record.path.exists() for record in records)
-        return sorted((r.name, r.split, r.class_name, *[r.span] * (r.span != WHOLE)) for r in records)
-
-    return read
-
+from acan_data.spans import Span
 
 TWO = [("a.mp4", "train", "jump"), ("b.mp4", "train", "walk")]
 NUMBERED = [("a.mp4", "train", "0"), ("b.mp4", "train", "1")]
@@ -74,7 +53,7 @@ def test_a_folder_that_may_mean_two_things_is_refused(lay_out, files, cause):
         ("list.txt", "0\t0\ta.mp4\n1\t1\tb.mp4\n", NUMBERED),
         ("list.txt", "/their/features/a 120 0\n/their/features/b 95 1\n", NUMBERED),
         ("train.csv", "v/a.mp4 0\nv/b.mp4 1\n", NUMBERED),
-        ("test.csv", "v/a.mp4,0\nv/b.mp4,1\n", NUMBERED),
+        ("all.csv", "v/a.mp4,0\nv/b.mp4,1\n", NUMBERED),
         ("list.csv", "File Name;Class\nv/a.mp4;jump\nv/b.mp4;walk\n", TWO),
         ("list.csv", "video_id,class_id,class_name,subset\na,0,jump,training\nb,1,walk,training\n", TWO),
         ("list.csv", "path,domain,label\nv/a.mp4,Day,jump\nv/b.mp4,day,walk\nc.mp4,night,\n", TWO),
@@ -164,7 +143,7 @@ def test_epic_kitchens_segments(lay_out):
         ("path;start;stop\na.mp4;1,200;1,260\n", "may be 1.200 or 1200"),
         ("path;start_frame;stop_frame\na.mp4;1,000;2,000\n", "not a frame's number"),
         ("path,start,stop\na.mp4,-1,2\n", "is not a time"),
-        ("path,start,stop\na.mp4,0,2\na.mp4,0.0,0:02\n", "List it once"),
+        ("path,start,stop,label\na.mp4,0,2,x\na.mp4,0.0,0:02,y\n", "List it once"),
         ("path,split,start,stop\na.mp4,train,0,2\na.mp4,test,5,7\n", "in one split"),
         ("path,split,start,stop\na.mp4,train,0,2\ncopy.mp4,test,,\n", "in one split"),
     ],
@@ -201,7 +180,7 @@ def test_folders_of_frames_build_in_the_order_of_their_numbers(tmp_path):
     stored = decode_all(open_dataset(tmp_path / "data").split("day", "train").read(0))
     assert np.abs(stored.astype(int) - frames).mean((1, 2, 3)).max() < 3
     (folder / "img_7.jpg").write_bytes((folder / "img_7.jpg").read_bytes()[:900])
-    assert "img_7.jpg" in refusal(*build)
+    assert "is damaged" in refusal(*build)
 
 
 def test_domains_named_on_the_command_line_give_the_same_dataset(toy_videos, toy_data, tmp_path):

@@ -12,6 +12,7 @@ from support.videos import copy_tree, write_video
 from acan_data import AcanError, PairedBatch, paired_loader
 from acan_data.loading.order import ClassBalanced, Shuffled
 from acan_data.loading.views import ClipShape, scoring_views
+from acan_data.spans import Pace
 
 
 def batches(data, count, **options):
@@ -67,7 +68,7 @@ def test_every_pass_visits_every_video_once(count, seed, epoch):
 
 @given(st.integers(1, 100), st.integers(1, 20), st.integers(1, 5), st.floats(0, 1, exclude_max=True))
 def test_a_short_video_lowers_the_stride_then_repeats_its_end(length, frames, stride, where):
-    positions = ClipShape(frames, 8, stride).positions(length, where)
+    positions = ClipShape(frames, 8, stride).positions(Pace(length, length / 25), where)
     assert len(positions) == frames
     assert 0 <= positions[0] <= positions[-1] < length
     if length < frames:
@@ -125,6 +126,14 @@ def test_scoring_decodes_a_video_once_for_all_its_clips():
         reads.append(positions)
         return torch.tensor(positions, dtype=torch.uint8).view(-1, 1, 1, 1).expand(-1, 9, 12, 3)
 
-    views = scoring_views(read, 16, ClipShape(frames=4, size=8), count=5)
+    views = scoring_views(read, Pace(16, 16 / 30), ClipShape(frames=4, size=8), count=5)
     assert views[:, 0, :, 0, 0].tolist() == [[start, start + 2, start + 4, start + 6] for start in (1, 3, 5, 7, 9)]
     assert reads == [list(range(1, 16, 2))]
+
+
+@given(st.sampled_from([2, 5, 10, 15, 25, 30, 50, 60, 120, 240]), st.floats(0, 1, exclude_max=True))
+def test_a_stride_covers_the_same_time_at_any_rate(rate, where):
+    positions = ClipShape(16, 8, 2).positions(Pace(10 * rate, 10), where)
+    assert (positions[-1] - positions[0]) / rate == pytest.approx(1.2 if rate == 25 else 1, abs=1 / rate)
+    counted = ClipShape(4, 8, 2, stride_by_time=False).positions(Pace(10 * rate, 10), where)
+    assert counted[-1] - counted[0] == 6

@@ -150,7 +150,7 @@ def test_a_photo_is_no_video(tmp_path):
 
 
 def test_any_exception_is_that_one_files_fault(tmp_path, monkeypatch):
-    monkeypatch.setattr(ingesting, "scan", lambda path, found: {}[path])
+    monkeypatch.setattr(ingesting, "scan", lambda footage: {}[footage])
     with pytest.raises(VideoError, match="KeyError"):
         ingest(write_video(tmp_path / "clip.mp4"))
 

@@ -14,15 +14,17 @@ from support.videos import decode_all, ingest, pictures, write_video
 
 from acan_data import open_dataset
 from acan_data.spans import WHOLE, Span, Windows
+from acan_data.store.recutting import recut
 from acan_data.video import pieces as cutting
 from acan_data.video.decode import decode_frames
+from acan_data.video.footage import Footage
 from acan_data.video.ingest import ingest_spans
 from acan_data.video.scaling import Scaling
 from acan_data.video.survey import survey
 
 
 def cut(path, *spans):
-    return {video.span: decode_all(video.mp4) for video in ingest_spans(path, survey(path), spans, Scaling())}
+    return {video.span: decode_all(video.mp4) for video in ingest_spans(Footage(path, survey(path)), spans, Scaling())}
 
 
 @pytest.mark.parametrize(
@@ -66,17 +68,26 @@ def test_a_long_clip_is_thinned_evenly(tmp_path, monkeypatch):
     assert video.stop == pytest.approx(37 / 30, abs=0.002)
 
 
-@given(st.floats(0.1, 20), st.floats(0, 100), st.floats(0.05, 500))
-def test_windows_tile_what_they_cut_and_are_near_their_length(seconds, start, length):
-    spans = Windows.of(seconds).cut(Span(start, start + length), 1000, 0.04)
-    assert (spans[0].start, spans[-1].stop) == (pytest.approx(start, abs=1e-6), start + length)
-    assert all(earlier.stop == later.start for earlier, later in pairwise(spans))
-    assert len(spans) == 1 or all(0.49 < (span.stop - span.start) / seconds < 1.51 for span in spans)
+def test_windows_tile_what_they_cut_and_are_near_their_length(tmp_path):
+    found = survey(path := write_video(tmp_path / "a.mp4", pictures(240, 16, 16), "mpeg4"))
+
+    @given(st.floats(0.1, 3), st.floats(0, 2), st.floats(0.1, 6))
+    def check(seconds, start, length):
+        spans = [Span(start, start + length)]
+        (whole,), windows = (
+            list(cutting.pieces(Footage(path, found), spans, Scaling(), w)) for w in (None, Windows.of(seconds))
+        )
+        assert (windows[0].start, windows[-1].stop) == (whole.start, whole.stop)
+        assert all(earlier.stop == later.start for earlier, later in pairwise(windows))
+        assert len(windows) == 1 or all(0.5 * seconds - 0.04 < each.seconds < 1.5 * seconds + 0.04 for each in windows)
+        assert [frame.pts for each in windows for frame in each.pictures] == [frame.pts for frame in whole.pictures]
+
+    check()
 
 
 def test_what_is_no_longer_than_a_labelled_clip_stays_whole():
     windows = Windows.like([2, 3, 3, 12])
-    assert (windows.cut(WHOLE, 12, 0.04), len(windows.cut(WHOLE, 50, 0.04))) == ([WHOLE], 17)
+    assert (windows.length_for(WHOLE, 12, 0.04), windows.length_for(WHOLE, 50, 0.04)) == (None, 3)
 
 
 def test_a_list_of_segments_and_a_long_recording_become_clips_of_one_length(tmp_path):
@@ -107,3 +118,14 @@ def test_windows_of_a_recording_are_not_trained_on_while_a_copy_of_it_is_scored(
     recording = write_video(tmp_path / "videos/night/train/camera.mp4", pictures(90, seed=1))
     shutil.copy(recording, write_video(tmp_path / "videos/night/test/jump/renamed.mp4"))
     assert "in one split" in refusal("build", "custom", tmp_path / "videos", "--out", tmp_path / "data")
+
+
+@pytest.mark.parametrize("seconds", [0.5, 2])
+def test_stored_windows_are_cut_anew_into_those_that_a_build_of_that_length_has(tmp_path, seconds):
+    write_video(tmp_path / "night/camera.mkv", pictures(190, 16, 16))
+    for length in (1, seconds):
+        acan("build", "custom", f"--domain=night={tmp_path}/night", "--window", length, "--out", tmp_path / str(length))
+    stored, built = (open_dataset(tmp_path / str(length)).split("night", "train") for length in (1, seconds))
+    anew = recut(stored, Windows.of(1), Windows.of(seconds))
+    clips = ({name: decode_all(split.read(at)) for at, name in enumerate(split.names)} for split in (anew, built))
+    np.testing.assert_equal(*clips)

@@ -9,7 +9,6 @@ from io import StringIO
 from pathlib import Path
 
 import torch
-from accelerate.state import AcceleratorState
 from safetensors.torch import load_file
 
 from acan_train.cli import main
@@ -19,7 +18,6 @@ BIN = Path(sys.executable).parent
 
 def run_command(*arguments):
     """The exit status, standard output and standard error."""
-    AcceleratorState._reset_state(reset_partial_state=True)
     out, err = StringIO(), StringIO()
     with redirect_stdout(out), redirect_stderr(err):
         try:

@@ -78,6 +78,16 @@ class Hub(Server):
         super().__init__(_HubHandler)
 
 
+def _upload_plan(name, present):
+    """By the `oid` of what is there already, the client sees that a file is unchanged."""
+    is_large = name.endswith((".tar", ".safetensors"))
+    plan = {"path": name, "uploadMode": "lfs" if is_large else "regular", "shouldIgnore": False}
+    if present is None:
+        return plan
+    oid = hashlib.sha256(present) if is_large else hashlib.sha1(b"blob %d\0%b" % (len(present), present))
+    return plan | {"oid": oid.hexdigest()}
+
+
 class _HubHandler(Handler):
     def route(self):
         url = urlsplit(self.path)
@@ -115,7 +125,7 @@ class _HubHandler(Handler):
             return self.commit(repo, repo_id, body, "create_pr" in url.query, name.removeprefix("pr/"))
         if action in ("auth-check", "settings", "preupload"):
             return self.write(repo, action, body)
-        revision = repo.head if revision in (None, "main") else revision
+        revision = repo.head if revision in (None, "main", "refs") else revision
         if revision not in repo.commits:
             return self.reply({"error": "Revision not found"}, 404, {"X-Error-Code": "RevisionNotFound"})
         return self.read(repo, repo_id, action, revision, name, parse_qs(url.query), body)
@@ -133,10 +143,7 @@ class _HubHandler(Handler):
     def write(self, repo, action, body):
         if action == "preupload":
             names = [file["path"] for file in json.loads(body)["files"]]
-            modes = {name: "lfs" if name.endswith((".tar", ".safetensors")) else "regular" for name in names}
-            return self.reply(
-                {"files": [{"path": n, "uploadMode": m, "shouldIgnore": False} for n, m in modes.items()]}
-            )
+            return self.reply({"files": [_upload_plan(name, repo.files.get(name)) for name in names]})
         if action == "settings":
             repo.private = json.loads(body)["visibility"] == "private"
         return self.reply({})

@@ -6,8 +6,10 @@ from io import BytesIO
 import av
 import numpy as np
 
+from acan_data.errors import VideoError
 from acan_data.spans import WHOLE
-from acan_data.video.footage import decoding_explained
+from acan_data.video.containers import _ANY_METADATA
+from acan_data.video.footage import Footage, decoding_explained
 from acan_data.video.ingest import ingest_spans
 from acan_data.video.scaling import DEFAULT_SCALING
 from acan_data.video.survey import survey
@@ -41,14 +43,17 @@ def write_video(path, frames=None, codec="libx264", pixel_format="yuv420p", opti
 
 
 def decode_all(video):
-    with av.open(BytesIO(video) if isinstance(video, bytes) else str(video), metadata_errors="ignore") as container:
+    with av.open(BytesIO(video) if isinstance(video, bytes) else str(video), **_ANY_METADATA) as container:
         return np.stack([frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)])
 
 
 @decoding_explained()
 def ingest(path, scaling=DEFAULT_SCALING):
-    """The whole video, as a build stores it."""
-    return next(ingest_spans(path, survey(path), [WHOLE], scaling))
+    """The whole video, as a build stores a labelled one."""
+    (video,) = ingest_spans(footage := Footage(path, survey(path)), [WHOLE], scaling)
+    if footage.lost:
+        raise VideoError(footage.remarks()[0])
+    return video
 
 
 def copy_tree(folder, destination, move=lambda parts: parts):

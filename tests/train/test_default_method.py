@@ -129,7 +129,10 @@ def test_a_class_left_out_of_training_is_unfamiliar_and_an_offset_is_not():
     assert flagged[:-20].mean() < 0.15 < 0.9 < flagged[-20:].mean()
 
 
-@given(st.dictionaries(st.text("abé :_=", min_size=1).map(str.strip).filter(bool), st.integers(1, 99), min_size=1))
+NAMES = st.from_regex(r"[abé:_]([abé :_,]*[abé:_=])?", fullmatch=True)
+
+
+@given(st.dictionaries(NAMES, st.integers(1, 99), min_size=1))
 def test_a_typed_mix_arrives_as_shares(given):
     shares = shares_of(parse_mix(", ".join(f"{name.upper()} = {share}%" for name, share in given.items())), list(given))
     assert shares.tolist() == pytest.approx([share / sum(given.values()) for share in given.values()])

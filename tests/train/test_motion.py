@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from acan_data.loading.views import ClipShape
+from acan_data.spans import Pace
 from acan_train import encoders
 from acan_train.encoders.motion import most_moving, motion_map
 from acan_train.encoders.normalisation import levelled
@@ -49,7 +50,7 @@ def test_a_dim_clip_is_levelled_to_its_bright_self_and_a_colour_stays_one():
 
 @given(st.integers(1, 500), st.integers(1, 16), st.integers(1, 3), st.floats(0, 1, exclude_max=True))
 def test_a_whole_video_is_spanned_in_order_by_any_number_of_clips(length, frames, parts, where):
-    positions = ClipShape(frames, 32, "whole", parts).positions(length, where)
+    positions = ClipShape(frames, 32, "whole", parts).positions(Pace(length, length / 7), where)
     assert len(positions) == frames * parts
     assert positions == sorted(positions)
     assert (positions[0], positions[-1]) == pytest.approx((0, length - 1), abs=length / (frames * parts) + 1)

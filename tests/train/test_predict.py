@@ -15,7 +15,7 @@ from support.videos import pictures, write_video
 from acan_data.system.threads import chain_ahead
 from acan_data.video import containers
 from acan_data.video.encode import encode_losslessly
-from acan_data.video.footage import timed_frames
+from acan_data.video.footage import Footage
 from acan_data.video.survey import survey
 from acan_train import load_model
 from acan_train.models.prediction import Prediction, of_long_video
@@ -43,7 +43,7 @@ def test_a_file_gets_what_scoring_gave_it_at_any_stored_size(toy_videos, tmp_pat
 
 def test_a_recording_of_several_actions_gets_a_row_for_each(toy_run, toy_videos, tmp_path):
     clips = [path for name in ("rise", "grow", "fall") for path in sorted(toy_videos.glob(f"night/train/{name}/*"))]
-    frames = [frame for clip in clips for frame, _ in timed_frames(clip, survey(clip))]
+    frames = [shown.frame for clip in clips for shown in Footage(clip, survey(clip))]
     (recording := tmp_path / "recording.mp4").write_bytes(encode_losslessly(frames, Fraction(30)))
     model, each = load_model(toy_run), len(frames) / len(clips) / 30
     alone = [prediction.class_name for prediction in model.predict(clips)]

@@ -21,16 +21,22 @@ theirs = whole.get_video_features(clips.transpose(1, 2))
 torch.testing.assert_close(encoders.create("xclip").eval()(clips).pooled, theirs.pooler_output, rtol=1e-4, atol=1e-4)
 theirs = timm.create_model("resnet18.a1_in1k", pretrained=True, num_classes=0).eval()(clips[0].transpose(0, 1)).mean(0)
 torch.testing.assert_close(encoders.create("timm/resnet18.a1_in1k").eval()(clips).pooled[0], theirs)
-name, clips = "facebook/vjepa2-vitl-fpc64-256", torch.randn(1, 3, 4, 48, 48)
-whole = transformers.VJEPA2Model.from_pretrained(name, revision=encoders.weights.HUB_REVISIONS[name], crop_size=48)
-whole.encoder.layer, whole.encoder.layernorm = whole.encoder.layer[:20], torch.nn.LayerNorm(1024, eps=1e-6)
-ours, theirs = encoders.create("vjepa2", keep=1), whole.encoder(clips.transpose(1, 2)).last_hidden_state
-torch.testing.assert_close(ours(clips).tap.flatten(2).mT, theirs, rtol=1e-3, atol=1e-3)
-kept = torch.tensor([[17, 2, 9, 4]])
-theirs = whole.encoder.embeddings(clips.transpose(1, 2))[:, kept[0]]
-for layer in whole.encoder.layer:
+name, clips = "facebook/vjepa2-vitl-fpc16-256-ssv2", torch.randn(1, 3, 4, 48, 48)
+revision = encoders.weights.HUB_REVISIONS[name]
+whole = transformers.VJEPA2ForVideoClassification.from_pretrained(name, revision=revision, crop_size=48).eval()
+ours, network = encoders.create("vjepa2-ssv2", keep=1), whole.vjepa2.encoder
+theirs = whole.pooler(network(clips.transpose(1, 2)).last_hidden_state)
+torch.testing.assert_close(ours(clips).pooled[:, -1024:], theirs, rtol=1e-3, atol=1e-3)
+
+ours.config = ours.config.model_copy(update={"keep": 0.25})
+kept, features = ours.moving_patches(clips).positions, ours(clips)
+theirs = network.embeddings(clips.transpose(1, 2))[:, kept[0]]
+for number, layer in enumerate(network.layer, start=1):
     theirs = layer(theirs, kept)[0]
-torch.testing.assert_close(ours.tokens(clips, kept), whole.encoder.layernorm(theirs), rtol=1e-3, atol=1e-3)
+    if number == 20:
+        tokens = torch.nn.functional.layer_norm(theirs, (1024,), eps=1e-6)
+        torch.testing.assert_close(features.tap.flatten(2).mT[:, kept[0]], tokens, rtol=1e-3, atol=1e-3)
+torch.testing.assert_close(features.pooled[:, -1024:], whole.pooler(network.layernorm(theirs)), rtol=1e-3, atol=1e-3)
 print("same")
 """
 

@@ -100,3 +100,10 @@ def test_the_documented_keys_are_all_the_keys_with_the_values_that_a_run_gets():
         values |= {f"optimizer.{key}": value for key, value in values.pop("optimizer").items()}
         values["beside"] = [backbone["encoder"] for backbone in values["beside"]]
         assert {row[0]: yaml.safe_load(row[column]) for row in rows} == values
+
+
+@pytest.mark.parametrize("text", ["", "# To do\n"])
+def test_an_empty_recipe_is_named(tmp_path, text):
+    (tmp_path / "mine.yaml").write_text(text)
+    with pytest.raises(AcanError, match="is empty"):
+        recipes.load(str(tmp_path / "mine.yaml"))

@@ -5,7 +5,7 @@ import json
 import pytest
 import torch
 from support.commands import acan, refusal, run_command, same_weights, train, training_flags, weights_of
-from support.videos import copy_tree
+from support.videos import copy_tree, pictures, write_video
 
 from acan_data import AcanError, open_dataset
 from acan_train import load_model
@@ -133,3 +133,31 @@ def test_a_labels_file_is_read_as_meant_or_refused_with_its_line(toy_data, tmp_p
     else:
         with pytest.raises(AcanError, match=outcome):
             labelled_by(*arguments)
+
+
+def test_a_label_needs_the_digest_and_the_split_of_its_clip(toy_data, toy_run, tmp_path):
+    split = open_dataset(toy_data).split("night", "train").unlabelled()
+    first, second = split.entries[:2]
+
+    def read(name, digest):
+        (tmp_path / "labels.csv").write_text(f"name,label,digest\n{name},rise,{digest}\n")
+        return [entry.content for entry in labelled_by(tmp_path / "labels.csv", split, CLASSES).entries]
+
+    assert (
+        read(first.name, first.content) == read("renamed.mp4", first.content) == read(first.name, "") == [first.content]
+    )
+    for digest in (second.content, "0" * 32):
+        with pytest.raises(AcanError, match="line 2: the label is for other footage"):
+            read(first.name, digest)
+    with pytest.raises(AcanError, match="is in the split 'test'"):
+        labelled_by(toy_run / "predictions.csv", split, CLASSES)
+
+
+def test_adapting_cuts_recordings_into_the_models_windows(toy_run, tmp_path):
+    seconds = load_model(toy_run).config.windows.seconds
+    write_video(tmp_path / "night/camera.mp4", pictures(round(30 * 6 * seconds)))
+    acan("build", "custom", f"--domain=night={tmp_path}/night", "--out", tmp_path / "data")
+    rows = (adapt(toy_run, tmp_path / "data", tmp_path / "run") / "predictions.csv").read_text().splitlines()[1:]
+    assert {row.split(",")[0] for row in rows} == {
+        f"camera.mp4@{n * seconds:.2f}-{(n + 1) * seconds:.2f}" for n in range(6)
+    }

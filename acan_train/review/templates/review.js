@@ -91,8 +91,8 @@ function card(clip, position) {
 function save() {
   // The apostrophe keeps a spreadsheet from running a name as a formula, and --labels takes it off again.
   const cell = (text) => `"${(/^\s*[=+\-@]/.test(text) ? `'${text}` : text).replaceAll('"', '""')}"`;
-  const rows = clips.filter(labelOf).map((clip) => `${cell(clip.name)},${cell(labelOf(clip))}\r\n`);
-  const href = URL.createObjectURL(new Blob(["name,label\r\n", ...rows], { type: "text/csv" }));
+  const rows = clips.filter(labelOf).map((clip) => `${cell(clip.name)},${cell(labelOf(clip))},${clip.id}\r\n`);
+  const href = URL.createObjectURL(new Blob(["name,label,digest\r\n", ...rows], { type: "text/csv" }));
   Object.assign(document.createElement("a"), { href, download: "labels.csv" }).click();
 }
 

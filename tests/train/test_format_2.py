@@ -1,0 +1,46 @@
+"""A dataset, runs, a checkpoint and models of format 2, from synthetic clips of 10 frames a second."""
+
+import json
+import shutil
+import tarfile
+
+import pytest
+import torch
+from support.commands import acan
+from support.reference import ROOT
+
+from acan_train import load_model, recipes
+from acan_train.runs.migrations import former_defaults
+
+
+@pytest.fixture
+def expected(tmp_path, monkeypatch):
+    """Each run's flags and its probabilities for clip.mp4. source-only has its checkpoint at step 2 of 4."""
+    with tarfile.open(ROOT / "tests/fixtures/format-2.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    monkeypatch.chdir(tmp_path)
+    return json.loads((tmp_path / "expected.json").read_text())
+
+
+@pytest.mark.parametrize("name", ["source-only", "ridge"])
+def test_a_model_predicts_and_scores_as_it_did_and_adapts_again(expected, tmp_path, name):
+    found = load_model(name).predict("clip.mp4").probabilities
+    assert found == pytest.approx(expected[name]["probabilities"], abs=1e-5)
+    scores = json.loads(acan("eval", name, "--data", "data", "--domain", "night", "--json"))
+    assert scores["confusion"] == json.loads((tmp_path / name / "metrics.json").read_text())["target_confusion"]
+    acan("adapt", name, "--data", "data", "--target", "night", "--out", "again", "--workers", 0)
+    assert not load_model("again").config.stride_by_time
+    acan("report", name, "--videos", 4)
+
+
+def test_a_cut_run_ends_on_the_frames_that_it_began_with(expected, tmp_path):
+    shutil.copytree("source-only", "cut", ignore=shutil.ignore_patterns("model", "metrics.json"))
+    acan("train", *expected["source-only"]["flags"].split(), "--out", "cut")
+    now, then = (load_model(folder).method.state_dict() for folder in ("cut", "source-only"))
+    torch.testing.assert_close(now, then, rtol=1e-3, atol=1e-4)
+
+
+def test_a_cut_run_of_the_default_keeps_its_encoders():
+    begun = recipes.complete(recipes.load("vjepa2", {"method": "infomax"}))
+    kept = former_defaults(begun.model_dump(mode="json"), 2)
+    assert recipes.complete(recipes.load("default", kept | {"method": "infomax"})) == begun
