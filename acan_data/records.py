@@ -22,6 +22,8 @@ class Record:
     span: Span = WHOLE
     rate: float | None = None
     """The frames a second of a folder of frames."""
+    is_official: bool = False
+    """It is in a benchmark's published split."""
 
     @property
     def origin(self) -> str:

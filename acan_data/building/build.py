@@ -3,6 +3,7 @@
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from acan_data.building.card import dataset_card
@@ -35,7 +36,8 @@ def build(
     """
     with workspace(out) as work:
         collection = collect(work / "scratch")
-        prepared, windows = _prepared(collection.records, work / "clips", scaling or Scaling.to(MAX_SIDE), windows)
+        records = [replace(record, is_official=collection.official_splits) for record in collection.records]
+        prepared, windows = _prepared(records, work / "clips", scaling or Scaling.to(MAX_SIDE), windows)
         results = [*collection.failures, *prepared]
         failures = [result for result in results if isinstance(result, Failure)]
         clips = [result for result in results if isinstance(result, Prepared)]

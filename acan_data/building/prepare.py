@@ -92,7 +92,7 @@ def _prepare(
         with decoding_explained():
             if not (path.is_file() or path.is_dir()):
                 raise VideoError("is missing")
-            found, state = survey(path, rate), _state_of(path)
+            found, state = replace(survey(path, rate), keeps_patched_frames=records[0].is_official), _state_of(path)
         if not (found.is_rate_known or records[0].span == WHOLE or records[0].span.in_frames):
             raise VideoError(NEEDS_A_RATE)
         spans = sorted({record.span for record in records if found.is_cut or not _overruns(record.span, found)})

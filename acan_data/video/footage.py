@@ -97,7 +97,8 @@ class Footage:
             is_sound, is_avi = True, container.format.name == "avi"
             for frame in decoded(containers.packets(container, stream), stream.codec_context, self.found):
                 # Until the next keyframe, every frame is built on the damaged one.
-                is_sound = frame is not None and not frame.is_corrupt and (is_sound or frame.key_frame)
+                is_patched = frame is not None and frame.is_corrupt and not self.found.keeps_patched_frames
+                is_sound = frame is not None and not is_patched and (is_sound or frame.key_frame)
                 stamp = None if frame is None else frame.dts if is_avi else frame.pts  # AVI has no display times.
                 yield frame if is_sound else None, None if stamp is None else float(stamp * (stream.time_base or 0))
 

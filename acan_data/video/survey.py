@@ -53,6 +53,8 @@ class Survey:
     is_cut: bool = False
     other_tracks: int = 0
     """Further moving pictures in the file, which are not used."""
+    keeps_patched_frames: bool = False
+    """Frames in which the decoder papered over a fault count as sound, as they do for all who use a benchmark."""
 
 
 def survey(path: Path, rate: float | None = None) -> Survey:

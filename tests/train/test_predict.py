@@ -13,7 +13,7 @@ from support.commands import acan, refusal, run_command, spawn, train
 from support.videos import pictures, write_video
 
 from acan_data.system.threads import chain_ahead
-from acan_data.video import containers
+from acan_data.video import footage
 from acan_data.video.encode import encode_losslessly
 from acan_data.video.footage import Footage
 from acan_data.video.survey import survey
@@ -60,8 +60,8 @@ def test_a_recording_of_several_actions_gets_a_row_for_each(toy_run, toy_videos,
 
 
 def test_a_file_is_decoded_once(toy_run, tmp_path, monkeypatch):
-    decoded, frames = [], containers.frames
-    monkeypatch.setattr(containers, "frames", lambda *video: (decoded.append(1) or frame for frame in frames(*video)))
+    decoded, frames = [], footage.decoded
+    monkeypatch.setattr(footage, "decoded", lambda *video: (decoded.append(1) or frame for frame in frames(*video)))
     videos = [write_video(tmp_path / "a.mp4", pictures(20)), write_video(tmp_path / "b.webm", pictures(90), "libvpx")]
     load_model(toy_run).predict(videos)
     assert len(decoded) == 110
