@@ -1,5 +1,6 @@
 """Opening a video file, and nothing but that file."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BytesIO
@@ -29,8 +30,10 @@ _OPTIONS = {
     "format_whitelist": ",".join(sorted(av.formats_available - _LEAD_ELSEWHERE - _RUN_SCRIPTS - _DRAW_TEXT)),
     # FFmpeg is handed an open file, so even a playlist format that is not listed above can open no other.
     "protocol_whitelist": "none",
-    "merge_pmt_versions": "1",  # Joined transport streams may number the same track differently.
 }
+# Joined transport streams may number the same track differently. PyAV warns of an option that a format lacks.
+_TRANSPORT_OPTIONS = _OPTIONS | {"merge_pmt_versions": "1"}
+_TRANSPORT_PACKETS = re.compile(rb"(G.{187}){3}G|(G.{191}){3}G", re.DOTALL)
 # Python 3.11 gets PyAV 18, which needs telling that a title in another encoding is no error. Later ones lack the key.
 _ANY_METADATA: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
 _MOST_FAILED_READS = 100_000
@@ -39,11 +42,11 @@ _MOST_FAILED_READS = 100_000
 
 @contextmanager
 def open_video(video: Path | bytes) -> Iterator[InputContainer]:
-    with (
-        BytesIO(video) if isinstance(video, bytes) else video.open("rb") as file,
-        av.open(file, "r", container_options=_OPTIONS, **_ANY_METADATA) as container,
-    ):
-        yield container
+    with BytesIO(video) if isinstance(video, bytes) else video.open("rb") as file:
+        options = _TRANSPORT_OPTIONS if _TRANSPORT_PACKETS.search(file.read(2048)) else _OPTIONS
+        file.seek(0)
+        with av.open(file, "r", container_options=options, **_ANY_METADATA) as container:
+            yield container
 
 
 def video_track(container: InputContainer, index: int) -> VideoStream:

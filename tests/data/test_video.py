@@ -52,7 +52,7 @@ def test_a_file_that_is_no_video_is_refused(tmp_path, content):
 @pytest.mark.parametrize("width", [8, 16, 24, 48, 72, 96, 100])
 def test_every_width_decodes_to_the_right_pixels(tmp_path, width):
     path = write_video(tmp_path / "clip.mp4", pictures(6, 16, width))
-    assert_seeks_are_exact(ingest(path), decode_all(path))
+    assert_seeks_are_exact(ingest(path), decode_all(path), in_decord=1)
 
 
 def tagged(colorspace, color_range):

@@ -31,7 +31,8 @@ def write_video(path, frames=None, codec="libx264", pixel_format="yuv420p", opti
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w", container_options=setup.get("container_options")) as container:
         stream = container.add_stream(codec, 30, options or {})
-        stream.height, stream.width, stream.pix_fmt = *frames.shape[1:3], pixel_format
+        context = stream.codec_context
+        context.height, context.width, context.pix_fmt = *frames.shape[1:3], pixel_format
         setup.get("configure", lambda stream: None)(stream)
         for number, picture in enumerate(frames):
             frame = av.VideoFrame.from_ndarray(picture, format="rgb24")

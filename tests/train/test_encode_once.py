@@ -158,9 +158,8 @@ def test_a_run_resumes_exactly_without_its_stored_features(toy_data, tmp_path):
 def test_a_read_only_store_serves_what_it_has_and_names_itself_for_the_rest(toy_data, tmp_path, monkeypatch):
     flags = *ONCE, "--cache", tmp_path / "store"
     first = train(toy_data, tmp_path / "first", *flags)
-    monkeypatch.setattr(
-        "os.access", lambda path, mode: mode != os.W_OK or "/store" not in str(path)
-    )  # Modes do not bind root.
+    # Tests may run as root, whom no mode binds.
+    monkeypatch.setattr("os.access", lambda path, mode: mode != os.W_OK or "/store" not in str(path))
     assert same_weights(first, train(toy_data, tmp_path / "second", *flags))
     message = refusal("train", *training_flags(toy_data, tmp_path / "third", *flags, "--size", 48))
     assert "is read-only" in message
