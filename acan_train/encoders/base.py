@@ -1,6 +1,6 @@
 """What every encoder offers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,6 +42,8 @@ class Encoder(nn.Module):
     spec: Spec
     revision = 1
     """Raise it when the same weights come to give other features, so that stored features are not used again."""
+    options_for_a_whole_tap: Mapping[str, Any] = {}
+    """What it needs to compute every position of its tap. A method that reads the tap gets these."""
     is_wholly_published = False
     """Its weights fill every parameter, so none needs a random start, which takes seconds to draw."""
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from types import MappingProxyType
 
 import torch
 from huggingface_hub import hf_hub_download
@@ -31,6 +32,7 @@ class VJEPA(Encoder):
     Config = VJEPAOptions
     config: VJEPAOptions
     is_wholly_published = True
+    options_for_a_whole_tap = MappingProxyType({"keep": 1.0})
     repo_id = "facebook/vjepa2-vitl-fpc64-256"
     spec = Spec(2 * WIDTH, WIDTH, MEAN, STD, 16, 192, f"{repo_id} (MIT licence).")
 

@@ -11,7 +11,7 @@ from acan_train.encoders.motion import trend_in_time, weighted_mean
 from acan_train.encoders.vjepa import HEADS, LAYERS, VJEPA, WIDTH, VJEPAOptions, normed
 
 _LATER_LAYERS, _POOLER_LAYERS = 4, 3
-_PART_WEIGHTS = (1, 0.7, 1)
+_PART_WEIGHTS = (0.8, 0.9, 1)
 _WEIGHT_OF_ANOTHER_BACKBONE = 0.7
 
 

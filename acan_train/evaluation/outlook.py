@@ -1,11 +1,34 @@
 """What can be known about a result without any target labels."""
 
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import BaseModel
 from torch import Tensor
 
 from acan_train.models.familiarity import UNFAMILIAR
+
+Verdict = Literal["good", "poor", "unknown"]
+GOOD_FROM, POOR_BELOW, _FEWEST_VIDEOS = 0.87, 0.8, 20
+_ADVICE: dict[Verdict, str] = {
+    "good": "Verdict: this model probably works. In our tests, nine in ten runs with such signs got over 70% right. "
+    "Next, check some of its answers with `acan review`.",
+    "poor": "Verdict: this model is probably often wrong. In our tests, most runs with such signs got under 70% right. "
+    "Next, label about twenty clips with `acan review`, and train again with --labels.",
+    "unknown": "Verdict: without labels, acan cannot tell how well this model works. "
+    "Next, check some of its answers with `acan review`, or add a labelled test split for a score.",
+}
+
+
+def soundness(after: Tensor, before: Tensor) -> float:
+    """The mean of two signs, from the probabilities after and before adaptation: confidence, and classes kept."""
+    return float(after.amax(1).mean() + (after.argmax(1) == before.argmax(1)).float().mean()) / 2
+
+
+def verdict_on(after: Tensor, before: Tensor) -> Verdict:
+    if len(after) < _FEWEST_VIDEOS:
+        return "unknown"
+    value = soundness(after, before)
+    return "good" if value >= GOOD_FROM else "poor" if value < POOR_BELOW else "unknown"
 
 
 class Outlook(BaseModel, frozen=True):
@@ -15,10 +38,13 @@ class Outlook(BaseModel, frozen=True):
     changed: int | None
     """Videos whose class adaptation changed. None if it happened in training, which leaves no unadapted model."""
     unfamiliar: int | None
+    verdict: Verdict = "unknown"
 
     @classmethod
-    def of(cls, after: Tensor, before: Tensor | None, unfamiliarity: list[float | None], classes: list[str]) -> Self:
-        """From the probabilities after and before adaptation."""
+    def of(
+        cls, after: Tensor, before: Tensor | None, unfamiliarity: list[float | None], classes: list[str], judges: bool
+    ) -> Self:
+        """From the probabilities after and before adaptation. It `judges` only where its signs were measured."""
         predicted, scores = after.argmax(1), [score for score in unfamiliarity if score is not None]
         counts = predicted.bincount(minlength=len(classes)).tolist()
         return cls(
@@ -26,6 +52,7 @@ class Outlook(BaseModel, frozen=True):
             predicted_mix={name: 100 * count / len(after) for name, count in zip(classes, counts, strict=True)},
             changed=None if before is None else int((before.argmax(1) != predicted).sum()),
             unfamiliar=sum(score > UNFAMILIAR for score in scores) if scores else None,
+            verdict=verdict_on(after, before) if judges and before is not None else "unknown",
         )
 
     def describe(self) -> str:
@@ -35,5 +62,6 @@ class Outlook(BaseModel, frozen=True):
         if self.changed is not None:
             facts.append(f"Adaptation changed the class of {self.changed}.")
         if self.unfamiliar is not None:
-            facts.append(f"{self.unfamiliar} look unfamiliar, as one in twenty of the source's own would.")
-        return " ".join(facts)
+            share = self.unfamiliar / self.videos
+            facts.append(f"{self.unfamiliar} ({share:.0%}) look unlike the source; 5% of the source's own would.")
+        return f"{' '.join(facts)}\n{_ADVICE[self.verdict]}"

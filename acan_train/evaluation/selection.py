@@ -64,5 +64,5 @@ def collapse_warning(probabilities: Tensor) -> str | None:
         return None
     return (
         f"The target's predictions have collapsed onto about {in_use:.1f} of {classes} classes, and {shares.max():.0%} "
-        "are one class. Unless the target really is that uneven, do not trust this model."
+        "are one class. Unless the target really is that uneven, training has failed."
     )

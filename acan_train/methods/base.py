@@ -1,7 +1,7 @@
 """What a method gives the training loop, and what it gets from it."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -51,7 +51,7 @@ class Tables(NamedTuple):
 
 
 LABEL_WEIGHT = 3
-"""A labelled target clip counts as this many of the source's."""
+"""In a method that takes steps, a labelled target clip counts as this many of the source's."""
 
 
 @dataclass(frozen=True)
@@ -131,6 +131,9 @@ class Method(nn.Module):
     def without_adaptation(self) -> "Method | None":
         """After `fit`: the method as the source alone would have made it, if it can tell."""
         return None
+
+    def make_room_for(self, tensors: Mapping[str, Tensor]) -> None:
+        """Called before stored tensors are loaded. The place to resize a buffer whose shape depends on the data."""
 
     def predict(self, clips: Tensor) -> Tensor:
         """(B, classes) logits."""

@@ -1,6 +1,7 @@
-"""The default: ridge regression on frozen features, corrected for the target's offset and its mix of classes."""
+"""The default: ridge regression on the source's frozen features, then self-training on the target's."""
 
 import copy
+from collections.abc import Mapping
 from typing import Self
 
 import torch
@@ -9,9 +10,10 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy, one_hot
 
 from acan_train.encoders import Encoder
-from acan_train.methods.base import LABEL_WEIGHT, Method, Table, Tables
-from acan_train.methods.shift import Separation, correct_for_shift
+from acan_train.methods.base import Method, Table, Tables
 from acan_train.plugins.options import Options
+from acan_train.steps.adaptation import Labelled, adapted
+from acan_train.steps.linear import Separation, leverage, ridge_solver
 
 _BACKFITS = 10
 
@@ -20,27 +22,35 @@ class RidgeConfig(Options):
     penalties: tuple[PositiveFloat, ...] = Field(default=(0.7, 3, 12), min_length=1)
     """On the weights, for rows of mean length 1. The source's leave-one-out loss chooses among them."""
     adapt: bool = True
-    """If not, the target has no say."""
+    """If not, the target's unlabelled clips have no say."""
 
 
 class Ridge(Method):
     Config = RidgeConfig
     config: RidgeConfig
+    revision = 2
     aligns_features = False
+    # The model keeps no source clip, only these statistics.
     centre: Tensor
     scale: Tensor
-    weights: Tensor
+    source_weights: Tensor
     separation: Tensor
-    """These four are all that it keeps of the source."""
+    # Every adaptation starts again from those and from all labels so far, so repeating one changes nothing.
+    labelled_rows: Tensor
+    labelled_labels: Tensor
+    # The head that predicts.
+    weights: Tensor
     bias: Tensor
     slope: Tensor
 
     def __init__(self, encoder: Encoder, num_classes: int, config: RidgeConfig) -> None:
         super().__init__(encoder, num_classes, config)
         width = encoder.spec.pooled_width
-        shapes = {"centre": (width,), "scale": (width,), "weights": (width, num_classes), "bias": (num_classes,)}
-        for name, shape in (shapes | {"separation": (len(Separation._fields),), "slope": ()}).items():
+        shapes = {"centre": (width,), "scale": (width,), "separation": (len(Separation._fields),), "slope": ()}
+        shapes |= dict.fromkeys(("source_weights", "weights"), (width, num_classes))
+        for name, shape in (shapes | {"bias": (num_classes,), "labelled_rows": (0, width)}).items():
             self.register_buffer(name, torch.zeros(shape))
+        self.register_buffer("labelled_labels", torch.zeros(0, dtype=torch.long))
 
     def fit(self, tables: Tables) -> None:
         rows, labels, counts = _pooled(tables.sources, self.num_classes)
@@ -48,47 +58,40 @@ class Ridge(Method):
         spread = (counts @ (rows - self.centre).square() / counts.sum()).sqrt()
         self.scale = self.encoder.emphasis().to(rows.device) / spread.clamp(min=1e-6)
         self.scale *= (spread > 1e-6) / len(spread) ** 0.5
-        sources = len(rows)
-        if known := tables.labelled:
-            rows, labels = torch.cat([rows, known.rows.mean(1)]), torch.cat([labels, known.labels])
-            counts = torch.cat([counts, counts.new_full(known.labels.shape, LABEL_WEIGHT)])
-        fits = []
+
+        fits, targets = [], one_hot(labels, self.num_classes) - 1 / self.num_classes
         for penalty in self.config.penalties:
-            weights, held_out = _ridge(self._standard(rows), self._goals(labels), counts, penalty)
-            fits.append((*_separation(held_out[:sources], labels[:sources], counts[:sources]), weights))
-        _, separation, self.weights = min(fits, key=lambda fit: fit[0])
+            weights, held_out = _ridge(self._standard(rows), targets, counts, penalty)
+            fits.append((*_separation(held_out, labels, counts), weights))
+        _, separation, self.source_weights = min(fits, key=lambda fit: fit[0])
         self.separation = torch.stack(separation)
-        self._adapt(tables)
+        self.refit(tables)
 
     def refit(self, tables: Tables) -> None:
-        if known := tables.labelled:  # The source's weights are the prior, and the labels mend what they get wrong.
-            rows = self._standard(known.rows.mean(1))
-            errors, counts = self._goals(known.labels) - rows @ self.weights, rows.new_full((len(rows),), LABEL_WEIGHT)
-            self.weights = self.weights + _ridge(rows, errors, counts, min(self.config.penalties))[0]
-        self._adapt(tables)
+        labelled = Labelled(self.labelled_rows, self.labelled_labels)
+        if tables.labelled:
+            labelled = labelled.updated(Labelled(self._standard(tables.labelled.rows.mean(1)), tables.labelled.labels))
+        self.labelled_rows, self.labelled_labels = labelled
+        target, source = self._standard(tables.target.mean(1)), Separation(*self.separation)
+        self.weights, self.bias = adapted(self.source_weights, source, target, labelled, tables.mix, self.config.adapt)
+        self.slope = torch.ones_like(self.slope)
 
     def without_adaptation(self) -> Self:
         plain = copy.deepcopy(self)
-        plain.bias, plain.slope = torch.zeros_like(self.bias), Separation(*self.separation).slope.clone()
+        plain.weights, plain.bias = self.source_weights, torch.zeros_like(self.bias)
+        plain.slope = Separation(*self.separation).slope.clone()
         return plain
 
     def predict(self, clips: Tensor) -> Tensor:
-        return self.slope * self._scores(self.encoder(clips).pooled) + self.bias
-
-    def _adapt(self, tables: Tables) -> None:
-        source = Separation(*self.separation)
-        self.slope, self.bias = source.slope.clone(), torch.zeros_like(self.bias)
-        if self.config.adapt:
-            self.slope, self.bias = correct_for_shift(self._scores(tables.target.mean(1)), source, tables.mix)
+        return self.slope * (self._standard(self.encoder(clips).pooled) @ self.weights) + self.bias
 
     def _standard(self, rows: Tensor) -> Tensor:
         return (rows - self.centre) * self.scale
 
-    def _scores(self, rows: Tensor) -> Tensor:
-        return self._standard(rows) @ self.weights
-
-    def _goals(self, labels: Tensor) -> Tensor:
-        return one_hot(labels, self.num_classes) - 1 / self.num_classes
+    def make_room_for(self, tensors: Mapping[str, Tensor]) -> None:
+        count = len(tensors.get("labelled_labels", ()))
+        self.labelled_rows = self.labelled_rows.new_zeros(count, len(self.centre))
+        self.labelled_labels = self.labelled_labels.new_zeros(count)
 
 
 def _pooled(sources: list[Table], classes: int) -> tuple[Tensor, Tensor, Tensor]:
@@ -108,17 +111,11 @@ def _group_means(rows: Tensor, members: Tensor) -> Tensor:
     return members @ (members.T @ rows / members.sum(0).clamp(min=1)[:, None])
 
 
-def _ridge(rows: Tensor, goals: Tensor, counts: Tensor, penalty: float) -> tuple[Tensor, Tensor]:
+def _ridge(rows: Tensor, targets: Tensor, counts: Tensor, penalty: float) -> tuple[Tensor, Tensor]:
     """The weights, and the scores that each row would get had it been left out."""
-    weighted = rows * counts[:, None]
-    if len(rows) < rows.shape[1]:
-        solved = torch.linalg.solve(weighted @ rows.T + penalty * torch.eye(len(rows), device=rows.device), weighted).T
-    else:
-        solved = torch.linalg.solve(
-            rows.T @ weighted + penalty * torch.eye(rows.shape[1], device=rows.device), weighted.T
-        )
-    weights, own_say = solved @ goals, (rows * solved.T).sum(1, keepdim=True)
-    return weights, (rows @ weights - own_say * goals) / (1 - own_say)
+    solver = ridge_solver(rows, penalty, counts)
+    weights, own = solver @ targets, leverage(rows, solver)
+    return weights, (rows @ weights - own * targets) / (1 - own)
 
 
 def _separation(scores: Tensor, labels: Tensor, counts: Tensor) -> tuple[float, Separation]:

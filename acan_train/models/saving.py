@@ -14,6 +14,7 @@ from acan_train.encoders.weights import WithoutInitialising, load_strictly, read
 from acan_train.features.store import short_digest
 from acan_train.models.config import FORMAT_VERSION, read_config
 from acan_train.models.folder import CARD, CONFIG, FROZEN, WEIGHTS, locate_model
+from acan_train.models.migrations import upgraded_tensors
 from acan_train.models.model import Model, build_model
 
 
@@ -56,10 +57,10 @@ def load_model(model: str | Path, device: str | torch.device = "cpu") -> Model:
     config, tensors = read_config(folder / CONFIG), read_tensors(folder / WEIGHTS)
     if (folder / FROZEN).exists():
         tensors = read_tensors(folder / FROZEN) | tensors
-    if config.format_version == 1:  # It had one backbone, without a number.
-        tensors = {re.sub(r"^frozen\.", "frozen.0.", key): value for key, value in tensors.items()}
+    tensors = upgraded_tensors(tensors, config)
     with WithoutInitialising():
         loaded = build_model(config.model_copy(update={"format_version": FORMAT_VERSION}), device=device)
     loaded.method.drop_training_parts()
+    loaded.method.make_room_for({key.removeprefix("method."): value for key, value in tensors.items()})
     load_strictly(loaded, tensors, str(folder / WEIGHTS))
     return loaded

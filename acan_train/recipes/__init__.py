@@ -6,11 +6,11 @@ from typing import Any
 
 from acan_data.errors import AcanError, unknown
 from acan_train import methods
-from acan_train.recipes.completion import check, complete
+from acan_train.recipes.completion import check, check_tap, complete
 from acan_train.recipes.parsing import merge, parse_assignments, parse_yaml
 from acan_train.recipes.recipe import Recipe
 
-__all__ = ["check", "combine", "complete", "load", "names", "parse_assignments", "starting_point"]
+__all__ = ["check", "check_tap", "combine", "complete", "load", "names", "parse_assignments", "starting_point"]
 
 _SHIPPED = Path(__file__).parent
 _STARTING_POINTS = {"vjepa2-ssv2": "default", "xclip": "default", "vjepa2": "vjepa2"}

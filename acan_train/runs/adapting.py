@@ -65,7 +65,8 @@ def with_familiarity(model: Model, on_sources: list[Model], reading: Reading) ->
 def unadapted(trained: Model, saved: Model | None, reading: Reading) -> Model | None:
     """The model as it would be without the target. None if the target took part in training."""
     if saved is not None:
-        return saved
+        method = saved.method.without_adaptation()
+        return saved if method is None else Model(saved.config, method, saved.frozen)
     source = teachers(reading.task, reading.recipe)[0]
     if trained.method.fits_tables():
         method = trained.method.without_adaptation()

@@ -52,7 +52,7 @@ class Metrics(BaseModel, frozen=True):
             result = self.scores.describe(self.partial)
         warnings = (f" Warning: {warning}" for warning in (self.collapse_warning, self.mixed_code_warning) if warning)
         outlook = f" {self.outlook.describe()}" if self.outlook else ""
-        return f"{self._heading()}: {result}.{outlook}{''.join(warnings)}"
+        return f"{self._heading()}: {result}.{''.join(warnings)}{outlook}"
 
     def _heading(self) -> str:
         remarks = ["our reading of it"] if methods.is_our_reading(self.method) else []

@@ -52,9 +52,8 @@ def upgraded_recipe(stored: dict[str, Any]) -> dict[str, Any]:
 
 def former_defaults(recipe: dict[str, Any], format_version: int) -> dict[str, Any]:
     """What a cut run keeps from its own recipe, so that the command that began it also finishes it."""
-    if format_version == 2:  # Only the default's encoder has changed since.
-        is_default = recipe["encoder"] == "vjepa2" and recipe["beside"]
-        return {key: recipe[key] for key in ("encoder", "beside") if is_default}
+    if format_version == 2:  # Only V-JEPA 2's defaults have changed since.
+        return {key: recipe[key] for key in ("encoder", "encoder_options", "beside") if recipe["encoder"] == "vjepa2"}
     kept: dict[str, Any] = {}
     for key in _CHANGED_DEFAULTS + (_FROZEN_DEFAULTS if recipe["encode_once"] else ()):
         with suppress(KeyError):

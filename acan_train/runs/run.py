@@ -50,6 +50,8 @@ def run(recipe: Recipe, task: Task, out: Path, runtime: Runtime) -> Metrics:
     folder, recipe = RunFolder(out), recipes.complete(recipe)
     folder.check_is_ours()
     recipes.check(recipe)
+    if not (task.saved or folder.has_work):  # Stored work keeps its features.
+        recipes.check_tap(recipe)
     if task.labelled and task.sources and methods.registry.load(recipe.method).uses_target_labels:
         raise AcanError(f"{recipe.method} trains on all the dataset's target labels, so it takes no --labels.")
     evidence = task.evidence(recipe)

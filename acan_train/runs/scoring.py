@@ -9,6 +9,7 @@ from torch import Tensor
 
 from acan_data.store.dataset import Split
 from acan_data.store.manifest import UNLABELLED
+from acan_train import recipes
 from acan_train.evaluation.outlook import Outlook
 from acan_train.evaluation.predictions import predict_split
 from acan_train.evaluation.scores import Scores, score
@@ -59,7 +60,8 @@ def judge(model: Model, unadapted: Model | None, reading: Reading, scored: Split
     if scored:
         return Result(split, probabilities, unfamiliarity, score(probabilities, scored), None)
     before = unadapted and predict_split(unadapted, reading.reader.scoring(split, unadapted.config.levelling))
-    outlook = Outlook.of(probabilities, before.probabilities if before else None, unfamiliarity, model.config.classes)
+    earlier, judges = before.probabilities if before else None, _has_measured_signs(model, reading.recipe)
+    outlook = Outlook.of(probabilities, earlier, unfamiliarity, model.config.classes, judges)
     return Result(split, probabilities, unfamiliarity, None, outlook)
 
 
@@ -72,6 +74,7 @@ def measure(
 ) -> Metrics:
     recipe, task, config = reading.recipe, reading.task, model.config
     source_free = "refitting" if model.method.fits_tables() else recipe.source_free
+    may_collapse = not (model.method.fits_tables() or isinstance(recipe.target_mix, dict))
     return Metrics(
         scores=result.scores,
         outlook=result.outlook,
@@ -83,7 +86,7 @@ def measure(
         selected_step=choose(opinions, recipe.selection),
         snapshots=[{"step": step, **values} for step, values in opinions.items() if values],
         points_lost_to_oracle=points_lost(opinions) if recipe.compare_selection else None,
-        collapse_warning=None if isinstance(recipe.target_mix, dict) else collapse_warning(result.probabilities),
+        collapse_warning=collapse_warning(result.probabilities) if may_collapse else None,
         mixed_code_warning=mixed_code_warning,
         uses_target_labels=model.method.uses_target_labels or bool(config.labelled_clips),
         labels_used=len(config.labelled_clips),
@@ -106,6 +109,14 @@ def save(
     folder.outputs.write(folder.predictions, table)
     save_model(model, model_card(model, recipe, metrics), folder.model, folder.outputs, shared)
     folder.finish(metrics)
+
+
+def _has_measured_signs(model: Model, recipe: Recipe) -> bool:
+    """The signs were measured on the default alone. Labels or a given mix change classes for good reasons."""
+    config, default = model.config, recipes.load("default")
+    same_network = [each.encoder for each in config.backbones] == [each.encoder for each in default.backbones]
+    is_default = same_network and config.method == default.method and config.method_options["adapt"]
+    return is_default and not config.labelled_clips and recipe.target_mix == "unknown"
 
 
 def _labels_unused(task: Task, recipe: Recipe) -> int:

@@ -18,6 +18,8 @@ def notes(plan: Plan, columns: Sequence[Sequence[Cell]]) -> list[str]:
         "A gain is paired by seed and by video. Its 95% interval allows for other videos and, given two seeds or "
         "more, for other seeds.",
         "Target-only trains on the target's labels. An empty cell was not run, or is not defined.",
+        "Told is what a row knew or assumed about the target, beyond its unlabelled clips. Rows that were told "
+        "different things do not compare methods alone.",
         *_about_baselines(plan),
         *_about_recipes(plan),
         *(line for direction in plan.directions for line in _about_data(direction)),

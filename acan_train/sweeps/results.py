@@ -1,5 +1,7 @@
 """A sweep's scores, gathered into cells."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean, stdev
@@ -10,17 +12,18 @@ from acan_train.evaluation.paired import paired_interval
 from acan_train.evaluation.table import read_hits
 from acan_train.sweeps import paper
 from acan_train.sweeps.plan import Direction, Job, Plan
-from acan_train.sweeps.rows import closest
+from acan_train.sweeps.rows import closest, told
 
 
 @dataclass(frozen=True)
 class Scored:
     """One finished run."""
 
+    seed: int
     top1: float
     videos: int
     split: str
-    hits: list[bool] | None
+    hits: Sequence[float] | None
     """Runs of format 1 kept no predictions."""
     collapsed: bool
 
@@ -40,7 +43,9 @@ class Cell:
     """Anything that was not run, or cannot be worked out, is None."""
 
     row: str
-    direction: Direction
+    direction: Direction | None
+    """None for all directions together."""
+    told: str
     runs: list[Scored]
     outdated: int
     """Finished runs that are left out, because their settings, weights or plugins are not today's."""
@@ -68,8 +73,33 @@ class Cell:
 
 def cells(plan: Plan, direction: Direction, out: Path) -> list[Cell]:
     jobs = {row: plan.jobs_of(row, direction, out) for row in plan.recipes}
-    runs = {row: _scored(jobs[row]) for row in jobs}
+    outdated = {row: sum(job.folder.finished and job.clashes for job in jobs[row]) for row in jobs}
     published = {} if direction.partial else paper.figures(direction.kind, direction.source, direction.target)
+    return _cells(plan, direction, {row: _scored(jobs[row]) for row in jobs}, outdated, published)
+
+
+def overall(plan: Plan, columns: Sequence[Sequence[Cell]]) -> list[Cell]:
+    """Over the seeds that a row has finished in every direction."""
+    runs = {}
+    for row, own in zip(plan.recipes, zip(*columns, strict=True), strict=True):
+        by_seed = [{run.seed: run for run in cell.runs if run.hits is not None} for cell in own]
+        seeds = [seed for seed in plan.seeds if all(seed in each for each in by_seed)]
+        runs[row] = {seed: _joined(plan.directions, [each[seed] for each in by_seed]) for seed in seeds}
+    return _cells(plan, None, runs, {}, {})
+
+
+def _joined(directions: list[Direction], runs: list[Scored]) -> Scored:
+    """Each target video counts once, with its mean over the sources that were adapted to it."""
+    by_target = defaultdict(list)
+    for direction, run in zip(directions, runs, strict=True):
+        by_target[direction.checksum, direction.target].append(run.hits or ())
+    hits = np.concatenate([np.mean(each, axis=0) for each in by_target.values()]).tolist()
+    return Scored(runs[0].seed, 100 * fmean(hits), len(hits), runs[0].split, hits, any(run.collapsed for run in runs))
+
+
+def _cells(
+    plan: Plan, direction: Direction | None, runs: dict[str, Runs], outdated: dict[str, int], published: dict[str, str]
+) -> list[Cell]:
     upper_bounds = [row for row, recipe in plan.recipes.items() if recipe.method == "target-only"]
     table = []
     for row, recipe in plan.recipes.items():
@@ -79,14 +109,15 @@ def cells(plan: Plan, direction: Direction, out: Path) -> list[Cell]:
         # A share of a gap that may be nothing would be noise, and could be any number.
         closed = 100 * gain.points / gap.points if gain and gap and gap.interval and gap.interval[0] > 0 else None
         name = f"{row} (oracle)" if recipe.selection == "oracle" else row
-        outdated = sum(job.folder.finished and job.clashes for job in jobs[row])
-        table.append(Cell(name, direction, [*runs[row].values()], outdated, baseline, gain, closed, published.get(row)))
+        figures = [*runs[row].values()], outdated.get(row, 0), baseline, gain, closed, published.get(row)
+        table.append(Cell(name, direction, told(recipe), *figures))
     return table
 
 
 def _scored(jobs: list[Job]) -> Runs:
     return {
         job.settings.recipe.seed: Scored(
+            job.settings.recipe.seed,
             metrics.scores.top1,
             metrics.scores.videos,
             metrics.scores.split,

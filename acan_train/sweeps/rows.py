@@ -9,7 +9,7 @@ import yaml
 
 from acan_data.errors import AcanError, unknown
 from acan_data.system.text import without_folders
-from acan_train import recipes
+from acan_train import methods, recipes
 from acan_train.recipes.parsing import nested, parse_variation
 from acan_train.recipes.recipe import Recipe
 from acan_train.runs.settings import differences
@@ -67,6 +67,19 @@ def other_differences(first: Recipe, second: Recipe) -> list[str]:
         return recipe.model_dump(exclude={"method", "method_options", "seed"}) | dropout
 
     return [key for key, *_ in differences(training(first), training(second))]
+
+
+def told(recipe: Recipe) -> str:
+    """What a row knows or assumes about the target, beyond its unlabelled clips."""
+    method = methods.registry.load(recipe.method)
+    uses_the_mix = recipe.target_mix != "unknown" and (recipe.estimates_statistics or method.fits_tables())
+    facts = {
+        "training labels": method.uses_target_labels,
+        "scored labels": recipe.selection == "oracle",
+        "class shares": isinstance(recipe.target_mix, dict),
+        "even classes": method.assumes_even_target or (uses_the_mix and recipe.target_mix == "even"),
+    }
+    return ", ".join(fact for fact in facts if facts[fact]) or "nothing"
 
 
 def shown(key: str, value: Any) -> str:

@@ -7,7 +7,7 @@ from acan_data.system.ownership import Outputs
 from acan_data.system.text import latex, spreadsheet_csv
 from acan_train.sweeps.notes import notes
 from acan_train.sweeps.plan import Plan
-from acan_train.sweeps.results import Cell, cells
+from acan_train.sweeps.results import Cell, cells, overall
 
 Grid = list[list[str]]
 
@@ -15,7 +15,7 @@ Grid = list[list[str]]
 def write_tables(plan: Plan, out: Path) -> str:
     """Returns the Markdown."""
     results = [cells(plan, direction, out) for direction in plan.directions]
-    grids = list(map(grid, results))
+    grids = list(map(grid, [*results, overall(plan, results)] if len(results) > 1 else results))
     remarks = notes(plan, results)
     markdown = "\n".join(map(_markdown, grids)) + "\n" + "".join(f"- {escape(line)}\n" for line in remarks)
     tex = "".join(map(_latex, grids)) + "\n\n".join(map(latex, remarks)) + "\n"
@@ -27,15 +27,15 @@ def write_tables(plan: Plan, out: Path) -> str:
 
 def grid(column: list[Cell]) -> Grid:
     """A header and a row for each recipe, as text."""
-    header = [str(column[0].direction), "Top-1", "Runs", "Videos", "Gain", "95% interval", "Against", "Gap closed"]
-    rows = [[*header, "Paper"]]
+    header = ["Top-1", "Runs", "Videos", "Gain", "95% interval", "Against", "Gap closed", "Told", "Paper"]
+    rows = [[str(column[0].direction or "All directions"), *header]]
     for cell in column:
         score = _shown(cell.mean, "{:.1f}") + _shown(cell.std, " ± {:.1f}")
         runs = f"{len(cell.runs) or ''}" + _shown(cell.collapsed or None, " ({} collapsed)")
         points, low, high = _gain(cell)
         gain = _shown(points, "{:+.1f}"), _shown(low, "{:+.1f}") + _shown(high, " to {:+.1f}"), cell.baseline or ""
         closed = _shown(cell.gap_closed, "{:.0f}%")
-        rows.append([cell.row, score, runs, _shown(cell.videos, "{}"), *gain, closed, cell.paper or ""])
+        rows.append([cell.row, score, runs, _shown(cell.videos, "{}"), *gain, closed, cell.told, cell.paper or ""])
     return rows if any(cell.paper for cell in column) else [row[:-1] for row in rows]
 
 
@@ -67,6 +67,7 @@ def _csv(every_cell: list[Cell]) -> str:
 
 def _record(cell: Cell) -> dict[str, object]:
     gain, low, high = _gain(cell)
+    assert cell.direction is not None
     return {
         "recipe": cell.row,
         "source": cell.direction.source,
@@ -84,4 +85,5 @@ def _record(cell: Cell) -> dict[str, object]:
         "gain_low": low,
         "gain_high": high,
         "collapsed": cell.collapsed if cell.runs else None,
+        "told": cell.told,
     }

@@ -14,10 +14,12 @@ from torch.nn.functional import one_hot
 from acan_data import AcanError
 from acan_train import load_model, losses, methods
 from acan_train.encoders import Encoder, Features, Spec
+from acan_train.evaluation.outlook import verdict_on
 from acan_train.methods import Table, Tables
 from acan_train.methods.ridge import _ridge
 from acan_train.models.familiarity import UNFAMILIAR, Familiarity
 from acan_train.recipes.mix import parse_mix, shares_of
+from acan_train.steps.confidence import confidence_factor
 
 CLASSES, WIDTH = 4, 48
 MEANS = 2.5 * torch.eye(CLASSES, WIDTH)
@@ -45,6 +47,11 @@ def fitted(target, sources=None, **more):
 
 def top1(method, target):
     return 100 * (method.predict(target.rows[:, 0]).argmax(1) == target.labels).float().mean().item()
+
+
+def recalls(method, target):
+    is_right = (method.predict(target.rows[:, 0]).argmax(1) == target.labels).float()
+    return 100 * torch.stack([is_right[target.labels == label].mean() for label in range(CLASSES)])
 
 
 @pytest.fixture(autouse=True)
@@ -91,6 +98,62 @@ def test_labels_teach_what_only_the_target_shows():
     assert top1(method, target) > top1(without, target) + 30
     without.refit(Tables([], target.rows, known))
     assert top1(without, target) > 70
+
+
+def test_adapting_twice_changes_nothing_and_labels_outlast_saving():
+    target = table([30] * CLASSES, OFFSET)
+    method = fitted(target, labelled=Table(target.rows[::10], target.labels[::10]))
+    loaded = methods.create("ridge", Identity(None), CLASSES)
+    loaded.make_room_for(method.state_dict())
+    loaded.load_state_dict(method.state_dict())
+    for labelled in (None, Table(target.rows[::10], target.labels[::10]), None):
+        loaded.refit(Tables([], target.rows, labelled))
+        torch.testing.assert_close(loaded.state_dict(), method.state_dict())
+    loaded.refit(Tables([], target.rows, Table(target.rows[:1], torch.tensor([3]))))
+    assert sorted(loaded.labelled_labels.tolist()) == sorted([3, *target.labels[10::10].tolist()])
+
+
+@pytest.mark.parametrize("chosen", [range(3), range(0, 100, 5), range(100, 400, 15)], ids=["3 of one", "20", "omitted"])
+def test_labels_of_some_classes_cost_no_class_its_clips(chosen):
+    target, sources = table([100] * CLASSES, OFFSET), [table([100] * CLASSES)]
+    labelled = Table(target.rows[list(chosen)], target.labels[list(chosen)])
+    before, after = (recalls(fitted(target, sources, labelled=given), target) for given in (None, labelled))
+    assert (after > before - 10).all()
+    assert after.mean() > before.mean() - 2
+
+
+def test_self_training_finds_what_only_the_targets_clusters_show():
+    """The source's direction is weak in the target, which has a strong one of its own."""
+    target = table([50] * CLASSES, means=0.5 * MEANS + 1.5 * MEANS.roll(10, 1))
+    method = fitted(target)
+    new = table([200] * CLASSES, means=0.5 * MEANS + 1.5 * MEANS.roll(10, 1))
+    assert top1(method, new) > top1(method.without_adaptation(), new) + 15
+
+
+def test_no_matrix_grows_with_the_square_of_the_clips():
+    target = table([25_000] * CLASSES, OFFSET)  # One of 100,000 x 100,000 would take 40 GB.
+    assert top1(fitted(target), target) > 80
+
+
+@pytest.mark.parametrize("counts", [[1], [2], [1, 1, 1, 1]])
+def test_a_tiny_target_keeps_nearly_the_sources_answers(counts):
+    method, new = fitted(table(counts)), table([100] * CLASSES)
+    assert top1(method, new) == pytest.approx(top1(method.without_adaptation(), new), abs=2)
+
+
+def test_confidence_falls_when_the_parts_of_the_features_disagree():
+    weights, signal = torch.randn(1024, CLASSES).repeat(4, 1), torch.randn(200, 1024)
+    agreeing, unrelated = (
+        confidence_factor(weights, rows, torch.tensor(1.0)) for rows in (signal.repeat(1, 4), torch.randn(200, 4096))
+    )
+    assert unrelated < 0.25 < 1 < agreeing
+
+
+def test_a_verdict_needs_both_confidence_and_agreement_and_enough_clips():
+    sure = 0.9 * torch.eye(CLASSES).repeat(10, 1) + 0.025
+    assert verdict_on(sure, sure) == "good"
+    assert verdict_on(sure, sure.roll(1, 1)) == verdict_on(unsure := sure.lerp(sure.mean(0), 0.7), unsure) == "poor"
+    assert verdict_on(sure[:5], sure[:5]) == "unknown"
 
 
 def test_a_sources_own_offset_is_not_taken_for_its_commonest_class():
@@ -162,7 +225,8 @@ def test_a_run_without_labels_says_what_can_be_known_and_adapts_again(toy_videos
         list(csv.DictReader((run / "predictions.csv").read_text().splitlines())) for run in (tmp_path / "run", plain)
     )
     changed = sum(new["class"] != old["class"] for new, old in zip(after, before, strict=True))
-    assert f"changed the class of {changed}. {sum(float(row['unfamiliarity']) > 1 for row in after)} look" in printed
+    assert f"changed the class of {changed}. {sum(float(row['unfamiliarity']) > 1 for row in after)} (" in printed
+    assert "acan cannot tell how well this model works" in printed
     assert f"rise {100 * sum(row['class'] == 'rise' for row in after) / 24:.0f}%" in printed
 
     mix = "--target-mix", "rise=1,fall=0,grow=0,shrink=0"

@@ -107,3 +107,16 @@ def test_an_empty_recipe_is_named(tmp_path, text):
     (tmp_path / "mine.yaml").write_text(text)
     with pytest.raises(AcanError, match="is empty"):
         recipes.load(str(tmp_path / "mine.yaml"))
+
+
+@pytest.mark.parametrize("encoder", ["vjepa2", "vjepa2-ssv2"])
+def test_a_method_that_reads_vjepas_tap_gets_every_patch_encoded(encoder):
+    def completed(method, **options):
+        return recipes.complete(
+            recipes.load("adapter", {"encoder": encoder, "method": method, "encoder_options": options})
+        )
+
+    assert (completed("acan").encoder_options["keep"], completed("dann").encoder_options["keep"]) == (1, 1 / 3)
+    recipes.check_tap(completed("acan"))
+    with pytest.raises(AcanError, match="reads every position"):
+        recipes.check_tap(completed("acan", keep=0.5))

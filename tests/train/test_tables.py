@@ -9,7 +9,7 @@ from acan_train.evaluation.scores import Scores
 from acan_train.runs.metrics import Metrics
 from acan_train.sweeps.paper import TABLES
 from acan_train.sweeps.plan import Direction, Plan
-from acan_train.sweeps.rows import choose_baselines, load_rows
+from acan_train.sweeps.rows import choose_baselines, load_rows, told
 from acan_train.sweeps.tables import write_tables
 
 CUSTOM = Direction(source="day", target="night", data="", kind="custom", checksum="", partial=[])
@@ -40,7 +40,9 @@ def test_a_table_works_out_gain_and_gap_and_quotes_the_paper_only_for_the_full_b
     direction = Direction(source="hmdb", target="arid", data="", kind="hmdb-arid", checksum="", partial=partial)
     scores = {"paper/source-only": [40, 40], "paper/acan": [50, 50, 62], "paper/target-only": [80]}
     markdown = table_of(load_rows(TABLES["VII"].recipes, {}, {}), scores, tmp_path, direction)
-    paired_on_two_seeds = "| paper/acan | 54.0 ± 6.9 | 3 | 100 | +10.0 | +4.0 to +16.0 | paper/source-only | 25% |"
+    paired_on_two_seeds = (
+        "| paper/acan | 54.0 ± 6.9 | 3 | 100 | +10.0 | +4.0 to +16.0 | paper/source-only | 25% | nothing |"
+    )
     assert paired_on_two_seeds + ("\n" if partial else " 58.0 |\n") in markdown
     assert "| paper/acan-l2-norm |  |  |  |  |" in markdown
     assert ("3 clips are missing" in markdown) == bool(partial)
@@ -57,6 +59,24 @@ def test_a_gain_is_taken_against_the_named_row_or_else_the_most_alike_control(tm
     markdown = table_of(rows, scores, tmp_path, baseline=weak)
     assert "| +35.0 |" in markdown
     assert f"{acan} differs from {weak} in these settings, which are not the method's: max_steps." in markdown
+
+
+def test_a_table_says_what_each_row_was_told():
+    rows = load_rows(["demo"], {}, {}, ["target_mix=unknown,even", "method=acan,infomax,target-only"])
+    assert list(map(told, rows.values())) == [
+        *("nothing", "even classes", "training labels"),
+        *("even classes", "even classes", "training labels, even classes"),
+    ]
+
+
+def test_all_directions_together_count_each_target_video_once(tmp_path):
+    rows = load_rows(["demo"], {}, {}, ["method=source-only,acan"])
+    scores = {("a", "x"): (40, 50), ("b", "x"): (60, 80), ("a", "y"): (20, 21)}
+    directions = [Direction(source=s, target=t, data="", kind="", checksum="", partial=[]) for s, t in scores]
+    for direction, own in zip(directions, scores.values(), strict=True):
+        table_of(rows, {row: [score] for row, score in zip(rows, own, strict=True)}, tmp_path, direction)
+    plan = Plan(name="all", recipes=rows, baselines=choose_baselines(rows, None), directions=directions, seeds=[0])
+    assert "| demo method=acan | 43.0 | 1 | 200 | +8.0 |" in write_tables(plan, tmp_path).partition("All directions")[2]
 
 
 def test_each_of_table_threes_rows_has_the_baseline_of_its_own_encoder():
