@@ -28,7 +28,7 @@ from acan_train.runtime.hardware import process_state
 from acan_train.sweeps.notes import notes
 from acan_train.sweeps.plan import SUFFIX, Direction, Plan, read_plan
 from acan_train.sweeps.results import cells
-from acan_train.sweeps.tables import grid
+from acan_train.sweeps.tables import grids
 
 _CLIPS_WITH_MAPS = 4
 _RUN_FIGURES = ("losses", "classes", "confusion", "tsne", "activations", "correlation")
@@ -76,14 +76,14 @@ def _table(plan: Plan, folder: Path) -> dict[str, Any]:
     images = [
         _image(
             folder,
-            _comparison_name(plan, column[0].direction),
-            f"{column[0].direction}: each seed's score, and each gain with its paired 95% interval",
+            _comparison_name(plan, direction),
+            f"{direction}: each seed's score, and each gain with its paired 95% interval",
             figures.comparison(column),
         )
-        for column in columns
+        for direction, column in zip(plan.directions, columns, strict=True)
         if any(cell.runs for cell in column)
     ]
-    return {"name": plan.name, "grids": list(map(grid, columns)), "notes": notes(plan, columns), "images": images}
+    return {"name": plan.name, "grids": grids(plan, columns), "notes": notes(plan, columns), "images": images}
 
 
 def _section(run: RunFolder, name: str, options: ReportOptions) -> dict[str, Any]:

@@ -18,6 +18,9 @@ def corrected(head: Head, rows: Tensor, labels: Tensor, target: Tensor, gap: Ten
     is_present, centre = members.any(0).float(), target.mean(0)
     counts = len(labels) / is_present.sum() / members.sum(0)[labels]
     errors = gap * (members - 1 / len(head.bias)) - head(rows)
+    # A class without a label is only ever pushed down, so half of what is said against it is dropped.
+    errors = errors.lerp((errors - (errors @ is_present / is_present.sum())[:, None]) * is_present, 0.5)
+    errors = errors * (gap / errors.norm(dim=1, keepdim=True)).clamp(max=1)  # A wrong label has the largest error.
     offset = is_present.mean().square() * (counts @ errors) / (len(labels) + 1)
     usual = max(float((target - centre).square().sum(1).mean()), 0.1)
     change = ridge_solver(rows - centre, _PENALTY * usual, counts) @ (errors - offset)

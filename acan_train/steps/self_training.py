@@ -10,15 +10,15 @@ from torch import Tensor
 from torch.nn.functional import one_hot
 
 from acan_train.losses import bias_for_mix
+from acan_train.steps.class_mix import COUNTING_SHARPNESS, estimated_mix, unevenness
 from acan_train.steps.linear import Head, Separation, leverage, parts_of, ridge_solver
 
 _ROUNDS = 10
 _PENALTY, _CLIPS_AT_THAT_PENALTY = 2.0, 150
 _OWN_VOICE_REMOVED = 0.7
 _SOURCE_KEPT_IF_EVEN, _SOURCE_KEPT_IF_UNEVEN = 0.3, 0.6
-_BELIEF_SHARPNESS, _COUNTING_SHARPNESS = 4, 16
-"""Times the calibrated slope. The second makes the softmax nearly a count of the top classes."""
-_NEARLY_EVEN = 0.2
+_BELIEF_SHARPNESS = 4
+"""Times the calibrated slope."""
 _CLIPS_FOR_HALF_A_CLASS, _CLIPS_A_CLASS_FOR_FULL_TRUST = 5, 4
 
 
@@ -36,11 +36,9 @@ def self_train(head: Head, rows: Tensor, source: Separation, mix: Tensor | None,
     if count < 2 or spread < 1e-6:
         return head
     # The mix is settled once. Estimated again in each round, it drifts towards one class.
-    counted = (_COUNTING_SHARPNESS * source.slope * start).softmax(1).mean(0)
-    unevenness = _unevenness(counted if mix is None else mix)
-    mix = torch.full_like(counted, 1 / classes).lerp(counted, unevenness) if mix is None else mix
+    mix, lean = estimated_mix(start, source) if mix is None else (mix, unevenness(mix))
 
-    kept = _SOURCE_KEPT_IF_EVEN + unevenness * (_SOURCE_KEPT_IF_UNEVEN - _SOURCE_KEPT_IF_EVEN)
+    kept = _SOURCE_KEPT_IF_EVEN + lean * (_SOURCE_KEPT_IF_UNEVEN - _SOURCE_KEPT_IF_EVEN)
     # A rare class has too few clips to relabel each other, and would be swallowed by its neighbours.
     class_trust = 1 / (1 + (_CLIPS_FOR_HALF_A_CLASS / (count * mix)).square())
     centred = rows - centre
@@ -60,15 +58,9 @@ def self_train(head: Head, rows: Tensor, source: Separation, mix: Tensor | None,
 
     weights = weights * spread / _spread(centred @ weights)
     learned = head.towards(Head(weights, start.mean(0) - centre @ weights), class_trust)
-    sharpness = _COUNTING_SHARPNESS * source.slope
+    sharpness = COUNTING_SHARPNESS * source.slope
     learned = learned._replace(bias=learned.bias + bias_for_mix(sharpness * learned(rows), mix) / sharpness)
     return head.towards(learned, min(count / (_CLIPS_A_CLASS_FOR_FULL_TRUST * classes), 1) ** 2)
-
-
-def _unevenness(mix: Tensor) -> Tensor:
-    """From 0 to 1. A small lean counts as none, because a head leans that much on an even target."""
-    lean = (mix - 1 / len(mix)).abs().sum() / 2 / (1 - 1 / len(mix))
-    return 1 / (1 + (_NEARLY_EVEN / lean) ** 6)
 
 
 def _solver(centred: Tensor) -> Tensor:

@@ -15,17 +15,22 @@ Grid = list[list[str]]
 def write_tables(plan: Plan, out: Path) -> str:
     """Returns the Markdown."""
     results = [cells(plan, direction, out) for direction in plan.directions]
-    grids = list(map(grid, [*results, overall(plan, results)] if len(results) > 1 else results))
+    tables = grids(plan, results)
     remarks = notes(plan, results)
-    markdown = "\n".join(map(_markdown, grids)) + "\n" + "".join(f"- {escape(line)}\n" for line in remarks)
-    tex = "".join(map(_latex, grids)) + "\n\n".join(map(latex, remarks)) + "\n"
+    markdown = "\n".join(map(_markdown, tables)) + "\n" + "".join(f"- {escape(line)}\n" for line in remarks)
+    tex = "".join(map(_latex, tables)) + "\n\n".join(map(latex, remarks)) + "\n"
     spreadsheet = _csv([cell for column in results for cell in column])
     for path, content in zip(plan.table_files(out), (markdown, tex, spreadsheet), strict=True):
         Outputs(out).write(path, content)
     return markdown
 
 
-def grid(column: list[Cell]) -> Grid:
+def grids(plan: Plan, columns: list[list[Cell]]) -> list[Grid]:
+    """One for each direction and, if there are several, one for them all."""
+    return list(map(_grid, [*columns, overall(plan, columns)] if len(columns) > 1 else columns))
+
+
+def _grid(column: list[Cell]) -> Grid:
     """A header and a row for each recipe, as text."""
     header = ["Top-1", "Runs", "Videos", "Gain", "95% interval", "Against", "Gap closed", "Told", "Paper"]
     rows = [[str(column[0].direction or "All directions"), *header]]

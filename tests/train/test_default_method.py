@@ -75,7 +75,7 @@ def test_a_known_mix_is_met_and_an_absent_class_is_not_predicted():
     mix = torch.tensor([0.7, 0.0, 0.2, 0.1])
     method = fitted(target := table([280, 0, 80, 40], OFFSET), mix=mix)
     probabilities = method.predict(target.rows[:, 0]).softmax(1)
-    torch.testing.assert_close(probabilities.mean(0), mix, atol=0.02, rtol=0)
+    torch.testing.assert_close(probabilities.argmax(1).bincount() / 400, mix, atol=0.02, rtol=0)
     assert 1 not in probabilities.argmax(1)
 
 
