@@ -97,7 +97,7 @@ def test_labels_teach_what_only_the_target_shows():
     without, method = fitted(target), fitted(target, labelled=known)
     assert top1(method, target) > top1(without, target) + 30
     without.refit(Tables([], target.rows, known))
-    assert top1(without, target) > 70
+    assert top1(without, target) > 90
 
 
 def test_adapting_twice_changes_nothing_and_labels_outlast_saving():
