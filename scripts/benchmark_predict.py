@@ -11,16 +11,16 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import av
 import torch
-from transformers import AutoVideoProcessor, VJEPA2Model, XCLIPModel, XCLIPProcessor
+from transformers import AutoVideoProcessor, VJEPA2ForVideoClassification, XCLIPModel, XCLIPProcessor
 
 from acan_data.sources.discovery import videos_under
+from acan_data.video.containers import open_video
 from acan_train import load_model
 
 
 def frames_of(video: Path, count: int) -> list:
-    with av.open(video, metadata_errors="ignore") as container:
+    with open_video(video) as container:
         frames = list(container.decode(video=0))
     return [frames[int((step + 0.5) * len(frames) / count)].to_ndarray(format="rgb24") for step in range(count)]
 
@@ -32,12 +32,12 @@ def plain_xclip():
 
 
 def plain_both():
-    """V-JEPA 2 as far as the default reads it, but on all patches: its interface takes no choice of them."""
-    name, sizes = "facebook/vjepa2-vitl-fpc64-256", {"size": {"shortest_edge": 192}, "crop_size": 192}
-    model, xclip = VJEPA2Model.from_pretrained(name, crop_size=192, num_hidden_layers=20), plain_xclip()
+    """V-JEPA 2 with its pooler, on all patches: its interface takes no choice of them."""
+    name, sizes = "facebook/vjepa2-vitl-fpc16-256-ssv2", {"size": {"shortest_edge": 192}, "crop_size": 192}
+    model, xclip = VJEPA2ForVideoClassification.from_pretrained(name, crop_size=192), plain_xclip()
     processor = AutoVideoProcessor.from_pretrained(name, **sizes)
     return lambda video: (
-        model(**processor(frames_of(video, 16), return_tensors="pt"), skip_predictor=True),
+        model(**processor(frames_of(video, 16), return_tensors="pt")),
         xclip(video),
     )
 

@@ -43,7 +43,7 @@ def train(
     recipe: RecipeName = None,
     method: Annotated[str | None, Option(help="Such as ridge, infomax, acan or source-only.")] = None,
     encoder: Annotated[
-        str | None, Option(help="Such as vjepa2, xclip, mfnet, i3d, timm/NAME or torchvision/NAME.")
+        str | None, Option(help="Such as vjepa2-ssv2, xclip, mfnet, i3d, timm/NAME or torchvision/NAME.")
     ] = None,
     weights: Annotated[str | None, Option(help="The encoder's weights: a file, pretrained, or none.")] = None,
     frames: Annotated[int | None, Option(help="Frames in a clip.")] = None,

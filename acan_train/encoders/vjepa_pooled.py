@@ -25,8 +25,8 @@ class PooledVJEPA(VJEPA):
     spec = replace(
         VJEPA.spec,
         pooled_width=3 * WIDTH,
-        origin=f"{repo_id} (MIT licence). Its encoder was trained without labels on VideoMix22M, and its pooler on "
-        "the labels of Something-Something v2, a dataset with terms of its own.",
+        origin=f"{repo_id} (MIT licence). Its encoder was trained without labels on over a million hours of internet "
+        "video, and its pooler on the labels of Something-Something v2, a dataset with terms of its own.",
     )
 
     def __init__(self, config: VJEPAOptions) -> None:
