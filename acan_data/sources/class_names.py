@@ -40,9 +40,10 @@ def _from_table(path: Path) -> list[tuple[int, str]]:
         rows = read_table(path, ("class_number", "class_name")).rows
     except NoHeader:
         return []
-    if odd := [where for where, row in rows if not (row["class_number"].isdecimal() and row["class_name"])]:
+    cells = [(where, row["class_number"].removesuffix(".0"), row["class_name"]) for where, row in rows]
+    if odd := [where for where, number, name in cells if not (number.isdecimal() and name)]:
         raise AcanError(f"{odd[0]}: a class needs a whole number and a name.")
-    return [(int(row["class_number"]), row["class_name"]) for _, row in rows]
+    return [(int(number), name) for _, number, name in cells]
 
 
 def _from_lines(path: Path) -> list[tuple[int, str]]:

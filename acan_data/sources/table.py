@@ -66,14 +66,7 @@ def read_table(
 
 def _records_as_csv(path: Path) -> list[str]:
     """A value that is no text is written as JSON, as a spreadsheet's cell would hold it."""
-    from pyarrow import parquet
-
-    try:
-        is_parquet = path.suffix.lower() == ".parquet"
-        lines = [] if is_parquet else filter(str.strip, read_lines(path))
-        records = parquet.read_table(path).to_pylist() if is_parquet else [dict(json.loads(line)) for line in lines]
-    except (ValueError, TypeError) as error:
-        raise AcanError(f"{path} cannot be read as a table of records: {error}") from None
+    records = _parquet_records(path) if path.suffix.lower() == ".parquet" else list(_json_records(path))
 
     def cell(value: Any) -> str:
         text = value if isinstance(value, str) else "" if value is None else json.dumps(value, default=str)
@@ -82,6 +75,25 @@ def _records_as_csv(path: Path) -> list[str]:
     header = list(dict.fromkeys(key for record in records for key in record))
     csv.writer(text := io.StringIO()).writerows([header, *([cell(row.get(key)) for key in header] for row in records)])
     return io.StringIO(text.getvalue()).readlines()
+
+
+def _parquet_records(path: Path) -> list[dict[str, Any]]:
+    from pyarrow import ArrowInvalid, parquet
+
+    try:
+        return parquet.read_table(path).to_pylist()
+    except ArrowInvalid as error:
+        raise AcanError(f"{path} is not a Parquet table: {error}") from None
+
+
+def _json_records(path: Path) -> Iterator[dict[str, Any]]:
+    for number, line in enumerate(read_lines(path), start=1):
+        try:
+            yield from [{**json.loads(line)}] if line.strip() else []
+        except (ValueError, TypeError):
+            raise AcanError(
+                f'{path}, line {number} is not one JSON object, such as {{"file_name": "a.mp4"}}.'
+            ) from None
 
 
 def _rows(

@@ -7,7 +7,9 @@ from acan_data.errors import AcanError
 from acan_data.spans import WHOLE, Span
 
 COLUMNS = ("start", "stop", "start_frame", "stop_frame")
-_TIME = re.compile(r"(?:(?:(\d{1,3}):)?(\d{1,5}):(?=[0-5]?\d(?!\d)))?(\d{1,9}(?:[.,]\d*)?|\.\d+)(?: ?s)?")
+_TIME = re.compile(
+    r"(?:(?:(\d{1,3}):)?(\d{1,5}):(?=[0-5]?\d(?!\d)))?(\d{1,9}(?:[.,]\d*)?(?:[eE][-+]\d\d)?|\.\d+)(?: ?s)?"
+)
 _FRAME = re.compile(r"(\d{1,9})(?:[.,]00?)?")
 _COMMA_OF_EITHER_KIND = re.compile(r"[1-9]\d?,\d{3}")
 _EMPTY = ("", "na", "n/a", "nan", "null", "none")

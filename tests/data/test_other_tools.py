@@ -1,5 +1,6 @@
 """Folders and lists as recorders, annotation tools and the field's datasets write them."""
 
+import pyarrow.parquet
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -143,6 +144,15 @@ def test_a_class_tables_header_is_no_class_and_repeated_rows_count_once(lay_out,
 def test_a_videofolders_json_lines_give_the_labels(lay_out):
     rows = '{"file_name": "v/a.mp4", "label": "jump", "tags": [1]}\n\n{"label": "walk", "file_name": "v/b.mp4"}'
     assert lay_out("d/v/a.mp4 d/v/b.mp4", "d", lists={"d/metadata.jsonl": rows}) == TWO
+    with pytest.raises(AcanError, match="line 4 is not one JSON object"):
+        lay_out("", "d", lists={"d/metadata.jsonl": rows + "\n[1]"})
+
+
+def test_a_videofolders_parquet_gives_the_labels(lay_out, tmp_path):
+    (tmp_path / "d").mkdir()
+    table = pyarrow.table({"file_name": ["a.mp4", "b.mp4"], "label": ["jump", "walk"]})
+    pyarrow.parquet.write_table(table, tmp_path / "d/metadata.parquet")
+    assert lay_out("d/a.mp4 d/b.mp4", "d") == TWO
 
 
 @pytest.mark.parametrize("theirs", ["/home/lab/videos/", "D:\\lab\\", "file:///mnt/"])
