@@ -21,6 +21,7 @@ from sklearn.metrics import roc_auc_score
 
 from acan_data import open_dataset
 from acan_train import methods, recipes
+from acan_train.adaptation.confidence import agreement_of_parts
 from acan_train.encoders import Spec
 from acan_train.evaluation.outlook import soundness, verdict_on
 from acan_train.evaluation.selection import information
@@ -32,7 +33,6 @@ from acan_train.review.order import labelling_order
 from acan_train.runs.starting import start
 from acan_train.runs.task import Task
 from acan_train.runtime.hardware import process_state
-from acan_train.steps.confidence import agreement_of_parts
 
 DRAWS, GOOD = 20, 70
 THREE, POSTURES = ("jump", "run", "walk"), ("sit", "stand", "walk")

@@ -9,11 +9,11 @@ from pydantic import Field, PositiveFloat
 from torch import Tensor
 from torch.nn.functional import cross_entropy, one_hot
 
+from acan_train.adaptation.linear import Separation, leverage, ridge_solver
+from acan_train.adaptation.target_head import Labelled, adapted
 from acan_train.encoders import Encoder
 from acan_train.methods.base import Method, Table, Tables
 from acan_train.plugins.options import Options
-from acan_train.steps.adaptation import Labelled, adapted
-from acan_train.steps.linear import Separation, leverage, ridge_solver
 
 _BACKFITS = 10
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from accelerate.utils import patch_environment
 
 from acan_data.system.ownership import Outputs
 from acan_data.system.parallel import usable_cores
@@ -86,15 +87,17 @@ def _start(job: Job, environment: dict[str, str], flags: Sequence[str], outputs:
         *(f"--source={source}" for source in direction.source.split("+")),
         *flags,
     ]
-    context: Any = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")
+    may_fork = sys.platform == "linux" and "CUDA_VISIBLE_DEVICES" not in environment  # An import may start CUDA.
+    context: Any = multiprocessing.get_context("forkserver" if may_fork else "spawn")
     context.set_forkserver_preload(_PRELOADED)
     process = context.Process(target=_train, args=(arguments, os.environ | environment, _output(job)))
-    process.start()
+    with patch_environment(**environment):  # A spawned process reads it when it imports torch.
+        process.start()
     return process
 
 
 def _train(arguments: list[str], environment: dict[str, str], output: Path) -> None:
-    """What `python -m acan_train.run` does. No GPU has been touched yet, so the environment still chooses it."""
+    """What `python -m acan_train.run` does."""
     os.environ.update(environment)
     multiprocessing.set_start_method(None, force=True)  # The loader's workers start as in any other run.
     if threads := environment.get("OMP_NUM_THREADS"):

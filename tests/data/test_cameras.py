@@ -11,6 +11,7 @@ from support.reference import SHARED, needs_shared
 from support.videos import decode_all, ingest, pictures, write_video
 
 from acan_data import open_dataset
+from acan_data.errors import VideoError
 from acan_data.spans import WHOLE, Span, Windows
 from acan_data.video.decode import decode_frames
 from acan_data.video.footage import Footage
@@ -181,3 +182,20 @@ def test_the_reported_files(name, stretches, remark):
     edges = [edge for window in windows for edge in window]
     assert [edge for edge in edges if edges.count(edge) == 1] == [edge for stretch in stretches for edge in stretch]
     assert [remark in text for text in footage.remarks()] == [True] * bool(remark)
+
+
+def test_a_segment_that_begins_between_keyframes_counts_from_its_first_picture(tmp_path):
+    path = write_video(tmp_path / "a.ts", pictures(90), options={"g": "30", "bf": "0", "sc_threshold": "0"})
+    with av.open(path) as container:
+        start = [packet.pos for packet in container.demux() if packet.size][10]
+    truth, content = decode_all(path), path.read_bytes()
+    path.write_bytes(content[: 3 * 188] + content[start:])
+    assert np.array_equal(decode_all(ingest(path).mp4), truth[30:])
+    assert windows_of(path, 1)[0] == [(0, 1), (1, 2)]
+
+
+def test_an_mp4_that_lost_its_index_says_so(tmp_path):
+    path = write_video(tmp_path / "a.mp4")
+    path.write_bytes(path.read_bytes().partition(b"moov")[0][:-100])
+    with pytest.raises(VideoError, match="before its index"):
+        ingest(path)

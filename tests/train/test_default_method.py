@@ -13,13 +13,13 @@ from torch.nn.functional import one_hot
 
 from acan_data import AcanError
 from acan_train import load_model, losses, methods
+from acan_train.adaptation.confidence import confidence_factor
 from acan_train.encoders import Encoder, Features, Spec
 from acan_train.evaluation.outlook import verdict_on
 from acan_train.methods import Table, Tables
 from acan_train.methods.ridge import _ridge
 from acan_train.models.familiarity import UNFAMILIAR, Familiarity
 from acan_train.recipes.mix import parse_mix, shares_of
-from acan_train.steps.confidence import confidence_factor
 
 CLASSES, WIDTH = 4, 48
 MEANS = 2.5 * torch.eye(CLASSES, WIDTH)

@@ -9,6 +9,7 @@ from itertools import count, islice
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 from support.commands import acan, refusal, run_command, spawn, train
 from support.videos import pictures, write_video
 
@@ -121,3 +122,22 @@ def test_reading_ahead_keeps_the_order_raises_and_lets_go_of_its_threads():
     for thread in set(threading.enumerate()) - before:
         thread.join(5)
         assert not thread.is_alive()
+
+
+def test_a_damaged_recording_gets_rows_at_its_true_times_and_a_word_on_the_rest(toy_run, tmp_path):
+    content = write_video(tmp_path / "a.mkv", pictures(300), options={"g": "10"}).read_bytes()
+    third = len(content) // 3
+    (tmp_path / "a.mkv").write_bytes(content[:third] + bytes(third) + content[2 * third :])
+    prediction = load_model(toy_run).predict(tmp_path / "a.mkv", window=1)
+    ((start, stop),) = prediction.lost
+    assert (start, stop, prediction.windows[-1].stop) == pytest.approx((3.3, 6.8, 10), abs=0.6)
+    assert all(window.stop < start + 0.01 or window.start > stop - 0.01 for window in prediction.windows)
+    code, _, logged = run_command("predict", toy_run, tmp_path / "a.mkv")
+    assert (code, logged) == (0, f"{tmp_path}/a.mkv is damaged, and seconds {start:.1f} to {stop:.1f} are lost.\n")
+
+
+def test_a_long_folder_of_frames_needs_its_rate_for_times(toy_run, tmp_path):
+    for number, frame in enumerate(pictures(60)):
+        Image.fromarray(frame).save(tmp_path / f"{number:05}-capture.jpg")
+    assert "--fps" in refusal("predict", toy_run, tmp_path, "--window", 1)
+    assert json.loads(acan("predict", toy_run, tmp_path, "--window", 1, "--fps", 10, "--json"))[-1]["stop"] == 6

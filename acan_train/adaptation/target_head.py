@@ -5,10 +5,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from acan_train.steps.confidence import confidence_factor
-from acan_train.steps.correction import corrected
-from acan_train.steps.linear import Head, Separation
-from acan_train.steps.self_training import Anchors, self_train
+from acan_train.adaptation.confidence import confidence_factor
+from acan_train.adaptation.correction import corrected
+from acan_train.adaptation.linear import Head, Separation
+from acan_train.adaptation.self_training import Anchors, self_train
 
 _SAME_CLIP = 0.05
 """A distance between rows that rounding on other hardware stays within."""

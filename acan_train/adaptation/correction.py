@@ -3,7 +3,7 @@
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from acan_train.steps.linear import Head, leverage, ridge_solver
+from acan_train.adaptation.linear import Head, leverage, ridge_solver
 
 _PENALTY = 2.0
 _PENALTY_IF_LABELS_LEAD, _HEAD_KEPT_IF_LABELS_LEAD = 0.5, 0.2

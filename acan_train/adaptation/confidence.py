@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cosine_similarity
 
-from acan_train.steps.linear import parts_of
+from acan_train.adaptation.linear import parts_of
 
 _FEWEST_PARTS, _CLIPS_FOR_HALF_THE_SAY = 3, 10
 _AT_FULL_AGREEMENT, _POWER, _MOST = 2.7, 1.5, 1.3

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
+from acan_train.adaptation.class_mix import COUNTING_SHARPNESS, estimated_mix, unevenness
+from acan_train.adaptation.linear import Head, Separation, leverage, parts_of, ridge_solver
 from acan_train.losses import bias_for_mix
-from acan_train.steps.class_mix import COUNTING_SHARPNESS, estimated_mix, unevenness
-from acan_train.steps.linear import Head, Separation, leverage, parts_of, ridge_solver
 
 _ROUNDS = 10
 _PENALTY, _CLIPS_AT_THAT_PENALTY = 2.0, 150
