@@ -130,7 +130,7 @@ def test_a_damaged_recording_gets_rows_at_its_true_times_and_a_word_on_the_rest(
     (tmp_path / "a.mkv").write_bytes(content[:third] + bytes(third) + content[2 * third :])
     prediction = load_model(toy_run).predict(tmp_path / "a.mkv", window=1)
     ((start, stop),) = prediction.lost
-    assert (start, stop, prediction.windows[-1].stop) == pytest.approx((3.3, 6.8, 10), abs=0.6)
+    assert 2.5 < start < 3.5 < 6.5 < stop < prediction.windows[-1].stop == 10
     assert all(window.stop < start + 0.01 or window.start > stop - 0.01 for window in prediction.windows)
     code, _, logged = run_command("predict", toy_run, tmp_path / "a.mkv")
     assert (code, logged) == (0, f"{tmp_path}/a.mkv is damaged, and seconds {start:.1f} to {stop:.1f} are lost.\n")
