@@ -39,15 +39,17 @@ def class_weighted_mmd(
 
 @full_precision
 def multi_kernel_mmd(source: Tensor, target: Tensor) -> Tensor:
-    """MK-MMD (Long et al., 2015): mean K_ss + mean K_tt - 2 mean K_st.
+    """MK-MMD (Long et al., 2015): mean K_ss + mean K_tt - 2 mean K_st, or 0 if that is less.
 
-    K is the sum over k in -2..2 of exp(-d / (2^k mean d)). Shapes: source (S, D), target (T, D).
+    K is the sum over k in -2..2 of exp(-d / (2^k mean d)). Each sample's pair with itself is left out, because those
+    pairs reward shrinking all features, even of equal domains. Shapes: source (S, D), target (T, D).
     """
     distances, count = squared_distances(source, target), len(source)
     width = mean_distance(distances)
     scaled = distances / torch.where(width > 0, width, 1)
     kernel = torch.stack([torch.exp(-scaled / 2.0**k) for k in range(-2, 3)]).sum(0)
-    return kernel[:count, :count].mean() + kernel[count:, count:].mean() - 2 * kernel[:count, count:].mean()
+    within = _among(kernel[:count, :count]) + _among(kernel[count:, count:])
+    return (within - 2 * kernel[:count, count:].mean()).relu()  # Or BatchNorm learns to drive the estimate below zero.
 
 
 @full_precision
@@ -83,6 +85,12 @@ def mean_distance(distances: Tensor) -> Tensor:
     """Over the pairs of different samples, detached."""
     count = len(distances)
     return distances.detach().sum() / (count * count - count)
+
+
+def _among(kernel: Tensor) -> Tensor:
+    """The mean off the diagonal. A lone sample has only its pair with itself."""
+    count = len(kernel)
+    return (kernel.sum() - kernel.trace()) / (count * count - count) if count > 1 else kernel.mean()
 
 
 def _covariance(rows: Tensor) -> Tensor:

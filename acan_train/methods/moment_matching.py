@@ -30,6 +30,7 @@ class MomentMatching(ClassifierMethod):
 
 
 class MKMMD(MomentMatching):
+    revision = 2
     term, distance = "mmd", staticmethod(multi_kernel_mmd)
 
 

@@ -130,10 +130,18 @@ def test_mmd_matches_scikit_learns_kernels(shape):
     bandwidth = pdist(torch.cat([source, target]), "sqeuclidean").mean()
 
     def mean_kernel(x, y):
-        return sum(rbf_kernel(x, y, gamma=1 / (bandwidth * scale)).mean() for scale in (0.25, 0.5, 1, 2, 4))
+        kernel = sum(rbf_kernel(x, y, gamma=1 / (bandwidth * scale)) for scale in (0.25, 0.5, 1, 2, 4))
+        return kernel[~np.eye(len(x), dtype=bool)].mean() if x is y else kernel.mean()
 
     expected = mean_kernel(source, source) + mean_kernel(target, target) - 2 * mean_kernel(source, target)
-    assert losses.multi_kernel_mmd(source, target).item() == pytest.approx(expected, abs=1e-4)
+    assert losses.multi_kernel_mmd(source, target).item() == pytest.approx(max(expected, 0), abs=1e-4)
+
+
+def test_mmd_does_not_reward_shrinking_the_features_of_equal_domains():
+    torch.manual_seed(0)
+    scale = torch.ones((), requires_grad=True)
+    torch.stack([losses.multi_kernel_mmd(*scale * torch.randn(2, 8, 64)) for _ in range(50)]).mean().backward()
+    assert scale.grad < 0.05
 
 
 @given(batches)
