@@ -35,9 +35,11 @@ def parallel_map(
             # FFmpeg's threads do not survive a fork, and multiprocessing's spawn would run the user's script again.
             pool = ProcessPoolExecutor(workers, initializer=_follow_parent)
             try:
-                for result in pool.map(work, some, chunksize=chunk):
-                    results.append(result)
-                    bar.update()
+                # Not pool.map: on an error it cancels its futures, and loky then fails to shut down.
+                futures = [pool.submit(_each, work, some[at : at + chunk]) for at in range(0, len(some), chunk)]
+                for future in futures:
+                    results.extend(future.result())
+                    bar.update(len(future.result()))
             except BaseException as error:
                 pool.shutdown(kill_workers=True)
                 if isinstance(error, BrokenProcessPool):
@@ -54,6 +56,10 @@ def parallel_map(
                 results.append(crashed(items[len(results)]))
                 bar.update()
     return results
+
+
+def _each(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    return list(map(work, items))
 
 
 def _follow_parent() -> None:
