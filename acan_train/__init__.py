@@ -4,18 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from acan_train import encoders, losses, methods
+    from acan_data.errors import AcanError
+    from acan_train import adaptation, encoders, losses, methods
     from acan_train.models.saving import load_model
+    from acan_train.runs.interface import adapt, evaluate, train
 
-__all__ = ["encoders", "load_model", "losses", "methods"]
+__all__ = ["AcanError", "adapt", "adaptation", "encoders", "evaluate", "load_model", "losses", "methods", "train"]
+
+_MODULES = {"AcanError": "acan_data.errors", "load_model": "acan_train.models.saving"}
+_MODULES |= dict.fromkeys(("adapt", "evaluate", "train"), "acan_train.runs.interface")
 
 
 def __getattr__(name: str) -> Any:
     """Import on first use: `acan --help` stays quick, and the losses need nothing but torch."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return (
-        import_module("acan_train.models.saving").load_model
-        if name == "load_model"
-        else import_module(f"acan_train.{name}")
-    )
+    return getattr(import_module(_MODULES[name]), name) if name in _MODULES else import_module(f"{__name__}.{name}")

@@ -4,6 +4,7 @@ Run them on your own plugin with `pytest --pyargs acan_train.contract -k NAME`.
 """
 
 from pathlib import Path
+from typing import cast
 
 import pytest
 import torch
@@ -12,44 +13,36 @@ from torch import Tensor
 from acan_data.store.manifest import Colour
 from acan_data.system.ownership import Outputs
 from acan_train import encoders, methods, recipes
-from acan_train.methods import Batch, Context, Method, Table, Tables
-from acan_train.models.config import ModelConfig
-from acan_train.models.model import Model, build_model
+from acan_train.methods import Batch, Context, Method, Table, TableMethod, Tables
+from acan_train.models.building import build_model, ready_on
+from acan_train.models.model import Model
 from acan_train.models.saving import load_model, save_model
+from acan_train.recipes.completion import complete, trains_in_steps
 
 CLASSES, VIDEOS = ["a", "b", "c"], 6
 
 _SHALLOW = {"vjepa2": {"layer": 2}, "vjepa2-ssv2": {"layer": 1}}  # Their further layers are more of the same.
-STEPPING = [name for name in methods.registry.names() if not methods.registry.load(name).fits_tables()]
+STEPPING = [name for name in methods.registry.names() if trains_in_steps(methods.load(name))]
 every_method = pytest.mark.parametrize("name", methods.registry.names())
 every_stepping_method = pytest.mark.parametrize("name", STEPPING)
 every_encoder = pytest.mark.parametrize("name", encoders.registry.names())
 
 
 def new_model(method: str, encoder: str = "small", **shape: int) -> Model:
-    recipe = recipes.complete(
-        recipes.load(
-            None, {"method": method, "encoder": encoder, "encoder_options": _SHALLOW.get(encoder, {}), **shape}
-        )
-    )
-    config = ModelConfig(
-        **recipe.model_dump(include={"method", "method_options", "encoder", "encoder_options", "frames", "size"}),
-        classes=CLASSES,
-        frozen=method not in STEPPING,
-        stride=1,
-        test_clips=1,
-        domain="any",
-        colour=Colour(mean=(0.5, 0.5, 0.5), std=(0.3, 0.3, 0.3)),
-        batchnorm_statistics="training",
+    network = {"method": method, "encoder": encoder, "encoder_options": _SHALLOW.get(encoder, {}), "stride": 1}
+    recipe = complete(recipes.load(None, network, shape, {"encode_once": int(method not in STEPPING)}))
+    config = recipe.config_with(
+        classes=CLASSES, test_clips=1, domain="any", colour=Colour(mean=(0.5,) * 3, std=(0.3,) * 3)
     )
     torch.manual_seed(0)
-    model = build_model(config)
-    model.method.begin(VIDEOS, VIDEOS)
-    return model
+    model = build_model(config, [encoders.create(encoder, "none", **recipe.encoder_options)])
+    if isinstance(model.method, Method):
+        model.method.begin(VIDEOS, VIDEOS)
+    return ready_on("cpu", model)
 
 
 def new_method(name: str) -> Method:
-    return new_model(name, frames=4, size=32).method.train()
+    return cast(Method, new_model(name, frames=4, size=32).method.train())
 
 
 def random_batch(method: Method) -> Batch:
@@ -102,8 +95,8 @@ def test_a_method_keeps_all_its_state_in_its_state_dict(name: str) -> None:
 @every_method
 def test_a_method_predicts_each_clip_on_its_own_and_the_same_once_saved(name: str, tmp_path: Path) -> None:
     model = new_model(name, frames=4, size=32)
-    if name in STEPPING:
-        one_step(model.method.train())
+    if not isinstance(model.method, TableMethod):
+        one_step(cast(Method, model.method.train()))
     else:
         with torch.no_grad():
             rows = model.from_pixels(_random_clips(model, 2 * VIDEOS), model.config.levelling).movedim(-2, 0)[:, None]

@@ -15,13 +15,14 @@ from types import SimpleNamespace
 
 import numpy as np
 import torch
+from acan_train.adaptation.confidence import agreement_of_parts
+from acan_train.runs.starting import start
 from class_mixes import MIXES, draws
 from scipy.stats import sem, t
 from sklearn.metrics import roc_auc_score
 
 from acan_data import open_dataset
 from acan_train import methods, recipes
-from acan_train.adaptation.confidence import agreement_of_parts
 from acan_train.encoders import Spec
 from acan_train.evaluation.outlook import soundness, verdict_on
 from acan_train.evaluation.selection import information
@@ -30,7 +31,6 @@ from acan_train.methods import Table, Tables
 from acan_train.models.familiarity import UNFAMILIAR, Familiarity
 from acan_train.models.inputs import reader_for
 from acan_train.review.order import labelling_order
-from acan_train.runs.starting import start
 from acan_train.runs.task import Task
 from acan_train.runtime.hardware import process_state
 

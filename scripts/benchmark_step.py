@@ -17,8 +17,8 @@ import torch
 from acan_train import encoders, losses, methods
 from acan_train.encoders.convolutions import prepare_convolutions
 from acan_train.methods import Batch, acan
-from acan_train.recipes.recipe import Recipe
 from acan_train.runtime.hardware import keep_freed_memory, start_accelerator
+from acan_train.training.settings import Training
 from acan_train.training.stepper import Stepper
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
@@ -54,7 +54,7 @@ def time_step(precision: str, plain: bool = False, compiled: bool = False, with_
         keep_freed_memory()
     if compiled:
         method.encoder.compile()
-    stepper = Stepper(method, Recipe(), 100, accelerator)
+    stepper = Stepper(method, Training(), 100, accelerator)
 
     def encoder_alone() -> None:
         with accelerator.autocast():

@@ -2,7 +2,7 @@
 
 from acan_data.system.download import Download
 
-_HMDB = "https://huggingface.co/datasets/Serrelab/hmdb51/resolve/main"
+_HMDB = "hf://datasets/Serrelab/hmdb51"
 _MFNET = "https://raw.githubusercontent.com/cypw/PyTorch-MFNet/4d3434efe24f90b1b8d49aba5c1512a9a401de57"
 _ARID_V1 = "https://raw.githubusercontent.com/xuyu0010/ARID_v1/b03d0975f41547e8aa78929b8e26a62248f8e18f"
 _ATCON = "https://raw.githubusercontent.com/xuyu0010/ATCoN/660e20820aca5a991c859920b3e430be78231131"

@@ -1,10 +1,10 @@
 """Source and target clips side by side."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import count
+from itertools import accumulate, count
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import torch
 from torch import Tensor
@@ -12,10 +12,12 @@ from torch import Tensor
 from acan_data.errors import AcanError
 from acan_data.loading.cache import FrameCache
 from acan_data.loading.clips import Clips
-from acan_data.loading.order import SOURCE, TARGET, Stream
+from acan_data.loading.order import SOURCE, TARGET, Pick, Stream
 from acan_data.loading.views import ClipShape, Stride
 from acan_data.loading.workers import prefetch
-from acan_data.store.dataset import open_dataset
+from acan_data.store.dataset import Dataset, Split, open_dataset
+
+_LABELLED, _FURTHER_SOURCES = 2, 3
 
 
 class PairedBatch(NamedTuple):
@@ -48,22 +50,68 @@ class Share:
         return range(first, first + len(self))
 
 
+class Drawable(Protocol):
+    """A split's videos, as clips or as stored features."""
+
+    @property
+    def split(self) -> Split: ...
+
+    def draw(self, picks: Sequence[Pick], views: int = 1) -> Tensor: ...
+
+
+class Draw(NamedTuple):
+    """Clips have a leading axis of views. A side that is absent has no clips."""
+
+    source: Tensor
+    source_labels: Tensor
+    target: Tensor
+    source_indices: Tensor
+    target_indices: Tensor
+    labelled: Tensor
+    labelled_labels: Tensor
+
+
 class PairedBatches:
-    """Maps a step to its batch."""
+    """Maps a step to its batch. Several sources take turns, a step each, so that BatchNorm never mixes two."""
 
-    def __init__(self, source: Clips, target: Clips, share: Share, seed: int, balanced: bool = False) -> None:
-        self.source, self.target, self.share = source, target, share
-        self.source_stream = Stream(source.split.labels, seed, SOURCE, balanced)
-        self.target_stream = Stream(target.split.labels, seed, TARGET)
+    def __init__(
+        self,
+        sources: Sequence[Drawable],
+        target: Drawable | None,
+        labelled: Drawable | None,
+        share: Share,
+        seed: int,
+        balanced: bool = False,
+        views: tuple[int, int] = (1, 1),
+    ) -> None:
+        """`labelled` are the target's clips that have been given labels. `views` are the source's and the target's."""
+        self.share, self.views = share, views
+        self.firsts = list(accumulate((len(source.split) for source in sources), initial=0))
+        self.sources = [
+            (source, Stream(source.split.labels, seed, _FURTHER_SOURCES + at if at else SOURCE, balanced))
+            for at, source in enumerate(sources)
+        ]
+        self.target = (target, Stream(target.split.labels, seed, TARGET)) if target else None
+        self.labelled = (labelled, Stream(labelled.split.labels, seed, _LABELLED)) if labelled else None
 
-    def __call__(self, step: int) -> PairedBatch:
-        source, target = (side.picks(self.share.positions(step)) for side in (self.source_stream, self.target_stream))
-        labels = torch.tensor([self.source.split.entries[pick.video].label for pick in source])
-        return PairedBatch(self.source.draw(source)[0], labels, self.target.draw(target)[0])
+    def __call__(self, step: int) -> Draw:
+        turn, which = divmod(step, len(self.sources) or 1)
+        source, labels, indices = self._load(self.sources[which] if self.sources else None, turn, self.views[0])
+        target, _, target_indices = self._load(self.target, step, self.views[1])
+        labelled = self._load(self.labelled, step, 1)[:2]
+        return Draw(source, labels, target, self.firsts[which] + indices, target_indices, *labelled)
+
+    def _load(self, side: tuple[Drawable, Stream] | None, step: int, views: int) -> tuple[Tensor, Tensor, Tensor]:
+        """Clips, labels and positions in the split."""
+        if side is None:
+            return (nothing := torch.zeros(0, dtype=torch.long)), nothing, nothing
+        videos, picks = side[0], side[1].picks(self.share.positions(step))
+        labels = torch.tensor([videos.split.entries[pick.video].label for pick in picks])
+        return videos.draw(picks, views), labels, torch.tensor([pick.video for pick in picks])
 
 
 def paired_loader(
-    data: str | Path,
+    data: str | Path | Dataset,
     source: str,
     target: str,
     *,
@@ -91,5 +139,6 @@ def paired_loader(
     splits = dataset.split(source, "train").labelled(), dataset.split(target, "train").unlabelled()
     cached = FrameCache.filled(Path(cache), dataset.manifest.checksum, shape.short_side, splits) if cache else None
     labelled, unlabelled = (Clips(split, shape, flip, cached) for split in splits)
-    batches = PairedBatches(labelled, unlabelled, share, seed, balanced)
-    return prefetch(batches, count(start) if steps is None else range(start, start + steps), workers)
+    batches = PairedBatches([labelled], unlabelled, None, share, seed, balanced)
+    draws = prefetch(batches, count(start) if steps is None else range(start, start + steps), workers)
+    return (PairedBatch(draw.source[0], draw.source_labels, draw.target[0]) for draw in draws)

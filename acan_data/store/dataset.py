@@ -105,6 +105,12 @@ class Dataset:
     revision: str | None = None
     """Where it came from, if from the Hub."""
 
+    def __fspath__(self) -> str:
+        return str(self.root)
+
+    def __str__(self) -> str:
+        return self.repo_id or str(self.root)
+
     @property
     def location(self) -> str:
         """What `open_dataset` takes to open this very dataset again."""
@@ -158,8 +164,10 @@ class Dataset:
         return replace(split, entries=[split.entries[position] for position in positions_to_keep(split.sightings())])
 
 
-def open_dataset(data: str | Path, *, shards: bool = True) -> Dataset:
+def open_dataset(data: str | Path | Dataset, *, shards: bool = True) -> Dataset:
     """A folder, or a Hub id (`owner/name[@revision]`), which is downloaded, with or without its `shards`."""
+    if isinstance(data, Dataset):
+        return data
     root, repo_id, revision = Path(data), None, None
     if hub.is_reference(data):
         patterns = [MANIFEST, CARD, "*/index.json", *(["*/shard-*.tar"] if shards else [])]

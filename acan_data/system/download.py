@@ -11,6 +11,8 @@ from pathlib import Path
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
+import httpx2
+from huggingface_hub import hf_hub_download
 from tqdm.utils import CallbackIOWrapper
 
 from acan_data.errors import AcanError, is_full_disk, listing
@@ -20,6 +22,7 @@ from acan_data.system.progress import progress
 log = logging.getLogger(__name__)
 
 MIRROR_VARIABLE = "ACAN_MIRROR"
+_HUB = "hf://datasets/"
 
 
 class Unreachable(AcanError):
@@ -68,8 +71,8 @@ class Download:
             # One for each address, so that an error page from one cannot spoil what another has sent.
             partial = path.with_name(f".{path.name}.{hashlib.sha256(url.encode()).hexdigest()[:8]}.partial")
             try:
-                _continue_download(url, partial)
-            except (OSError, HTTPException) as error:
+                (_from_the_hub if url.startswith(_HUB) else _continue_download)(url, partial)
+            except (OSError, HTTPException, httpx2.HTTPError) as error:
                 if is_full_disk(error):
                     raise
                 problems.append(f"{url}: {error}")
@@ -80,6 +83,14 @@ class Download:
             partial.unlink()
             problems.append(f"{url}: what arrived has the wrong checksum")
         raise Unreachable(listing(f"Could not download {self.name}. Running again resumes it.", problems))
+
+
+def _from_the_hub(url: str, partial: Path) -> None:
+    """Its client honours the user's token, proxy and endpoint."""
+    owner, repository, name = url.removeprefix(_HUB).split("/", 2)
+    folder = partial.with_suffix(".hub")
+    Path(hf_hub_download(f"{owner}/{repository}", name, repo_type="dataset", local_dir=folder)).replace(partial)
+    shutil.rmtree(folder)
 
 
 def _continue_download(url: str, partial: Path) -> None:

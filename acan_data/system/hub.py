@@ -24,7 +24,7 @@ class Snapshot(NamedTuple):
     revision: str
 
 
-def is_reference(name: str | Path) -> bool:
+def is_reference(name: object) -> bool:
     """`owner/name` or `owner/name@revision`, where no such local path exists."""
     return isinstance(name, str) and bool(_REFERENCE.fullmatch(name)) and not Path(name).exists()
 

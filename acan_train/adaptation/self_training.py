@@ -1,78 +1,37 @@
-"""Self-training: the target's clips relabel each other, starting from the source's head and held near it.
+"""The default's step: the target's clips relabel each other, starting from the source's linear head."""
 
-docs/method.md gives the reasons, and docs/results.md the tasks on which the constants were chosen.
-"""
-
-from typing import NamedTuple
-
-import torch
 from torch import Tensor
-from torch.nn.functional import one_hot
 
-from acan_train.adaptation.class_mix import COUNTING_SHARPNESS, estimated_mix, unevenness
-from acan_train.adaptation.linear import Head, Separation, leverage, parts_of, ridge_solver
-from acan_train.losses import bias_for_mix
+from acan_train.adaptation.base import Step, Target
+from acan_train.linear.confidence import confidence_factor
+from acan_train.linear.correction import Labelled, corrected
+from acan_train.linear.ridge import Head, Separation
+from acan_train.linear.self_training import self_train
+from acan_train.methods.ridge import Ridge
+from acan_train.models.frozen import FrozenModel
+from acan_train.models.model import Model
 
-_ROUNDS = 10
-_PENALTY, _CLIPS_AT_THAT_PENALTY = 2.0, 150
-_OWN_VOICE_REMOVED = 0.7
-_SOURCE_KEPT_IF_EVEN, _SOURCE_KEPT_IF_UNEVEN = 0.3, 0.6
-_BELIEF_SHARPNESS = 4
-"""Times the calibrated slope."""
-_CLIPS_FOR_HALF_A_CLASS, _CLIPS_A_CLASS_FOR_FULL_TRUST = 5, 4
+_NEVER = -30.0
 
 
-class Anchors(NamedTuple):
-    """The rows whose classes are known."""
+class SelfTraining(Step):
+    follows = Ridge
 
-    positions: Tensor
-    labels: Tensor
-
-
-def self_train(head: Head, rows: Tensor, source: Separation, mix: Tensor | None, anchors: Anchors) -> Head:
-    """A head for the target whose clips are `rows`. `mix` is each class's share of them, if that is known."""
-    start, centre, (count, classes) = head(rows), rows.mean(0), (len(rows), len(head.bias))
-    spread = _spread(start)
-    if count < 2 or spread < 1e-6:
-        return head
-    # The mix is settled once. Estimated again in each round, it drifts towards one class.
-    mix, lean = estimated_mix(start, source) if mix is None else (mix, unevenness(mix))
-
-    kept = _SOURCE_KEPT_IF_EVEN + lean * (_SOURCE_KEPT_IF_UNEVEN - _SOURCE_KEPT_IF_EVEN)
-    # A rare class has too few clips to relabel each other, and would be swallowed by its neighbours.
-    class_trust = 1 / (1 + (_CLIPS_FOR_HALF_A_CLASS / (count * mix)).square())
-    centred = rows - centre
-    solver = _solver(centred)
-    own_voice = leverage(centred, solver)
-
-    scores, beliefs = start, None
-    for _ in range(_ROUNDS):
-        logits = _BELIEF_SHARPNESS * source.slope * scores
-        newest = (logits + bias_for_mix(logits, mix)).softmax(1)
-        beliefs = newest if beliefs is None else (beliefs + newest) / 2
-        beliefs[anchors.positions] = one_hot(anchors.labels, classes).float()
-        targets = source.gap * (beliefs - beliefs.mean(0))
-        weights = kept * head.weights + solver @ targets
-        from_others = centred @ weights - _OWN_VOICE_REMOVED * own_voice * targets
-        scores = start.lerp(start.mean(0) + from_others * spread / _spread(from_others), class_trust)
-
-    weights = weights * spread / _spread(centred @ weights)
-    learned = head.towards(Head(weights, start.mean(0) - centre @ weights), class_trust)
-    sharpness = COUNTING_SHARPNESS * source.slope
-    learned = learned._replace(bias=learned.bias + bias_for_mix(sharpness * learned(rows), mix) / sharpness)
-    return head.towards(learned, min(count / (_CLIPS_A_CLASS_FOR_FULL_TRUST * classes), 1) ** 2)
+    def __call__(self, model: Model, target: Target) -> Model:
+        assert isinstance(model, FrozenModel) and isinstance(model.method, Ridge)
+        rows = model.table(target.clips, target.reader).rows.mean(1)
+        model.method.use(self_trained(model.method, rows, None if target.mix is None else target.mix.to(rows.device)))
+        return model
 
 
-def _solver(centred: Tensor) -> Tensor:
-    """The mean of a ridge regression on each part, so that no one part's clusters decide."""
-    penalty = _PENALTY * max(len(centred) / _CLIPS_AT_THAT_PENALTY, 1)
-    parts = parts_of(centred)
-    return torch.cat([ridge_solver(part, penalty * _mean_square(part)) for part in parts]) / len(parts)
-
-
-def _mean_square(rows: Tensor) -> float:
-    return max(float(rows.square().sum(1).mean()), 1e-6)
-
-
-def _spread(scores: Tensor) -> Tensor:
-    return (scores - scores.mean(0)).square().mean().sqrt().clamp(min=1e-9)
+def self_trained(ridge: Ridge, features: Tensor, mix: Tensor | None) -> Head:
+    """A head for the target whose clips have these (N, width) features. `mix` is each class's share, if known."""
+    rows, source = ridge.standardised(features), Separation(*ridge.separation)
+    head, labelled = Head.without_bias(ridge.source_weights), Labelled(ridge.labelled_rows, ridge.labelled_labels)
+    # Classes lie closer together in a new domain, and what follows expects scores of the source's size.
+    shrinkage = (head(rows).square().mean().sqrt() / source.size).clamp(min=0.01)
+    head, slope = head.times(1 / shrinkage), source.slope * confidence_factor(head.weights, rows, shrinkage)
+    if len(labelled.labels):
+        head = corrected(head, *labelled, rows, source.gap)
+    head = self_train(head, rows, source, mix, labelled).times(slope)
+    return head if mix is None else head._replace(bias=head.bias + _NEVER * (mix == 0))

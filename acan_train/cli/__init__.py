@@ -8,7 +8,7 @@ from io import TextIOWrapper
 
 import typer
 
-from acan_data.errors import AcanError, explained
+from acan_data.errors import AcanError, as_acan_errors
 from acan_train.cli import build, datasets, demo, experiments, models, predict, train
 
 app = typer.Typer(
@@ -39,14 +39,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # No name that a terminal cannot show may end a command.
     try:
-        app(arguments, prog_name="acan")
-    except (AcanError, OSError, RuntimeError) as error:
-        # torch reports a dead worker from a signal handler, so at any line, and as a plain RuntimeError.
-        if isinstance(error, RuntimeError) and not str(error).startswith("DataLoader worker"):
-            raise
+        with as_acan_errors():
+            app(arguments, prog_name="acan")
+    except AcanError as error:
         rank = f" on rank {os.environ['RANK']}" if "RANK" in os.environ else ""
-        print(f"Error{rank}: {explained(error)}", file=sys.stderr)
-        sys.exit(error.exit_code if isinstance(error, AcanError) else 1)
+        print(f"Error{rank}: {error}", file=sys.stderr)
+        sys.exit(error.exit_code)
 
 
 def _show_log() -> None:

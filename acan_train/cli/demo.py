@@ -10,10 +10,7 @@ from acan_data.errors import AcanError
 from acan_train.cli.arguments import Assignments
 
 _ROWS: dict[str, tuple[str, dict[str, object]]] = {
-    "no-adaptation": (
-        "No adaptation",
-        {"method": "source-only", "normalise_by_domain": False, "target_statistics": False},
-    ),
+    "no-adaptation": ("No adaptation", {"method": "source-only", "normalise_by_domain": False, "adapt": []}),
     "source-only": ("The target's statistics alone", {"method": "source-only"}),
     "acan": ("ACAN, with those statistics", {"method": "acan"}),
 }
@@ -26,14 +23,11 @@ def demo(
     """Render a small synthetic dataset, then compare no adaptation, target statistics and ACAN. Downloads nothing."""
     from acan_data.building.build import build
     from acan_data.sources.synthetic import MOTIONS, synthetic_collection
-    from acan_data.store.dataset import open_dataset
     from acan_data.system.ownership import Outputs
-    from acan_train import recipes
-    from acan_train.runs.run import Runtime, run
-    from acan_train.runs.task import Task
+    from acan_train import recipes, train
 
     overrides = recipes.parse_assignments(assignments or [])
-    compared = {name: recipes.load("demo", overrides, row) for name, (_, row) in _ROWS.items()}
+    recipes.load("demo", overrides)  # Refuses a wrong key before anything is rendered.
     with TemporaryDirectory() as scratch:
         folder = out or Path(scratch)
         _claim(folder)
@@ -42,8 +36,10 @@ def demo(
             kept = folder / "videos" / record.path.relative_to(Path(scratch, "rendered"))
             Outputs(folder).write(kept, record.path.read_bytes())
         build(lambda _: rendered, folder / "data")
-        task = Task.between(open_dataset(folder / "data"), ["day"], "night")
-        results = {name: run(recipe, task, folder / name, Runtime()) for name, recipe in compared.items()}
+        results = {
+            name: train(folder / "data", "day", "night", folder / name, recipe="demo", set=overrides | row).metrics
+            for name, (_, row) in _ROWS.items()
+        }
     print(f"\nThe data is synthetic: shapes that {', '.join(MOTIONS)}. Chance is {100 / len(MOTIONS):.0f}%.")
     for name, metrics in results.items():
         print(f"{_ROWS[name][0] + ':':31}{metrics.scores and metrics.scores.describe(metrics.partial)}")

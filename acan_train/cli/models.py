@@ -1,12 +1,11 @@
 """Commands that use a trained model."""
 
-import json
-import sys
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
+import acan_train
 from acan_data.errors import AcanError
 from acan_train.cli.arguments import AsJson, Cache, DataOption, ModelArgument, Public, RepoId, Workers
 
@@ -21,23 +20,8 @@ def evaluate(
     cache: Cache = None,
 ) -> None:
     """Score a model, as it is, on a labelled split."""
-    from acan_data.store.dataset import open_dataset
-    from acan_train.evaluation.predictions import not_trained_on, predict_split
-    from acan_train.evaluation.scores import score
-    from acan_train.models.inputs import reader_for
-    from acan_train.models.saving import load_model
-    from acan_train.runtime.hardware import default_workers, process_state
-
-    device = process_state().device
-    loaded, dataset = load_model(model, device), open_dataset(data)
-    labelled = not_trained_on(dataset.for_scoring(domain, split, loaded.config.classes), loaded.config.labelled_clips)
-    if domain != loaded.config.domain:
-        print(f"Note: the model carries the statistics of {loaded.config.domain!r}, not {domain!r}.", file=sys.stderr)
-    reader = reader_for(loaded, dataset, default_workers(device) if workers is None else workers, cache)
-    scores = score(predict_split(loaded, reader.scoring(labelled, loaded.config.levelling)).probabilities, labelled)
-    partial, used = dataset.manifest.partial, len(loaded.config.labelled_clips)
-    whole = scores.model_dump() | {"partial": partial, "labels_used": used}
-    print(json.dumps(whole, indent=2) if as_json else f"{domain}: {scores.describe(partial, used)}.")
+    scores = acan_train.evaluate(model, data, domain, split, workers=workers, cache=cache)
+    print(scores.model_dump_json(indent=2) if as_json else f"{domain}: {scores}.")
 
 
 def export(

@@ -1,19 +1,12 @@
 """`acan train` and `acan adapt`"""
 
-import sys
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
-from typer import Option
+from typer import Context, Option
 
+import acan_train
 from acan_train.cli.arguments import Assignments, Cache, DataOption, ModelArgument, Public, Workers, count
-from acan_train.cli.models import push
-
-if TYPE_CHECKING:
-    from acan_train.recipes.recipe import Recipe
-    from acan_train.runs.run import Runtime
-    from acan_train.runs.task import Task
 
 Target = Annotated[str, Option(help="The domain that the model is for.")]
 Out = Annotated[Path, Option(help="The run's folder. The same command resumes it.")]
@@ -34,6 +27,7 @@ LogWith = Annotated[list[str] | None, Option(help="Accelerate trackers, or none.
 
 
 def train(
+    context: Context,
     data: DataOption,
     source: Annotated[list[str], Option(help="A labelled domain. Repeatable.")],
     target: Target,
@@ -52,7 +46,7 @@ def train(
     max_steps: MaxSteps = None,
     seed: Seed = None,
     precision: Precision = None,
-    assignments: Assignments = None,
+    set: Assignments = None,
     checkpoint_every: CheckpointEvery = 200,
     workers: Workers = None,
     cache: Cache = None,
@@ -62,36 +56,11 @@ def train(
     shared_weights: Annotated[Path | None, Option(hidden=True)] = None,
 ) -> None:
     """Adapt a model from labelled domains to an unlabelled one."""
-    from acan_data.store.dataset import open_dataset
-
-    dataset = open_dataset(data)  # Before torch is imported, so that a wrong name is told at once.
-    for name in (*source, target):
-        dataset.domain(name)
-
-    from acan_train import recipes
-    from acan_train.models import sharing
-    from acan_train.models.folder import FILES
-    from acan_train.runs.folder import RunFolder
-    from acan_train.runs.task import Task
-
-    network = {"method": method, "encoder": encoder, "weights": weights, "frames": frames, "size": size}
-    given = _given(
-        assignments, target_mix, **network, batch_size=batch_size, max_steps=max_steps, seed=seed, precision=precision
-    )
-    start = recipe or recipes.starting_point(given.get("encoder"), given.get("method"))
-    settings = recipes.load(start, given)
-    if former := RunFolder(out).former_defaults():
-        print(f"An earlier release began this run, so it keeps that release's defaults: {former}.", file=sys.stderr)
-        settings = recipes.load(start, recipes.combine(former, given))
-    task = Task.between(dataset, source, target).with_labels(labels)
-    if push_to_hub:
-        sharing.destination(push_to_hub, public).check(FILES)
-    runtime = replace(_runtime(workers, checkpoint_every, cache, log_with), shared_weights=shared_weights)
-    if _run(settings, task, out, runtime) and push_to_hub:
-        push(out, push_to_hub, public)
+    _run("train", context.params, [*source, target])
 
 
 def adapt(
+    context: Context,
     model: ModelArgument,
     data: DataOption,
     target: Target,
@@ -103,56 +72,29 @@ def adapt(
     max_steps: MaxSteps = None,
     seed: Seed = None,
     precision: Precision = None,
-    assignments: Assignments = None,
+    set: Assignments = None,
     checkpoint_every: CheckpointEvery = 200,
     workers: Workers = None,
     cache: Cache = None,
     log_with: LogWith = None,
 ) -> None:
     """Adapt a saved model to unlabelled videos. None of the source's are needed."""
+    _run("adapt", context.params, [target])
+
+
+def _run(function: str, flags: dict[str, Any], domains: list[str]) -> None:
     from acan_data.store.dataset import open_dataset
 
-    dataset = open_dataset(data)
-    dataset.domain(target)
+    dataset = open_dataset(flags["data"])  # Before torch is imported, so that a wrong name is told at once.
+    for name in domains:
+        dataset.domain(name)
 
-    from acan_train import recipes
-    from acan_train.models.config import read_config
-    from acan_train.models.folder import CONFIG, WEIGHTS, locate_model
-    from acan_train.runs.starting import adapting_recipe
-    from acan_train.runs.task import Task
-
-    folder = locate_model(model)
-    saved = read_config(folder / CONFIG)
-    given = _given(assignments, target_mix, batch_size=batch_size, max_steps=max_steps, seed=seed, precision=precision)
-    settings = adapting_recipe(recipes.load(recipe or "adapt", given), saved, folder / WEIGHTS)
-    task = Task.source_free(dataset, saved, target).with_labels(labels)
-    _run(settings, task, out, _runtime(workers, checkpoint_every, cache, log_with))
-
-
-def _given(assignments: list[str] | None, target_mix: str | None, **flags: Any) -> dict[str, Any]:
-    from acan_train import recipes
-    from acan_train.recipes.mix import parse_mix
-
-    flags["target_mix"] = None if target_mix is None else parse_mix(target_mix)
-    flags = {key: value for key, value in flags.items() if value is not None}
-    return recipes.combine(flags, recipes.parse_assignments(assignments or []))
-
-
-def _runtime(workers: int | None, checkpoint_every: int, cache: Path | None, log_with: list[str] | None) -> "Runtime":
-    from acan_train.runs.run import Runtime
-
-    trackers = tuple(name for name in log_with or Runtime.trackers if name != "none")
-    return Runtime(workers, checkpoint_every, cache, trackers)
-
-
-def _run(recipe: "Recipe", task: "Task", out: Path, runtime: "Runtime") -> bool:
-    """Returns whether this is the main process."""
-    from acan_train.runs.run import run
     from acan_train.runtime import processes
     from acan_train.runtime.hardware import process_state
 
-    metrics, is_main = run(recipe, task, out, runtime), processes.rank() == 0
+    run = getattr(acan_train, function)(**flags | {"data": dataset, "log_with": flags["log_with"] or None})
+    if processes.rank() == 0:
+        print(f"{run}\nThe model is in {run.path / 'model'}.")
+        if run.revision:
+            print(f"Pushed {flags['push_to_hub']} at revision {run.revision}.")
     process_state().destroy_process_group()
-    if is_main:
-        print(f"{metrics.describe()}\nThe model is in {out / 'model'}.")
-    return is_main

@@ -4,11 +4,12 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from acan_train.encoders.base import Encoder, Features, Spec
-from acan_train.encoders.weights import WithoutInitialising
 from acan_train.plugins.registry import Registry
 
-__all__ = ["Encoder", "Features", "Spec", "create", "registry"]
+__all__ = ["Encoder", "Features", "Spec", "blank", "create", "registry"]
 
 registry: Registry[type[Encoder]] = Registry(
     "encoder",
@@ -30,12 +31,21 @@ def create(name: str, /, weights: str | Path | None = "pretrained", **options: A
 
     A name such as `timm/resnet50` is the encoder `timm` with the option `variant`.
     """
-    family, _, variant = name.partition("/")
-    kind, options = registry.load(family), options | ({"variant": variant} if variant else {})
-    with WithoutInitialising() if kind.is_wholly_published and weights != "none" else nullcontext():
-        encoder = kind(kind.Config.parse(options, f"options for the encoder {name!r}"))
+    encoder = _new(name, options) if weights == "none" else blank(name, **options)
     if weights in ("pretrained", None):
         encoder.load_pretrained()
     elif weights != "none":
         encoder.load_file(Path(str(weights)))
     return encoder
+
+
+def blank(name: str, /, **options: Any) -> Encoder:
+    """An encoder that is about to be given weights. A large one has none until then, since random ones take seconds."""
+    with torch.device("meta") if registry.load(name).is_wholly_published else nullcontext():
+        return _new(name, options)
+
+
+def _new(name: str, options: dict[str, Any]) -> Encoder:
+    kind, variant = registry.load(name), name.partition("/")[2]
+    options = options | ({"variant": variant} if variant else {})
+    return kind(kind.Config.parse(options, f"options for the encoder {name!r}"))

@@ -42,10 +42,12 @@ class Encoder(nn.Module):
     spec: Spec
     revision = 1
     """Raise it when the same weights come to give other features, so that stored features are not used again."""
+    recipe: str | None = None
+    """The recipe that `--encoder` starts from when none is named. None stands for the paper's training."""
     options_for_a_whole_tap: Mapping[str, Any] = {}
     """What it needs to compute every position of its tap. A method that reads the tap gets these."""
     is_wholly_published = False
-    """Its weights fill every parameter, so none needs a random start, which takes seconds to draw."""
+    """Its weights fill every parameter, so it can be built on torch's meta device."""
 
     def __init__(self, config: Any) -> None:
         super().__init__()

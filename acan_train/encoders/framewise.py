@@ -28,6 +28,7 @@ class FramewiseConfig(Options):
 class Framewise(Encoder):
     Config = FramewiseConfig
     config: FramewiseConfig
+    recipe = "finetune"
 
     def __init__(self, config: FramewiseConfig) -> None:
         super().__init__(config)

@@ -50,6 +50,7 @@ class KineticsOptions(Options):
 
 class Kinetics(Encoder):
     Config = KineticsOptions
+    recipe = "finetune"
 
     def __init__(self, config: KineticsOptions) -> None:
         super().__init__(config)

@@ -1,18 +1,16 @@
 """V-JEPA 2 ViT-L (Assran et al., 2025), run on the patches that move, and pooled by how much they do."""
 
 from collections.abc import Iterable
-from pathlib import Path
 from types import MappingProxyType
 
 import torch
-from huggingface_hub import hf_hub_download
 from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.functional import gelu, layer_norm, scaled_dot_product_attention
 
 from acan_train.encoders.base import Encoder, Features, Spec
 from acan_train.encoders.motion import Patches, weighted_mean
-from acan_train.encoders.weights import HUB_REVISIONS, fetching
+from acan_train.encoders.weights import from_the_hub
 from acan_train.plugins.options import Options
 
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -31,6 +29,7 @@ class VJEPAOptions(Options):
 class VJEPA(Encoder):
     Config = VJEPAOptions
     config: VJEPAOptions
+    recipe = "vjepa2"
     is_wholly_published = True
     options_for_a_whole_tap = MappingProxyType({"keep": 1.0})
     repo_id = "facebook/vjepa2-vitl-fpc64-256"
@@ -73,9 +72,7 @@ class VJEPA(Encoder):
         return torch.tensor([1, 0.5]).repeat_interleave(WIDTH) / 0.625**0.5
 
     def load_pretrained(self) -> None:
-        with fetching(self.repo_id):
-            path = hf_hub_download(self.repo_id, "model.safetensors", revision=HUB_REVISIONS[self.repo_id])
-        self.load_file(Path(path))
+        self.load_file(from_the_hub(self.repo_id))
 
     def own_tensors(self, published: dict[str, Tensor]) -> dict[str, Tensor]:
         """The patch convolution becomes a linear layer, which can be applied to some patches alone."""

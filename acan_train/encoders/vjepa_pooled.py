@@ -21,6 +21,7 @@ class PooledVJEPA(VJEPA):
     The pooler reads the tokens four layers later, which by default is the last layer, as in its training.
     """
 
+    recipe = "default"
     repo_id = "facebook/vjepa2-vitl-fpc16-256-ssv2"
     spec = replace(
         VJEPA.spec,

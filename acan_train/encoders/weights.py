@@ -8,9 +8,9 @@ from typing import Any
 
 import httpx2
 import torch
+from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 from torch import Tensor, nn
-from torch.overrides import TorchFunctionMode
 
 from acan_data.errors import AcanError, explained, listing
 
@@ -22,7 +22,6 @@ HUB_REVISIONS = {
     "timm/resnet18.a1_in1k": "491b427b45c94c7fb0e78b5474cc919aff584bbf",
     "timm/resnet50.a1_in1k": "767268603ca0cb0bfe326fa87277f19c419566ef",
 }
-_VALUES_WORTH_MAPPING = 2**18
 
 
 @contextmanager
@@ -33,6 +32,11 @@ def fetching(name: str) -> Iterator[None]:
         raise AcanError(
             f"Cannot download the weights of {name}; pass a copy as --weights PATH. {explained(error)}"
         ) from None
+
+
+def from_the_hub(repo_id: str) -> Path:
+    with fetching(repo_id):
+        return Path(hf_hub_download(repo_id, "model.safetensors", revision=HUB_REVISIONS[repo_id]))
 
 
 def read_tensors(path: Path) -> dict[str, Tensor]:
@@ -59,11 +63,9 @@ def load_strictly(module: nn.Module, tensors: Mapping[str, Tensor], origin: str)
         raise AcanError(
             listing(f"{origin} does not fit {type(module).__name__} ({len(problems)} tensors):", problems[:5])
         )
-    for key, parameter in module.named_parameters():
-        is_large = parameter.dim() == 2 and parameter.numel() >= _VALUES_WORTH_MAPPING
-        if is_large and (parameter.device, parameter.dtype) == (tensors[key].device, tensors[key].dtype):
-            parameter.data = tensors[key].contiguous()  # It stays mapped from its file, which spares a second copy.
-    module.load_state_dict(tensors)
+    # A network on the meta device takes the tensors themselves, so they stay mapped from their file.
+    is_blank = any(value.is_meta for value in expected.values())
+    module.load_state_dict({key: value.to(expected[key].dtype) for key, value in tensors.items()}, assign=is_blank)
 
 
 def digest(module: nn.Module) -> str:
@@ -72,15 +74,3 @@ def digest(module: nn.Module) -> str:
     for tensor in module.state_dict().values():
         hashed.update(tensor.cpu().contiguous().flatten().view(torch.uint8).numpy().data)
     return hashed.hexdigest()
-
-
-class WithoutInitialising(TorchFunctionMode):
-    """Networks built under this get no random weights, which for a large one take seconds to draw."""
-
-    _DRAWS = (Tensor.uniform_, Tensor.normal_, nn.init.uniform_, nn.init.normal_, nn.init.kaiming_uniform_)
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
-        if func in self._DRAWS and isinstance(filled := args[0] if args else kwargs["tensor"], nn.Parameter):
-            return filled
-        return func(*args, **kwargs)

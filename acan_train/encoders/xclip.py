@@ -4,16 +4,14 @@ Written out here because importing transformers takes longer than a prediction. 
 are those of the published weights and of stored checkpoints.
 """
 
-from pathlib import Path
 from typing import Any, Literal
 
 import torch
-from huggingface_hub import hf_hub_download
 from torch import Tensor, nn
 from torch.nn.functional import interpolate, scaled_dot_product_attention, silu
 
 from acan_train.encoders.base import Encoder, Features, Spec
-from acan_train.encoders.weights import HUB_REVISIONS, fetching
+from acan_train.encoders.weights import from_the_hub
 from acan_train.plugins.options import Options
 
 MEAN, STD, FRAMES, SIZE = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225), 8, 224
@@ -26,6 +24,7 @@ class XCLIPOptions(Options):
 
 class XCLIP(Encoder):
     Config = XCLIPOptions
+    recipe = "default"
     is_wholly_published = True
 
     def __init__(self, config: XCLIPOptions) -> None:
@@ -45,9 +44,7 @@ class XCLIP(Encoder):
         return Features(pooled, tap.permute(0, 4, 1, 2, 3))
 
     def load_pretrained(self) -> None:
-        with fetching(self.repo_id):
-            path = hf_hub_download(self.repo_id, "model.safetensors", revision=HUB_REVISIONS[self.repo_id])
-        self.load_file(Path(path))
+        self.load_file(from_the_hub(self.repo_id))
 
     def own_tensors(self, published: dict[str, Tensor]) -> dict[str, Tensor]:
         ours = ("vision_model.", "visual_projection.", "mit.")

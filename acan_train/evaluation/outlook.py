@@ -36,7 +36,7 @@ class Outlook(BaseModel, frozen=True):
     predicted_mix: dict[str, float]
     """The percentage of the videos that each class gets."""
     changed: int | None
-    """Videos whose class adaptation changed. None if it happened in training, which leaves no unadapted model."""
+    """Videos whose class adaptation changed. None if the run had no adaptation step."""
     unfamiliar: int | None
     verdict: Verdict = "unknown"
 

@@ -27,6 +27,17 @@ class Scores(BaseModel, frozen=True):
         )
 
 
+class Evaluation(Scores, frozen=True):
+    """What `evaluate` returns."""
+
+    partial: list[str]
+    """Why the dataset is not the whole benchmark, if it is not."""
+    labels_used: int
+
+    def __str__(self) -> str:
+        return self.describe(self.partial, self.labels_used)
+
+
 def score(probabilities: Tensor, split: Split) -> Scores:
     from sklearn.metrics import confusion_matrix  # It takes a second to import, and only scoring needs it.
 

@@ -2,21 +2,39 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
 import torch
+from pydantic import Field
 from torch import Tensor
 from torch.special import entr
 
 from acan_data.store.dataset import Split
 from acan_train.evaluation.scores import score
 from acan_train.losses import mutual_information
+from acan_train.plugins.options import Options
+
+
+class Selection(Options):
+    """The keys of a recipe that choose among the snapshots."""
+
+    selection: Literal["last", "source-validation", "nuclear-norm", "information", "oracle"] = "last"
+    snapshots: int = Field(default=5, ge=2)
+    """How many evenly spaced steps a rule other than `last` chooses from."""
+    compare_selection: bool = False
+    """Also report what each rule would lose against the oracle. It does not change which model is saved."""
+
+    @property
+    def rules(self) -> list[str]:
+        """The rules to work out."""
+        return [rule for rule in RULES if self.compare_selection or rule == self.selection]
 
 
 @dataclass(frozen=True)
 class Rule:
-    evidence: str
+    split: str
     """Which of the task's splits it reads."""
-    merit: Callable[[Tensor, Split], float]
+    score: Callable[[Tensor, Split], float]
     """From a snapshot's class probabilities on that split. The highest wins."""
 
 
@@ -32,16 +50,16 @@ RULES = {
 }
 
 
-def choose(merits: dict[int, dict[str, float]], rule: str) -> int:
+def choose(scores: dict[int, dict[str, float]], rule: str) -> int:
     """The step that the rule picks. A tie goes to the later one."""
-    return max(merits, key=lambda step: (0 if rule == "last" else merits[step][rule], step))
+    return max(scores, key=lambda step: (0 if rule == "last" else scores[step][rule], step))
 
 
-def points_lost(merits: dict[int, dict[str, float]]) -> dict[str, float]:
+def points_lost(scores: dict[int, dict[str, float]]) -> dict[str, float]:
     """What each rule's pick loses against the oracle's."""
-    best = merits[choose(merits, "oracle")]
+    best = scores[choose(scores, "oracle")]
     return {
-        rule: best["oracle"] - merits[choose(merits, rule)]["oracle"] for rule in ("last", *best) if rule != "oracle"
+        rule: best["oracle"] - scores[choose(scores, rule)]["oracle"] for rule in ("last", *best) if rule != "oracle"
     }
 
 

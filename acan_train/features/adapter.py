@@ -1,24 +1,24 @@
 """What a method holds as its encoder when the real ones are frozen. Both kinds read rows of features."""
 
+from collections.abc import Callable, Sequence
+
 import torch
 from torch import Tensor, nn
 
-from acan_train.encoders.base import Encoder, Features
-from acan_train.features.backbones import Backbones
+from acan_train.encoders.base import Encoder, Features, Spec
 from acan_train.plugins.options import Options
 
 
 class Rows(Encoder):
-    """Takes a row apart, and learns nothing."""
+    """Splits a row into its pooled features and its tap, and learns nothing."""
 
     shares: Tensor
 
-    def __init__(self, backbones: Backbones) -> None:
+    def __init__(self, spec: Spec, emphasis: Tensor, tap_grid: Callable[[], Sequence[int]] = tuple) -> None:
+        """`tap_grid` is a function, because finding the tap's shape costs a pass of the backbones."""
         super().__init__(Options())
-        self.spec = backbones.spec
-        self.register_buffer("shares", backbones.emphasis(), persistent=False)
-        # A function: the shape costs a pass of the backbones, and copying this module must not copy them.
-        self.tap_grid = lambda: backbones.blanks[0].tap.shape[2:]
+        self.spec, self.tap_grid = spec, tap_grid
+        self.register_buffer("shares", emphasis, persistent=False)
 
     def emphasis(self) -> Tensor:
         return self.shares.clone()
@@ -35,8 +35,8 @@ class Adapter(Rows):
     Its BatchNorm gives each domain statistics of its own, which a transformer would otherwise lack.
     """
 
-    def __init__(self, backbones: Backbones) -> None:
-        super().__init__(backbones)
+    def __init__(self, spec: Spec, emphasis: Tensor, tap_grid: Callable[[], Sequence[int]]) -> None:
+        super().__init__(spec, emphasis, tap_grid)
         width = self.spec.pooled_width
         self.pooled_norm = nn.BatchNorm1d(width, affine=False)
         self.tap_norm = nn.BatchNorm3d(self.spec.tap_width, affine=False)

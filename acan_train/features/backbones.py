@@ -75,7 +75,7 @@ class Backbones(nn.ModuleList):
     def identity(self, number: int, levelling: Levelling) -> tuple[object, ...]:
         """All that decides a backbone's features, apart from the clip."""
         config, normalisation = self.configs[number], scale_and_shift(levelling, self.networks[number].spec)
-        version = encoders.registry.version(config.encoder.partition("/")[0])
+        version = encoders.registry.version(config.encoder)
         network = self.digests[number], version, config.model_dump_json(), self.dtype
         return *network, self.frames, REVISION, levelling, normalisation.tolist()
 

@@ -53,6 +53,8 @@ class Encoding:
         ]
 
     def table(self, clips: Clips, views: Sequence[View], workers: int) -> FeatureTable:
+        for store in self.stores:
+            store.refresh()
         names = {(video, view): _name(clips, video, view) for video in range(len(clips)) for view in views}
         if absent := self._absent(names):
             self._require_space(len(absent) * clips.shape.parts)

@@ -1,15 +1,16 @@
-"""Methods turn a paired batch into loss terms. Other packages add theirs under the entry point `acan.methods`."""
+"""Methods learn from the source. Other packages add theirs under the entry point `acan.methods`."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from acan_train.encoders import Encoder
-from acan_train.methods.base import Batch, Context, Method, Phase, Table, Tables
+from acan_train.methods.base import BaseMethod, Batch, Context, Method, Phase, Table, TableMethod, Tables
 from acan_train.methods.source_only import ClassifierConfig, ClassifierMethod
 from acan_train.plugins.options import Options
 from acan_train.plugins.registry import Registry
 
 __all__ = [
+    "BaseMethod",
     "Batch",
     "ClassifierConfig",
     "ClassifierMethod",
@@ -17,14 +18,16 @@ __all__ = [
     "Method",
     "Phase",
     "Table",
+    "TableMethod",
     "Tables",
     "configure",
     "create",
     "is_our_reading",
+    "load",
     "registry",
 ]
 
-registry: Registry[type[Method]] = Registry(
+registry: Registry[type[BaseMethod]] = Registry(
     "method",
     {
         "acan": "acan_train.methods.acan:ACAN",
@@ -44,13 +47,21 @@ registry: Registry[type[Method]] = Registry(
 )
 
 
+def load(name: str) -> type[BaseMethod]:
+    """Any class that defines `fit` is a `TableMethod`, whichever base it names."""
+    kind = registry.load(name)
+    if hasattr(kind, "fit") and not issubclass(kind, TableMethod):
+        return type(kind.__name__, (kind, TableMethod), {"recipe": TableMethod.recipe, "adapt": TableMethod.adapt})
+    return kind
+
+
 def configure(name: str, options: Mapping[str, Any]) -> Options:
     """A method's options, checked and with its defaults filled in."""
     return registry.load(name).Config.parse(options, f"options for the method {name!r}")
 
 
-def create(name: str, encoder: Encoder, num_classes: int, /, **options: Any) -> Method:
-    return registry.load(name)(encoder, num_classes, configure(name, options))
+def create(name: str, encoder: Encoder, num_classes: int, /, **options: Any) -> BaseMethod:
+    return load(name)(encoder, num_classes, configure(name, options))
 
 
 def is_our_reading(name: str) -> bool:

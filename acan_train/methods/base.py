@@ -1,7 +1,7 @@
-"""What a method gives the training loop, and what it gets from it."""
+"""The two kinds of method: one trains in gradient steps, and the other fits whole tables of frozen features."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -50,10 +50,6 @@ class Tables(NamedTuple):
     """Each class's share of the target, if `--target-mix` gives it."""
 
 
-LABEL_WEIGHT = 3
-"""In a method that takes steps, a labelled target clip counts as this many of the source's."""
-
-
 @dataclass(frozen=True)
 class Phase:
     """One optimiser step, over the named child modules or, by default, all of them."""
@@ -78,27 +74,24 @@ class Context:
         return 2 / (1 + math.exp(-10 * self.progress)) - 1
 
 
-class Method(nn.Module):
+class BaseMethod(nn.Module):
+    """The layers that turn an encoder's features into classes. Subclass `Method` or `TableMethod`."""
+
     Config: type[Options] = Options
     revision = 1
-    """Raised when the same options come to give another result, so that earlier runs are not taken for current."""
-    phases: tuple[Phase, ...] = (Phase(),)
+    """Raise it when the same options come to give another result, so that earlier runs are not taken for current."""
+    recipe = "default"
+    """The recipe that `--method` starts from when none is named."""
+    adapt: tuple[str, ...] = ()
+    """The adaptation steps that follow it, unless the recipe lists others."""
+    clips = 1
+    """How many clips it reads of a video, one from each equal part."""
     training_only: tuple[str, ...] = ()
     """Child modules and buffers that `predict` does not use. They are left out of the saved model."""
-    needs_target_clips = True
-    """If not, `batch.target` is empty, and half the decoding is saved."""
-    needs_pixels = False
-    """It changes the clips itself, so frozen features will not do."""
-    source_views = target_views = 1
-    """How many views of each video a batch holds, each with its own start and crop."""
-    clips = 1
-    """How many clips make a view, one from each equal part of the video. `predict` gets them too."""
-    aligns_features = True
-    """If not, it does its work even where only its own layers learn."""
     assumes_even_target = False
-    """Its loss spreads the target evenly over the classes, so it gets all of the target's statistics."""
+    """It spreads the target evenly over the classes."""
     uses_target_labels = False
-    """For the upper bound alone: the labelled target takes the source's place in the batch."""
+    """For the upper bound alone: the labelled target takes the source's place."""
 
     def __init__(self, encoder: Encoder, num_classes: int, config: Any) -> None:
         super().__init__()
@@ -107,11 +100,30 @@ class Method(nn.Module):
     @property
     def needs_tap(self) -> bool:
         """If not, `encode_once` stores the pooled features alone, which are hundreds of times smaller."""
-        return not self.fits_tables()
+        return not isinstance(self, TableMethod)
 
-    @classmethod
-    def fits_tables(cls) -> bool:
-        return cls.fit is not Method.fit
+    def predict(self, clips: Tensor) -> Tensor:
+        """(B, classes) logits."""
+        raise NotImplementedError
+
+    def drop_training_parts(self) -> None:
+        for name in self.training_only:
+            if hasattr(self, name):  # A loaded model never had what `begin` adds.
+                delattr(self, name)
+
+
+class Method(BaseMethod):
+    """Trains in gradient steps, on batches of clips."""
+
+    recipe = "adapter"
+    adapt = ("statistics",)
+    phases: tuple[Phase, ...] = (Phase(),)
+    needs_target_clips = True
+    """If not, `batch.target` is empty, and half the decoding is saved."""
+    needs_pixels = False
+    """It changes the clips itself, so frozen features will not do."""
+    source_views = target_views = 1
+    """How many views of each video a batch holds, each with its own start and crop."""
 
     def begin(self, source_videos: int, target_videos: int) -> None:
         """Called before the first step, and before a resumed run's state is loaded. The place for a memory bank."""
@@ -120,29 +132,17 @@ class Method(nn.Module):
         """Named terms, already weighted. The loop logs each and minimises their sum."""
         raise NotImplementedError
 
-    def fit(self, tables: Tables) -> None:
-        """In place of `loss`: learn from all the frozen features at once, without gradients unless it enables them."""
-        raise NotImplementedError
-
-    def refit(self, tables: Tables) -> None:
-        """What `acan adapt` calls on a fitted method. There are no sources in `tables`."""
-        raise AcanError(f"{type(self).__name__} cannot adapt without its source: it defines `fit` but no `refit`.")
-
-    def without_adaptation(self) -> "Method | None":
-        """After `fit`: the method as the source alone would have made it, if it can tell."""
-        return None
-
-    def make_room_for(self, tensors: Mapping[str, Tensor]) -> None:
-        """Called before stored tensors are loaded. The place to resize a buffer whose shape depends on the data."""
-
-    def predict(self, clips: Tensor) -> Tensor:
-        """(B, classes) logits."""
-        raise NotImplementedError
-
     def after_step(self, context: Context) -> None:
         """Called without gradients after the last phase."""
 
-    def drop_training_parts(self) -> None:
-        for name in self.training_only:
-            if hasattr(self, name):  # What `begin` adds, a loaded model never had.
-                delattr(self, name)
+
+class TableMethod(BaseMethod):
+    """Learns from the frozen features of all training videos at once."""
+
+    def fit(self, tables: Tables) -> None:
+        """Called without gradients, unless it enables them."""
+        raise NotImplementedError
+
+    def refit(self, tables: Tables) -> None:
+        """What `acan adapt` calls on a fitted method, before its steps. There are no sources in `tables`."""
+        raise AcanError(f"{type(self).__name__} cannot adapt without its source: it defines `fit` but no `refit`.")

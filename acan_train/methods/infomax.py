@@ -15,7 +15,7 @@ class InfoMaxConfig(ClassifierConfig):
 
 class InfoMax(ClassifierMethod):
     Config = InfoMaxConfig
-    aligns_features = False
+    recipe = "default"
     assumes_even_target = True
 
     def loss(self, batch: Batch, context: Context) -> dict[str, Tensor]:

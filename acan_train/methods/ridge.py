@@ -1,18 +1,14 @@
-"""The default: ridge regression on the source's frozen features, then self-training on the target's."""
-
-import copy
-from collections.abc import Mapping
-from typing import Self
+"""The default: ridge regression on the source's frozen features, corrected by any labels of the target."""
 
 import torch
 from pydantic import Field, PositiveFloat
 from torch import Tensor
 from torch.nn.functional import cross_entropy, one_hot
 
-from acan_train.adaptation.linear import Separation, leverage, ridge_solver
-from acan_train.adaptation.target_head import Labelled, adapted
 from acan_train.encoders import Encoder
-from acan_train.methods.base import Method, Table, Tables
+from acan_train.linear.correction import Labelled, corrected
+from acan_train.linear.ridge import Head, Separation, leverage, ridge_solver
+from acan_train.methods.base import Table, TableMethod, Tables
 from acan_train.plugins.options import Options
 
 _BACKFITS = 10
@@ -21,21 +17,19 @@ _BACKFITS = 10
 class RidgeConfig(Options):
     penalties: tuple[PositiveFloat, ...] = Field(default=(0.7, 3, 12), min_length=1)
     """On the weights, for rows of mean length 1. The source's leave-one-out loss chooses among them."""
-    adapt: bool = True
-    """If not, the target's unlabelled clips have no say."""
 
 
-class Ridge(Method):
+class Ridge(TableMethod):
     Config = RidgeConfig
     config: RidgeConfig
     revision = 2
-    aligns_features = False
+    adapt = ("self-training",)
     # The model keeps no source clip, only these statistics.
     centre: Tensor
     scale: Tensor
     source_weights: Tensor
     separation: Tensor
-    # Every adaptation starts again from those and from all labels so far, so repeating one changes nothing.
+    # All target clips that have been given a label so far.
     labelled_rows: Tensor
     labelled_labels: Tensor
     # The head that predicts.
@@ -61,37 +55,31 @@ class Ridge(Method):
 
         fits, targets = [], one_hot(labels, self.num_classes) - 1 / self.num_classes
         for penalty in self.config.penalties:
-            weights, held_out = _ridge(self._standard(rows), targets, counts, penalty)
+            weights, held_out = _ridge(self.standardised(rows), targets, counts, penalty)
             fits.append((*_separation(held_out, labels, counts), weights))
         _, separation, self.source_weights = min(fits, key=lambda fit: fit[0])
         self.separation = torch.stack(separation)
         self.refit(tables)
 
     def refit(self, tables: Tables) -> None:
-        labelled = Labelled(self.labelled_rows, self.labelled_labels)
-        if tables.labelled:
-            labelled = labelled.updated(Labelled(self._standard(tables.labelled.rows.mean(1)), tables.labelled.labels))
-        self.labelled_rows, self.labelled_labels = labelled
-        target, source = self._standard(tables.target.mean(1)), Separation(*self.separation)
-        self.weights, self.bias = adapted(self.source_weights, source, target, labelled, tables.mix, self.config.adapt)
-        self.slope = torch.ones_like(self.slope)
+        if new := tables.labelled:
+            known = Labelled(self.labelled_rows, self.labelled_labels)
+            self.labelled_rows, self.labelled_labels = known.updated(self.standardised(new.rows.mean(1)), new.labels)
+        source, head = Separation(*self.separation), Head.without_bias(self.source_weights)
+        if len(self.labelled_labels):
+            target = self.standardised(tables.target.mean(1))
+            head = corrected(head, self.labelled_rows, self.labelled_labels, target, source.gap)
+        self.use(head.times(source.slope))
 
-    def without_adaptation(self) -> Self:
-        plain = copy.deepcopy(self)
-        plain.weights, plain.bias = self.source_weights, torch.zeros_like(self.bias)
-        plain.slope = Separation(*self.separation).slope.clone()
-        return plain
+    def use(self, head: Head) -> None:
+        """`head` turns standardised rows into logits."""
+        self.weights, self.bias, self.slope = *head, torch.ones_like(self.slope)
 
     def predict(self, clips: Tensor) -> Tensor:
-        return self.slope * (self._standard(self.encoder(clips).pooled) @ self.weights) + self.bias
+        return self.slope * (self.standardised(self.encoder(clips).pooled) @ self.weights) + self.bias
 
-    def _standard(self, rows: Tensor) -> Tensor:
+    def standardised(self, rows: Tensor) -> Tensor:
         return (rows - self.centre) * self.scale
-
-    def make_room_for(self, tensors: Mapping[str, Tensor]) -> None:
-        count = len(tensors.get("labelled_labels", ()))
-        self.labelled_rows = self.labelled_rows.new_zeros(count, len(self.centre))
-        self.labelled_labels = self.labelled_labels.new_zeros(count)
 
 
 def _pooled(sources: list[Table], classes: int) -> tuple[Tensor, Tensor, Tensor]:

@@ -38,7 +38,8 @@ class ClassifierMethod(Method):
 
 
 class SourceOnly(ClassifierMethod):
-    needs_target_clips = aligns_features = False
+    recipe = "default"
+    needs_target_clips = False
 
     def loss(self, batch: Batch, context: Context) -> dict[str, Tensor]:
         return {"classification": cross_entropy(self.predict(batch.source), batch.source_labels)}

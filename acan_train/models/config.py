@@ -14,6 +14,7 @@ from acan_data.video.scaling import Scaling
 from acan_train import methods
 from acan_train.encoders.normalisation import Levelling
 from acan_train.features.backbones import BackboneConfig
+from acan_train.models.migrations import upgraded_config
 from acan_train.plugins.options import Options
 
 FORMAT_VERSION = 3
@@ -41,7 +42,7 @@ class ModelConfig(Options):
     test_clips: PositiveInt
     domain: str
     colour: Colour
-    batchnorm_statistics: Literal["target", "training", "none"]
+    batchnorm_statistics: Literal["target", "training", "none"] = "training"
     class_bias: tuple[float, ...] = ()
     """Added to the logits, to give the target's known mix of classes."""
     knows_source: bool = False
@@ -57,12 +58,14 @@ class ModelConfig(Options):
         return [BackboneConfig(**self.model_dump(include=set(BackboneConfig.model_fields))), *self.beside]
 
     @property
+    def method_class(self) -> type[methods.BaseMethod]:
+        return methods.load(self.method)
+
+    @property
     def shape(self) -> ClipShape:
         """Of the clips that the model takes."""
         frames, size = (max(getattr(backbone, side) for backbone in self.backbones) for side in ("frames", "size"))
-        return ClipShape(
-            frames, size, self.stride, methods.registry.load(self.method).clips, self.framing, self.stride_by_time
-        )
+        return ClipShape(frames, size, self.stride, self.method_class.clips, self.framing, self.stride_by_time)
 
     @property
     def levelling(self) -> Levelling:
@@ -78,12 +81,7 @@ def read_config(path: Path) -> ModelConfig:
         stored = json.loads(path.read_bytes())
         if stored["format_version"] > FORMAT_VERSION:
             raise AcanError(f"{path} has format version {stored['format_version']}. Upgrade acan to read it.")
-        if stored["format_version"] < 3:
-            stored["stride_by_time"] = False
-        if stored["format_version"] == 1:
-            stored["frozen"] = stored.pop("adapter", False)
-            if stored["method"] == "infomax":
-                stored["method_options"].pop("classifier_only", None)  # Now a key of the recipe.
+        stored = upgraded_config(stored)
     except (ValueError, KeyError, TypeError):
         raise AcanError(f"{path} is damaged, or is not the config of an ACAN model.") from None
     return ModelConfig.parse(stored, str(path))

@@ -15,6 +15,7 @@ from acan_data.errors import AcanError
 from acan_data.system.ownership import Outputs
 from acan_data.video.pieces import MOST_FRAMES
 from acan_train.models.config import ModelConfig
+from acan_train.models.frozen import FrozenModel
 from acan_train.models.model import Model
 from acan_train.models.saving import load_model
 
@@ -42,7 +43,7 @@ def export_model(folder: Path, out: Path) -> tuple[Path, Path]:
     model = load_model(folder).requires_grad_(False)
     if sum(tensor.nbytes for tensor in model.state_dict().values()) > _MOST_BYTES:
         raise AcanError("This model is past the limit of 2 GB that one ONNX file has.")
-    if model.frozen is not None:
+    if isinstance(model, FrozenModel):
         model.frozen.exact = True  # Few runtimes have bf16.
     whole, shape = _Whole(model).eval(), model.config.shape
     sides = 3, 3, shape.parts * shape.frames, shape.size, shape.size

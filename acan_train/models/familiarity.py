@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize, one_hot
 
-from acan_train.adaptation.linear import leverage, ridge_solver
+from acan_train.linear.ridge import leverage, ridge_solver
 
 UNFAMILIAR = 1.0
 """The score that one in twenty of the source's own clips would pass."""

@@ -1,5 +1,6 @@
 """Where a model's files are. It does without torch, so that a wrong name is told at once."""
 
+from os import PathLike
 from pathlib import Path
 
 from acan_data.errors import AcanError
@@ -10,7 +11,7 @@ FROZEN = "frozen.safetensors"
 """The frozen backbones' tensors, where a model keeps them apart from the others."""
 
 
-def locate_model(model: str | Path) -> Path:
+def locate_model(model: str | PathLike[str]) -> Path:
     root = hub.download(str(model), "model", [*FILES, FROZEN]).folder if hub.is_reference(model) else Path(model)
     for folder in (root / "model", root):
         if (folder / CONFIG).is_file():

@@ -1,21 +1,30 @@
-"""The tensors of a model of an earlier format, under today's names. It predicts exactly as it did."""
+"""Models of earlier formats, under today's names. They predict exactly as they did."""
 
 import re
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from acan_train.models.config import ModelConfig
+
+def upgraded_config(stored: dict[str, Any]) -> dict[str, Any]:
+    if stored["format_version"] == 1:
+        stored["frozen"] = stored.pop("adapter", False)
+    if stored["format_version"] < 3:
+        stored["stride_by_time"] = False
+        now_in_the_recipe = {"infomax": "classifier_only", "ridge": "adapt"}
+        stored["method_options"].pop(now_in_the_recipe.get(stored["method"]), None)
+    return stored
 
 
-def upgraded_tensors(tensors: dict[str, Tensor], config: ModelConfig) -> dict[str, Tensor]:
-    if config.format_version == 1:  # It had one backbone, without a number.
+def upgraded_tensors(tensors: dict[str, Tensor], format_version: int, method: str) -> dict[str, Tensor]:
+    if format_version == 1:  # It had one backbone, without a number.
         return {re.sub(r"^frozen\.", "frozen.0.", key): value for key, value in tensors.items()}
     added: dict[str, Tensor] = {}
-    if config.format_version == 2 and (means := tensors.get("familiarity.means")) is not None:
+    if format_version == 2 and (means := tensors.get("familiarity.means")) is not None:
         added |= {"familiarity.directions": normalize(means), "familiarity.best": torch.ones(())}
-    if config.format_version == 2 and config.method == "ridge" and "method.weights" in tensors:
+    if format_version == 2 and method == "ridge" and "method.weights" in tensors:
         weights = tensors["method.weights"]  # Its adaptation changed only the slope and the bias.
         added |= {"method.source_weights": weights.clone(), "method.labelled_rows": weights.T[:0]}
         added |= {"method.labelled_labels": torch.zeros(0, dtype=torch.long)}

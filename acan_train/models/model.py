@@ -1,58 +1,81 @@
-"""A model, and its one constructor."""
+"""A model: a method, with all that comes between a video and it."""
 
 import copy
 import os
-from collections.abc import Iterable, Sequence
-from functools import cached_property
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, overload
+from typing import Any, Literal, Self, overload
 
 import torch
 from torch import Tensor, nn
 
 from acan_data.errors import AcanError
-from acan_train import encoders, methods
-from acan_train.encoders.convolutions import prepare_convolutions
+from acan_data.loading.cache import FrameCache
+from acan_data.loading.clips import Clips
+from acan_data.store.dataset import Split
+from acan_train.encoders import Encoder
 from acan_train.encoders.normalisation import Levelling, normalise
-from acan_train.features.adapter import Adapter, Rows
-from acan_train.features.backbones import Backbones
-from acan_train.features.encoding import Encoding
 from acan_train.features.store import default_root
-from acan_train.methods import Method
+from acan_train.methods import BaseMethod
 from acan_train.models.config import ModelConfig
 from acan_train.models.familiarity import Familiarity
-from acan_train.models.prediction import Prediction
-
-
-class Verdicts(NamedTuple):
-    """A row for each video."""
-
-    probabilities: Tensor
-    features: Tensor
-    """The pooled features that the method read."""
+from acan_train.models.inputs import Inputs, Reader
+from acan_train.models.prediction import Answers, Prediction
+from acan_train.runtime import processes
 
 
 class Model(nn.Module):
-    """A method, with all that comes between a video and it."""
+    """Its method reads pixels. `FrozenModel` overrides what differs for stored features."""
 
-    def __init__(self, config: ModelConfig, method: Method, frozen: Backbones | None) -> None:
+    affordable_clips: int | None = 256
+    """The most clips of a split that are read for an estimate, since each costs a pass of the network."""
+
+    def __init__(self, config: ModelConfig, method: BaseMethod) -> None:
         super().__init__()
-        self.config, self.method, self.frozen = config, method, frozen
+        self.config, self.method = config, method
         width = method.encoder.spec.pooled_width
         self.familiarity = Familiarity(len(config.classes), width) if config.knows_source else None
+        self.before_steps: dict[str, Tensor] = {}
+        """The earlier value of each tensor that the adaptation steps changed."""
         self.cache = default_root()
         """Where frozen features are stored."""
-        self.eval()
 
     @property
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
-    def changed(self, **config: Any) -> "Model":
-        """A model with a copy of this one's method, which may then be altered. Frozen backbones are shared."""
-        model = Model(self.config.model_copy(update=config), copy.deepcopy(self.method), self.frozen)
-        model.cache, model.familiarity = self.cache, copy.deepcopy(self.familiarity)
+    @property
+    def backbones(self) -> list[Encoder]:
+        """The networks that read the pixels."""
+        return [self.method.encoder]
+
+    @property
+    def team(self) -> processes.Team:
+        """The processes that share each of its training batches."""
+        return processes.everyone()
+
+    def changed(self, **config: Any) -> Self:
+        """A copy that may be altered, with these keys of its config replaced."""
+        model = copy.deepcopy(self)
+        model.config = self.config.model_copy(update=config)
         return model
+
+    def unadapted(self) -> Self:
+        """The model as it was before its adaptation steps."""
+        model = self.changed(class_bias=(), batchnorm_statistics="training")
+        model.load_state_dict(self.before_steps, strict=False)
+        model.before_steps = {}
+        return model
+
+    def prepare_to_train(self, frozen_stages: int | Literal["all"]) -> None:
+        self.method.encoder.freeze(frozen_stages)
+        self.method.encoder.blank_features(self.config.frames, self.config.size)  # Refuses a shape it cannot take.
+
+    def own_tensors(self) -> dict[str, Tensor]:
+        """All but those of frozen backbones."""
+        return {key: value for key, value in self.state_dict().items() if not key.startswith("frozen.")}
 
     def forward(self, clips: Tensor) -> Tensor:
         """(B, 3, T, H, W) uint8 clips to (B, classes) logits."""
@@ -60,36 +83,39 @@ class Model(nn.Module):
 
     def from_pixels(self, clips: Tensor, levelling: Levelling) -> Tensor:
         """What the method reads, for uint8 clips."""
-        if self.frozen is not None:
-            return self.from_rows(self.frozen(clips, levelling, self.method.needs_tap))
         normalised = normalise(clips.to(self.device, non_blocking=True), levelling, self.method.encoder.spec)
         return self._by_clip(normalised.unflatten(2, (self.method.clips, -1)).movedim(2, 0))
 
     def from_any_clips(self, clips: Tensor) -> Tensor:
-        """The same for clips that are in no dataset. Frozen features come from the store, or go into it."""
-        if self._encoding is None:
-            return self.from_pixels(clips, self.config.levelling)
-        return self.from_rows(self._encoding.rows(clips))
+        """The same for clips that are in no dataset."""
+        return self.from_pixels(clips, self.config.levelling)
 
-    def from_rows(self, rows: Tensor) -> Tensor:
-        """What the method reads, for (B, clips of a video, width) frozen features."""
-        return self._by_clip(rows.to(self.device, non_blocking=True).movedim(1, 0))
+    def training_inputs(self, split: Split, reader: Reader) -> Inputs:
+        clips = Clips(split, self.config.shape, reader.flip)
+        if reader.cache:
+            frames = FrameCache.filled(reader.cache, reader.dataset.manifest.checksum, clips.shape.short_side, [split])
+            clips = replace(clips, cache=frames)
+        levelling = self.config.levelling_for(reader.colour_of(split))
+        return Inputs(clips, partial(self.from_pixels, levelling=levelling), reader.workers)
 
-    def outputs(self, inputs: Tensor, views: int) -> Verdicts:
+    def scoring_inputs(self, split: Split, reader: Reader, views: int) -> Inputs:
+        return self.training_inputs(split, reader)
+
+    def outputs(self, inputs: Tensor, views: int) -> Answers:
         """Means over each video's `views`, which follow each other in what the method reads."""
         with self.method.encoder.watched() as seen:
             probabilities = self._logits(inputs).float().softmax(1)
         pooled = (seen[0] if seen else self.method.encoder(inputs)).pooled.float()
         pooled = pooled.reshape(-1, probabilities.shape[0], pooled.shape[1]).mean(0)
-        return Verdicts(*(rows.unflatten(0, (-1, views)).mean(1) for rows in (probabilities, pooled)))
+        return Answers(*(rows.unflatten(0, (-1, views)).mean(1) for rows in (probabilities, pooled)))
 
     @torch.no_grad()
-    def verdict(self, views: Tensor, count: int) -> Verdicts:
-        """On the host, and checked."""
-        verdicts = Verdicts(*(rows.cpu() for rows in self.outputs(views, count)))
-        if not verdicts.probabilities.isfinite().all():
+    def answers(self, inputs: Tensor, views: int) -> Answers:
+        """The same on the host, and checked."""
+        answers = Answers(*(rows.cpu() for rows in self.outputs(inputs, views)))
+        if not answers.probabilities.isfinite().all():
             raise AcanError("The model's predictions are NaN: its training diverged. Try a lower learning rate.")
-        return verdicts
+        return answers
 
     def unfamiliarity(self, features: Tensor) -> list[float | None]:
         if self.familiarity is None:
@@ -141,25 +167,3 @@ class Model(nn.Module):
     def _logits(self, inputs: Tensor) -> Tensor:
         logits = self.method.predict(inputs)
         return logits + logits.new_tensor(self.config.class_bias) if self.config.class_bias else logits
-
-    @cached_property
-    def _encoding(self) -> Encoding | None:
-        return (
-            None
-            if self.frozen is None
-            else Encoding(self.frozen, self.config.levelling, self.method.needs_tap, self.cache)
-        )
-
-
-def build_model(config: ModelConfig, weights: Sequence[str] = (), device: str | torch.device = "cpu") -> Model:
-    """With fresh heads. `weights` are each backbone's, as `encoders.create` takes them; by default, random ones."""
-    backbones, kind = config.backbones, methods.registry.load(config.method)
-    networks = [
-        encoders.create(backbone.encoder, start, **backbone.encoder_options)
-        for backbone, start in zip(backbones, weights or ["none"] * len(backbones), strict=True)
-    ]
-    frozen = Backbones(networks, backbones, config.exact) if config.frozen else None
-    encoder = networks[0] if frozen is None else Rows(frozen) if kind.fits_tables() else Adapter(frozen)
-    model = Model(config, methods.create(config.method, encoder, len(config.classes), **config.method_options), frozen)
-    prepare_convolutions(model, device)
-    return model.to(device)

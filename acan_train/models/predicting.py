@@ -6,9 +6,10 @@ from contextlib import closing
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import torch
+from torch import Tensor
 
 from acan_data.errors import AcanError, VideoError
 from acan_data.loading.files import Excerpt, FileReader
@@ -16,10 +17,8 @@ from acan_data.spans import Windows
 from acan_data.system.parallel import usable_cores
 from acan_data.system.progress import progress
 from acan_data.system.threads import chain_ahead
-from acan_train.models.prediction import Prediction, of_long_video
-
-if TYPE_CHECKING:
-    from acan_train.models.model import Model
+from acan_train.models.config import ModelConfig
+from acan_train.models.prediction import Answers, Prediction, of_long_video
 
 log = logging.getLogger(__name__)
 
@@ -27,8 +26,23 @@ _VIEWS_ON_A_CPU, _VIEWS_ON_A_GPU = 8, 32
 _MOST_WORKERS = 8
 
 
+class Classifier(Protocol):
+    """What predicting needs of a model."""
+
+    config: ModelConfig
+
+    @property
+    def device(self) -> torch.device: ...
+
+    def from_any_clips(self, clips: Tensor) -> Tensor: ...
+
+    def answers(self, inputs: Tensor, views: int) -> Answers: ...
+
+    def unfamiliarity(self, features: Tensor) -> list[float | None]: ...
+
+
 def predict_each(
-    model: "Model",
+    model: Classifier,
     videos: Sequence[Path],
     unknown_above: float | None = None,
     window: float | None = None,
@@ -36,7 +50,7 @@ def predict_each(
     fps: float | None = None,
 ) -> Iterator[Prediction | AcanError]:
     """In order, each as soon as it is known. A video that cannot be read gives the error that says why."""
-    if unknown_above is not None and model.familiarity is None:
+    if unknown_above is not None and not model.config.knows_source:
         raise AcanError("This model is of an earlier release, and cannot tell unfamiliar videos. Train it again.")
     config, threads = model.config, min(usable_cores(), _MOST_WORKERS) if workers is None else max(workers, 1)
     cutting = Windows.of(window) if window else config.windows
@@ -62,7 +76,7 @@ def predict_each(
                     windows = []
 
 
-def _batches(excerpts: Iterator[Excerpt | VideoError], model: "Model") -> Iterator[list[Excerpt | VideoError]]:
+def _batches(excerpts: Iterator[Excerpt | VideoError], model: Classifier) -> Iterator[list[Excerpt | VideoError]]:
     """The first holds one alone, so that the first answer does not wait for others."""
     views, size = _VIEWS_ON_A_CPU if model.device.type == "cpu" else _VIEWS_ON_A_GPU, 1
     while batch := list(islice(excerpts, size)):
@@ -70,9 +84,9 @@ def _batches(excerpts: Iterator[Excerpt | VideoError], model: "Model") -> Iterat
         size = max(views // model.config.test_clips, 1)
 
 
-def _answers(model: "Model", excerpts: list[Excerpt], unknown_above: float | None) -> Iterator[Prediction]:
+def _answers(model: Classifier, excerpts: list[Excerpt], unknown_above: float | None) -> Iterator[Prediction]:
     views = torch.cat([excerpt.views for excerpt in excerpts])
-    probabilities, features = model.verdict(model.from_any_clips(views), model.config.test_clips)
+    probabilities, features = model.answers(model.from_any_clips(views), model.config.test_clips)
     for excerpt, values, unlike in zip(excerpts, probabilities.tolist(), model.unfamiliarity(features), strict=True):
         start, stop = excerpt.window or (None, None)
         answer = Prediction.of(dict(zip(model.config.classes, values, strict=True)), unlike, unknown_above)

@@ -2,10 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
+from torch import Tensor
 
 from acan_data.store.manifest import UNLABELLED
+
+
+class Answers(NamedTuple):
+    """A row for each video."""
+
+    probabilities: Tensor
+    features: Tensor
+    """The pooled features that the method read."""
 
 
 @dataclass(frozen=True)

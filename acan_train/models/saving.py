@@ -10,18 +10,23 @@ from torch import Tensor
 
 from acan_data.system.files import atomic_path, exclusive
 from acan_data.system.ownership import Outputs
-from acan_train.encoders.weights import WithoutInitialising, load_strictly, read_tensors
+from acan_train import encoders
+from acan_train.encoders.weights import load_strictly, read_tensors
 from acan_train.features.store import short_digest
+from acan_train.models.building import build_model, ready_on
 from acan_train.models.config import FORMAT_VERSION, read_config
 from acan_train.models.folder import CARD, CONFIG, FROZEN, WEIGHTS, locate_model
+from acan_train.models.frozen import FrozenModel
 from acan_train.models.migrations import upgraded_tensors
-from acan_train.models.model import Model, build_model
+from acan_train.models.model import Model
+
+_BEFORE = "unadapted."
 
 
 def save_model(model: Model, card: str, folder: Path, outputs: Outputs, shared: Path | None = None) -> None:
     """Models with one `shared` folder keep a single copy of their frozen tensors between them."""
-    tensors = model.state_dict()
-    if shared and model.frozen is not None:
+    tensors = model.state_dict() | {_BEFORE + key: value for key, value in model.before_steps.items()}
+    if shared and isinstance(model, FrozenModel):
         frozen = {key: tensors.pop(key) for key in list(tensors) if key.startswith("frozen.")}
         outputs.link(folder / FROZEN, _shared(frozen, shared / f"{short_digest(model.frozen.digests)}.safetensors"))
     with outputs.writing(folder / WEIGHTS) as path:
@@ -51,16 +56,19 @@ def _write_tensors(tensors: dict[str, Tensor], path: Path) -> None:
     path.chmod(mode)
 
 
-def load_model(model: str | Path, device: str | torch.device = "cpu") -> Model:
+def load_model(model: str | os.PathLike[str], device: str | torch.device = "cpu") -> Model:
     """From a run's folder, the `model` folder in it, or a Hub id (`owner/name[@revision]`)."""
     folder = locate_model(model)
     config, tensors = read_config(folder / CONFIG), read_tensors(folder / WEIGHTS)
     if (folder / FROZEN).exists():
         tensors = read_tensors(folder / FROZEN) | tensors
-    tensors = upgraded_tensors(tensors, config)
-    with WithoutInitialising():
-        loaded = build_model(config.model_copy(update={"format_version": FORMAT_VERSION}), device=device)
+    tensors = upgraded_tensors(tensors, config.format_version, config.method)
+    networks = [encoders.blank(backbone.encoder, **backbone.encoder_options) for backbone in config.backbones]
+    loaded = build_model(config.model_copy(update={"format_version": FORMAT_VERSION}), networks)
     loaded.method.drop_training_parts()
-    loaded.method.make_room_for({key.removeprefix("method."): value for key, value in tensors.items()})
+    loaded.before_steps = {key[len(_BEFORE) :]: tensors.pop(key) for key in list(tensors) if key.startswith(_BEFORE)}
+    for key, buffer in loaded.named_buffers():
+        if key in tensors and not buffer.numel():  # The data decides the size of a buffer that starts empty.
+            buffer.resize_(tensors[key].shape)
     load_strictly(loaded, tensors, str(folder / WEIGHTS))
-    return loaded
+    return ready_on(device, loaded)

@@ -1,1 +1,1 @@
-"""What methods and encoders have in common: strict options, and a registry by name."""
+"""What methods, encoders and adaptation steps have in common: strict options, and a registry by name."""

@@ -21,6 +21,7 @@ class Registry(Generic[Plugin]):
         return sorted({point.name for point in self._points()})
 
     def load(self, name: str) -> Plugin:
+        """What follows a slash, as in `timm/resnet50`, is the plugin's own business."""
         return self._point(name).load()
 
     def version(self, name: str) -> str:
@@ -32,7 +33,7 @@ class Registry(Generic[Plugin]):
         return f"{point.dist.name} {point.dist.version}, file {checksum(Path(inspect.getfile(plugin)))[:12]}"
 
     def _point(self, name: str) -> EntryPoint:
-        points = {point.value: point for point in self._points() if point.name == name}
+        points = {point.value: point for point in self._points() if point.name == name.partition("/")[0]}
         if not points:
             raise unknown(self.kind, name, self.names())
         if len(points) > 1:

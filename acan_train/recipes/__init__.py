@@ -1,20 +1,19 @@
 """Recipes: small YAML files that set some of `Recipe`'s keys, and may extend another recipe."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
 from acan_data.errors import AcanError, unknown
-from acan_train import methods
-from acan_train.recipes.completion import check, check_tap, complete
-from acan_train.recipes.parsing import merge, parse_assignments, parse_yaml
+from acan_train import encoders, methods
+from acan_train.recipes.migrations import is_whole, upgraded
+from acan_train.recipes.parsing import dotted_keys, merge, parse_assignments, parse_yaml
 from acan_train.recipes.recipe import Recipe
 
-__all__ = ["check", "check_tap", "combine", "complete", "load", "names", "parse_assignments", "starting_point"]
+__all__ = ["combine", "given_keys", "load", "names", "parse_assignments", "starting_point"]
 
 _SHIPPED = Path(__file__).parent
-_STARTING_POINTS = {"vjepa2-ssv2": "default", "xclip": "default", "vjepa2": "vjepa2"}
-_STARTING_POINTS |= dict.fromkeys(("timm", "torchvision"), "finetune")
 _OF_THE_ENCODER = ("encoder_options", "weights", "frozen_stages", "beside")
 
 
@@ -24,60 +23,63 @@ def names() -> list[str]:
 
 def starting_point(encoder: str | None, method: str | None = None) -> str | None:
     """The recipe for a run that names none. None stands for `Recipe`'s own defaults."""
-    recipe = _STARTING_POINTS.get(str(encoder or "vjepa2-ssv2").partition("/")[0])
-    aligns_features = method is not None and methods.registry.load(str(method)).aligns_features
-    return "adapter" if recipe in ("default", "vjepa2") and aligns_features else recipe
+    of_encoder = encoders.registry.load(str(encoder)).recipe if encoder else "default"
+    if method is None:
+        return of_encoder
+    kind = methods.load(str(method))
+    if of_encoder and load(of_encoder).encode_once:
+        return of_encoder if kind.recipe == "default" else kind.recipe
+    return kind.recipe if issubclass(kind, methods.TableMethod) else of_encoder
 
 
 def load(recipe: str | None, *overrides: Mapping[str, Any]) -> Recipe:
     """A shipped recipe or a file, with `overrides` on top, the last one winning."""
-    values = _read(recipe, Path(), ()) if recipe else {}
-    for override in overrides:
-        values = _overlay(values, override)
-    return Recipe.parse(values, "recipe")
+    layers = [*(values for values, _ in _files(recipe)), *map(upgraded, overrides)]
+    return Recipe.parse(reduce(_overlay, layers, dict[str, Any]()), "recipe")
+
+
+def given_keys(recipe: str | None, *overrides: Mapping[str, Any]) -> set[str]:
+    """The keys that the user chose, in flags or in a file of their own."""
+    layers = [*(values for values, is_chosen in _files(recipe) if is_chosen), *map(upgraded, overrides)]
+    return set(dotted_keys(reduce(_overlay, layers, dict[str, Any]())))
 
 
 def combine(first: Mapping[str, Any], second: Mapping[str, Any]) -> dict[str, Any]:
-    """Two parts of one command line as one override, so that neither is taken for a leftover of the recipe."""
-    return merge(_without(first, "max_steps") if "epochs" in second else first, second)
+    """The second's values win, and its way of giving the run's length replaces the first's."""
+    return merge(_without(first, "max_steps", "epochs") if {"max_steps", "epochs"} & second.keys() else first, second)
 
 
-def with_classifier_only_as_a_key(values: Mapping[str, Any]) -> dict[str, Any]:
-    """The `recipe.yaml` of a run of format 1 has it among the method's options."""
-    options = values.get("method_options")
-    if not (isinstance(options, dict) and "classifier_only" in options):
-        return dict(values)
-    moved = {"classifier_only": options["classifier_only"], "method_options": _without(options, "classifier_only")}
-    return {**values, **moved}
-
-
-def _read(recipe: str, folder: Path, extended_by: tuple[Path, ...]) -> dict[str, Any]:
+def _files(recipe: str | None, folder: Path = Path(), *seen: Path) -> Iterator[tuple[dict[str, Any], bool]]:
+    """The values of each file, from the one that extends no other, and whether a user chose them."""
+    if recipe is None:
+        return
     path = (_SHIPPED / f"{recipe}.yaml" if recipe in names() else folder / recipe).resolve()
     if not path.is_file():
         raise unknown("recipe or file", recipe, names())
-    if path in extended_by:
+    if path in seen:
         raise AcanError(f"The recipe {path} extends itself.")
     values = parse_yaml(path.read_bytes(), str(path))
     if not values:
         raise AcanError(f"The recipe {path} is empty. To start from the default, write `extends: default` in it.")
     if not isinstance(values, dict):
         raise AcanError(f"{path} must hold `key: value` lines.")
-    parent = values.pop("extends", None)
-    return _overlay(_read(str(parent), path.parent, (*extended_by, path)) if parent else {}, values)
+    if parent := values.pop("extends", None):
+        yield from _files(str(parent), path.parent, *seen, path)
+    yield upgraded(values), recipe not in names() and not is_whole(values)
 
 
 def _overlay(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
-    """Choosing another method, encoder or length drops the settings that belonged to the old one."""
+    """Choosing another method or encoder drops the settings that belonged to the old one."""
     if "encoder" in base and top.get("encoder", base["encoder"]) != base["encoder"]:
         base = _without(base, *_OF_THE_ENCODER)
     if "method" in top and top["method"] != base.get("method", Recipe().method):
         base = {**base, "method_options": _shared_options(base.get("method_options"), str(top["method"]))}
-    return combine(base, with_classifier_only_as_a_key(top))
+    return combine(base, top)
 
 
 def _shared_options(options: Any, method: str) -> dict[str, Any]:
     """Dropout is a matter of training, not of adaptation: two methods on one recipe get the same."""
-    shared = {"dropout"} & methods.registry.load(method).Config.model_fields.keys()
+    shared = {"dropout"} & methods.load(method).Config.model_fields.keys()
     return {key: options[key] for key in shared if isinstance(options, dict) and key in options}
 
 

@@ -1,4 +1,5 @@
 method: ridge
+adapt: [self-training]
 encoder: vjepa2-ssv2  # Sees the action.
 beside: [xclip]  # Sees the scene, also where nothing moves.
 encode_once: 1
@@ -7,8 +8,8 @@ framing: whole
 level_by_clip: true
 test_clips: 1
 
-# The rest is for `--method` with one that takes steps.
-classifier_only: true  # It can be sure only by finding real clusters; deeper layers can memorise their guesses.
+# The rest is used only when `--method` names a method that trains in gradient steps.
+classifier_only: true  # Deeper layers could memorise their own guesses about the target.
 batch_size: 32
 balanced: true
 max_steps: 1000

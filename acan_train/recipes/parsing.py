@@ -1,7 +1,7 @@
 """Settings as people type them: YAML, `--set KEY=VALUE` and `--vary KEY=A,B,C`."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import reduce
 from typing import Any
 
@@ -10,15 +10,18 @@ import yaml
 from acan_data.errors import AcanError
 
 
-def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
-    """`["optimizer.name=adamw"]` to `{"optimizer": {"name": "adamw"}}`."""
-    values: dict[str, Any] = {}
-    for assignment in assignments:
-        key, equals, text = assignment.partition("=")
-        if not equals:
-            raise AcanError(f"--set takes KEY=VALUE, not {assignment!r}.")
-        values = merge(values, nested(key, parse_yaml(text, f"--set {assignment}")))
-    return values
+def parse_assignments(assignments: Iterable[str] | Mapping[str, Any]) -> dict[str, Any]:
+    """`["optimizer.name=adamw"]`, or `{"optimizer.name": "adamw"}`, to `{"optimizer": {"name": "adamw"}}`."""
+    texts = [assignments] if isinstance(assignments, str) else assignments
+    pairs = assignments.items() if isinstance(assignments, Mapping) else map(_key_and_value, texts)
+    return reduce(merge, (nested(*pair) for pair in pairs), dict[str, Any]())
+
+
+def _key_and_value(assignment: str) -> tuple[str, Any]:
+    key, equals, text = assignment.partition("=")
+    if not equals:
+        raise AcanError(f"--set takes KEY=VALUE, not {assignment!r}.")
+    return key, parse_yaml(text, f"--set {assignment}")
 
 
 def parse_variation(variation: str) -> tuple[str, list[Any]]:
@@ -31,6 +34,11 @@ def parse_variation(variation: str) -> tuple[str, list[Any]]:
 
 def nested(dotted_key: str, value: Any) -> dict[str, Any]:
     return reduce(lambda inner, part: {part: inner}, reversed(dotted_key.strip().split(".")), value)
+
+
+def dotted_keys(values: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+    for key, value in values.items():
+        yield from dotted_keys(value, f"{prefix}{key}.") if isinstance(value, dict) else [f"{prefix}{key}"]
 
 
 def merge(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:

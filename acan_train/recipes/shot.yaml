@@ -1,4 +1,4 @@
 # For `acan adapt`, on a target that shows all classes about equally often.
 extends: adapt
-source_free: shot
+adapt: [shot, statistics]
 target_mix: even

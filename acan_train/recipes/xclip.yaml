@@ -1,6 +1,7 @@
 # Information maximisation on frozen X-CLIP. It assumes that the target shows all classes about equally often.
 extends: default
 method: infomax
+adapt: [statistics]
 method_options: {dropout: 0.8}
 encoder: xclip
 encode_once: 3

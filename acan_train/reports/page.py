@@ -17,7 +17,7 @@ from acan_data.loading.clips import Clips
 from acan_data.store.dataset import Dataset
 from acan_data.system.ownership import Outputs
 from acan_train.evaluation.predictions import predict_split
-from acan_train.models.inputs import reader_for
+from acan_train.models.inputs import Reader
 from acan_train.models.model import Model
 from acan_train.models.saving import load_model
 from acan_train.reports import figures, probes
@@ -88,13 +88,13 @@ def _table(plan: Plan, folder: Path) -> dict[str, Any]:
 
 def _section(run: RunFolder, name: str, options: ReportOptions) -> dict[str, Any]:
     metrics, settings = run.read_metrics(), run.read_settings()
-    today = plugin_versions(settings.recipe.method, settings.recipe.encoder)
+    today = plugin_versions(metrics.method, metrics.encoder)
     return {
         "name": name,
         "result": metrics.describe(),
         "outdated": described(differences(settings.plugins, today)),
         "metrics": metrics,
-        "recipe": settings.recipe.shareable().to_yaml(),
+        "recipe": settings.recipe_yaml(for_sharing=True),
         "images": [
             _image(run.path, file, caption, figure) for file, caption, figure in _figures(run, metrics, options)
         ],
@@ -150,15 +150,14 @@ def _figures(run: RunFolder, metrics: Metrics, options: ReportOptions) -> Iterat
 
 def _feature_map(model: Model, dataset: Dataset, sides: list[Clips], count: int) -> Figure:
     """Of the first `count` videos, which are a random sample, because a split is stored shuffled."""
-    features, names, reader = {}, {}, reader_for(model.changed(test_clips=1), dataset, workers=0)
+    features, names = {}, {}
     for clips in sides:
         is_target = clips is sides[-1]
         split = clips.split if is_target else clips.split.labelled()
         split = replace(split, entries=split.entries[:count])
-        levelling = model.config.levelling_for(dataset.domain(split.domain).colour)
-        verdicts = predict_split(reader.model, reader.scoring(split, levelling))
-        features[split.domain] = verdicts.features.numpy()
-        predicted = [model.config.classes[label] for label in verdicts.probabilities.argmax(1)]
+        answers = predict_split(model, split, Reader(dataset), views=1)
+        features[split.domain] = answers.features.numpy()
+        predicted = [model.config.classes[label] for label in answers.probabilities.argmax(1)]
         names[split.domain] = predicted if is_target else [split.classes[label] for label in split.labels]
     return figures.feature_map(features, names)
 

@@ -9,7 +9,6 @@ from torch.nn.functional import normalize
 
 from acan_data.loading.clips import Clips
 from acan_data.store.manifest import UNLABELLED
-from acan_train.encoders import Encoder
 from acan_train.methods.heads import Correlation
 from acan_train.models.model import Model
 
@@ -27,7 +26,7 @@ def activation_map(model: Model, clips: Clips, index: int) -> Overlay:
     """Grad-CAM on the tap, for the predicted class."""
     view = clips.for_scoring(index, 1)
     inputs = view.float().requires_grad_()
-    with _backbone(model).watched() as seen:
+    with model.backbones[0].watched() as seen:
         logits = model(inputs)[0]
     tap, frames = seen[0].tap, model.config.shape.frames
     # A tap is often a reshaped view of the tensor that the later layers read. Only that one has the gradient, and
@@ -49,7 +48,7 @@ def activation_map(model: Model, clips: Clips, index: int) -> Overlay:
 def correlation_map(model: Model, clips: Clips, index: int, pixel: tuple[float, ...]) -> Overlay:
     """One row of the pixel correlation matrix. `pixel` is (time, down, across), each from 0 to 1."""
     view = clips.for_scoring(index, 1)
-    with (model.method.encoder if model.method.needs_tap else _backbone(model)).watched() as seen:
+    with (model.method.encoder if model.method.needs_tap else model.backbones[0]).watched() as seen:
         model(view)
     tap = seen[0].tap
     shape = tuple(tap.shape[2:])
@@ -63,10 +62,6 @@ def correlation_map(model: Model, clips: Clips, index: int, pixel: tuple[float, 
         kind, row = "cosine similarity, as this method has no correlation module", positions[:, position] @ positions
     title = f"{clips.split.entries[index].name}: {kind}, from {row.min():.3g} to {row.max():.3g}"
     return _overlay(title, view[:, :, : model.config.shape.frames], row.view(shape))
-
-
-def _backbone(model: Model) -> Encoder:
-    return model.method.encoder if model.frozen is None else model.frozen.networks[0]
 
 
 def _overlay(title: str, view: Tensor, heat: Tensor) -> Overlay:

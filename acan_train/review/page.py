@@ -15,7 +15,7 @@ from acan_data.system.parallel import usable_cores
 from acan_data.system.progress import progress
 from acan_train.evaluation.predictions import predict_split
 from acan_train.models.familiarity import UNFAMILIAR
-from acan_train.models.inputs import reader_for
+from acan_train.models.inputs import Reader
 from acan_train.models.saving import load_model
 from acan_train.review.order import labelling_order
 from acan_train.review.previews import preview
@@ -30,8 +30,9 @@ def write_review(run: RunFolder, data: str | None, cache: Path | None) -> Path:
     run.outputs.claim([path])
     model, given = load_model(run.path, device), run.read_record().get("labels", {})
     config, split = model.config, clips_for(model.config, dataset, model.config.domain)
-    inputs = reader_for(model, dataset, default_workers(device), cache).scoring(split, config.levelling)
-    probabilities, features = predict_split(model, inputs)
+    probabilities, features = predict_split(
+        model, split, Reader(dataset, default_workers(device), cache, config.colour)
+    )
     unfamiliarity, names = model.unfamiliarity(features), split.names
     is_labelled = torch.tensor([entry.content in given for entry in split.entries])
     order = labelling_order(features, model.method.encoder.emphasis().cpu(), probabilities, is_labelled)

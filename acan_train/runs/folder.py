@@ -16,7 +16,7 @@ from acan_data.system.files import exclusive, write_atomically
 from acan_data.system.ownership import Outputs, refuse_to_replace, require_writable
 from acan_train.models.folder import FILES, FROZEN
 from acan_train.runs.metrics import Metrics
-from acan_train.runs.migrations import former_defaults, upgraded_record
+from acan_train.runs.migrations import upgraded_record
 from acan_train.runs.settings import Settings
 from acan_train.training.checkpoints import STEP_PATTERN, Checkpoints
 
@@ -65,7 +65,7 @@ class RunFolder:
             raise AcanError(f"{self.path} is not a run's folder: {self.record} is missing, damaged or not acan's.")
         if record["format_version"] > FORMAT_VERSION:
             raise AcanError(f"{self.record} has format version {record['format_version']}. Upgrade acan to read it.")
-        return upgraded_record(record) if record["format_version"] == 1 else record
+        return upgraded_record(record) if record["format_version"] < FORMAT_VERSION else record
 
     def read_settings(self) -> Settings:
         return Settings.parse(self.read_record()["settings"], str(self.record))
@@ -111,7 +111,7 @@ class RunFolder:
                 versions["python"] = platform.python_version()
                 record = {"format_version": FORMAT_VERSION, "settings": settings.model_dump(mode="json"), **notes}
                 write_atomically(self.record, _as_json(record | {"versions": versions}))
-                self.outputs.write(self.recipe, settings.recipe.to_yaml())
+                self.outputs.write(self.recipe, settings.recipe_yaml())
             elif warning := self.mixed_code_warning(settings):
                 log.warning(warning)
             yield
@@ -128,12 +128,6 @@ class RunFolder:
                 "changed part way. For a result to compare, train again with a new --out."
             )
         return None
-
-    def former_defaults(self) -> dict[str, Any]:
-        """The values that a cut run of an earlier format has to keep. Nothing for any other folder."""
-        if self.finished or (version := self.format_version) == FORMAT_VERSION:
-            return {}
-        return former_defaults(self.read_settings().recipe.model_dump(mode="json"), version)
 
     def check_is_ours(self) -> None:
         """Refuses a folder in which a run would replace anything that a run did not write."""

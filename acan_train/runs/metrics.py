@@ -10,11 +10,12 @@ from acan_train.evaluation.scores import Scores
 
 
 class Metrics(BaseModel, frozen=True):
-    """docs/formats.md describes each key. Runs of format 1 lack those that have a default."""
+    """docs/formats.md describes each key. Runs of earlier formats lack those that have a default."""
 
     scores: Scores | None
     method: str
     encoder: str
+    adapt: list[str] | None = None
     source: str
     sources: list[str]
     target: str
@@ -41,6 +42,11 @@ class Metrics(BaseModel, frozen=True):
         scores = {name: stored.get(f"target_{name}") for name in Scores.model_fields}
         known = {"sources": [stored["source"]], "scores": None if scores["top1"] is None else scores}
         return cls.model_validate(known | stored)
+
+    @property
+    def target_top1(self) -> float | None:
+        """In percent. None if the target has no labels to score on."""
+        return self.scores.top1 if self.scores else None
 
     def flat(self) -> dict[str, Any]:
         scores = self.scores.model_dump(mode="json") if self.scores else {"top1": None}

@@ -4,26 +4,29 @@ import logging
 from pathlib import Path
 from typing import NamedTuple
 
-import torch
 from torch import Tensor
 
 from acan_data.store.dataset import Split
 from acan_data.store.manifest import UNLABELLED
+from acan_data.system import markdown
 from acan_train import recipes
+from acan_train.adaptation import Target
 from acan_train.evaluation.outlook import Outlook
 from acan_train.evaluation.predictions import predict_split
 from acan_train.evaluation.scores import Scores, score
 from acan_train.evaluation.selection import choose, collapse_warning, points_lost
 from acan_train.evaluation.table import predictions_csv
+from acan_train.models.config import ModelConfig
 from acan_train.models.model import Model
 from acan_train.models.saving import save_model
 from acan_train.recipes.recipe import Recipe
-from acan_train.runs.card import model_card
 from acan_train.runs.folder import RunFolder
 from acan_train.runs.metrics import Metrics
-from acan_train.runs.reading import Reading, colour_of, labelled_clips, teachers
+from acan_train.runs.origins import Origin
+from acan_train.runs.settings import Settings
 from acan_train.runs.task import Task
 from acan_train.runtime import processes
+from acan_train.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
 
@@ -36,64 +39,76 @@ class Result(NamedTuple):
     outlook: Outlook | None
 
 
-def announce(recipe: Recipe, task: Task, steps: int, device: torch.device) -> None:
-    labelled = [*teachers(task, recipe), *filter(None, [task.labelled])]
-    log.info(
-        f"{recipe.method} on {' beside '.join(backbone.encoder for backbone in recipe.backbones)}: "
-        + "".join(f"{len(split)} labelled clips of {split.domain}, " for split in labelled)
-        + f"{len(task.target)} unlabelled clips of {task.target.domain}, "
-        + (f"{steps} steps " if steps else "")
-        + f"in {processes.world_size()} process(es) on {device.type}."
-    )
-    if unused := _labels_unused(task, recipe):
+def announce(recipe: Recipe, task: Task, origin: Origin, trainer: Trainer) -> None:
+    config, count = origin.config, processes.world_size()
+    labelled = [*task.labelled_splits(config.method_class), *filter(None, [task.labelled])]
+    clips = [f"{len(split)} labelled of {split.domain}" for split in labelled]
+    encoders = " and ".join(backbone.encoder for backbone in config.backbones)
+    lines = {
+        "Method": config.method + (f", {trainer.steps} training steps" if trainer.steps else ""),
+        "Encoders": encoders + (", frozen" if config.frozen else ""),
+        "Adaptation steps": ", ".join(recipe.adapt or ["none"]),
+        "Clips": ", ".join([*clips, f"{len(task.target)} unlabelled of {task.target.domain}"]),
+        "Device": trainer.accelerator.device.type + (f", {count} processes" if count > 1 else ""),
+    }
+    log.info("\n".join(f"{name + ':':18}{text}" for name, text in lines.items()))
+    if unused := _labels_unused(task, config):
         log.warning(
             f"{task.target.domain}/train has {unused} labels that this run leaves unused. "
             "To learn from some, list them in a CSV for --labels."
         )
+    if recipe.classifier_only and task.sources and config.method_class.recipe == "adapter" and trainer.steps:
+        log.warning(f"{config.method} aligns features, but classifier_only keeps them fixed. Use --recipe adapter.")
 
 
-def judge(model: Model, unadapted: Model | None, reading: Reading, scored: Split | None) -> Result:
+def judge(model: Model, recipe: Recipe, target: Target, scored: Split | None) -> Result:
     """On the scored split or, where there is none, on the target's training clips."""
-    split = scored or reading.task.target
-    probabilities, features = predict_split(model, reading.scoring(split))
+    split = scored or target.clips
+    probabilities, features = predict_split(model, split, target.reader)
     unfamiliarity = model.unfamiliarity(features)
     if scored:
         return Result(split, probabilities, unfamiliarity, score(probabilities, scored), None)
-    before = unadapted and predict_split(unadapted, reading.reader.scoring(split, unadapted.config.levelling))
-    earlier, judges = before.probabilities if before else None, _has_measured_signs(model, reading.recipe)
-    outlook = Outlook.of(probabilities, earlier, unfamiliarity, model.config.classes, judges)
+    before = predict_split(model.unadapted(), split, target.reader).probabilities if recipe.adapt else None
+    judges = _has_measured_signs(model.config, recipe)
+    outlook = Outlook.of(probabilities, before, unfamiliarity, model.config.classes, judges)
     return Result(split, probabilities, unfamiliarity, None, outlook)
 
 
 def measure(
     model: Model,
-    reading: Reading,
-    opinions: dict[int, dict[str, float]],
+    recipe: Recipe,
+    task: Task,
+    colour_domain: str,
+    snapshot_scores: dict[int, dict[str, float]],
     result: Result,
     mixed_code_warning: str | None,
 ) -> Metrics:
-    recipe, task, config = reading.recipe, reading.task, model.config
-    source_free = "refitting" if model.method.fits_tables() else recipe.source_free
-    may_collapse = not (model.method.fits_tables() or isinstance(recipe.target_mix, dict))
+    config, steps = model.config, max(snapshot_scores)
+    rule = recipe.selection if snapshot_scores[steps] else "last"
+    may_collapse = steps and not isinstance(recipe.target_mix, dict)
     return Metrics(
         scores=result.scores,
         outlook=result.outlook,
-        **recipe.model_dump(include={"method", "encoder", "seed", "selection"}),
+        method=config.method,
+        encoder=config.encoder,
+        adapt=list(recipe.adapt or ()),
+        seed=recipe.seed,
         source=task.source_name,
         sources=[source.domain for source in task.sources],
         target=config.domain,
-        steps=max(opinions),
-        selected_step=choose(opinions, recipe.selection),
-        snapshots=[{"step": step, **values} for step, values in opinions.items() if values],
-        points_lost_to_oracle=points_lost(opinions) if recipe.compare_selection else None,
+        steps=steps,
+        selection=rule,
+        selected_step=choose(snapshot_scores, rule),
+        snapshots=[{"step": step, **values} for step, values in snapshot_scores.items() if values],
+        points_lost_to_oracle=points_lost(snapshot_scores) if recipe.compare_selection and steps else None,
         collapse_warning=collapse_warning(result.probabilities) if may_collapse else None,
         mixed_code_warning=mixed_code_warning,
-        uses_target_labels=model.method.uses_target_labels or bool(config.labelled_clips),
+        uses_target_labels=bool(config.labelled_clips),
         labels_used=len(config.labelled_clips),
-        labels_unused=_labels_unused(task, recipe),
-        source_free=source_free if task.saved else None,
+        labels_unused=_labels_unused(task, config),
+        source_free=None if task.sources else " and ".join(recipe.adapt or ["no step"]),
         normalisation={
-            "domain": None if config.level_by_clip else colour_of(task, recipe, config.domain)[0],
+            "domain": None if config.level_by_clip else colour_domain,
             **config.colour.model_dump(mode="json"),
         },
         batchnorm_statistics=config.batchnorm_statistics,
@@ -103,23 +118,28 @@ def measure(
 
 
 def save(
-    folder: RunFolder, model: Model, recipe: Recipe, metrics: Metrics, result: Result, shared: Path | None
+    folder: RunFolder, model: Model, settings: Settings, metrics: Metrics, result: Result, shared: Path | None
 ) -> None:
     table = predictions_csv(result.probabilities, result.unfamiliarity, result.split, model.config.classes)
     folder.outputs.write(folder.predictions, table)
-    save_model(model, model_card(model, recipe, metrics), folder.model, folder.outputs, shared)
+    card = markdown.templates(Path(__file__).parent).get_template("card.md")
+    origin = None if settings.recipe.get("weights") == "none" else model.method.encoder.spec.origin
+    text = card.render(
+        config=model.config, metrics=metrics, origin=origin, recipe=settings.recipe_yaml(for_sharing=True)
+    )
+    save_model(model, text, folder.model, folder.outputs, shared)
     folder.finish(metrics)
 
 
-def _has_measured_signs(model: Model, recipe: Recipe) -> bool:
+def _has_measured_signs(config: ModelConfig, recipe: Recipe) -> bool:
     """The signs were measured on the default alone. Labels or a given mix change classes for good reasons."""
-    config, default = model.config, recipes.load("default")
+    default = recipes.load("default")
     same_network = [each.encoder for each in config.backbones] == [each.encoder for each in default.backbones]
-    is_default = same_network and config.method == default.method and config.method_options["adapt"]
-    return is_default and not config.labelled_clips and recipe.target_mix == "unknown"
+    return (
+        same_network and recipe.adapt == default.adapt and not config.labelled_clips and recipe.target_mix == "unknown"
+    )
 
 
-def _labels_unused(task: Task, recipe: Recipe) -> int:
-    used = set(labelled_clips(task, recipe))
-    entries = task.dataset.split(task.target.domain, "train").entries
+def _labels_unused(task: Task, config: ModelConfig) -> int:
+    used, entries = set(config.labelled_clips), task.dataset.split(task.target.domain, "train").entries
     return sum(entry.label != UNLABELLED and entry.content not in used for entry in entries)

@@ -1,15 +1,20 @@
 """What makes two runs the same run."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import yaml
+
+from acan_data.store.dataset import Split
 from acan_data.system.files import checksum
-from acan_train import encoders, methods
+from acan_data.system.text import without_folders
+from acan_train import adaptation, encoders, methods
+from acan_train.models.config import ModelConfig
 from acan_train.plugins.options import Options
 from acan_train.recipes.recipe import Recipe
-from acan_train.runs.task import Task
+from acan_train.recipes.usage import keys_in_use, unread_keys
 
 
 class Settings(Options):
@@ -21,40 +26,56 @@ class Settings(Options):
     beside_sha256: tuple[str, ...] = ()
     labels: str | None = None
     """What `--labels` gave."""
-    recipe: Recipe
-    """Completed, so a default that changes is a difference."""
+    recipe: dict[str, Any]
+    """Every key that the run reads, so a default that changes is a difference."""
     plugins: dict[str, str]
-    """The versions of the method and the encoder."""
+    """The versions of the method, the encoder and the steps."""
 
     @classmethod
-    def of(cls, recipe: Recipe, source: str, target: str, dataset_checksum: str) -> "Settings":
-        first, *others = (
-            checksum(path) if (path := Path(backbone.weights)).is_file() else None for backbone in recipe.backbones
+    def of(
+        cls,
+        recipe: Recipe,
+        source: str,
+        target: str,
+        dataset_checksum: str,
+        labelled: Split | None = None,
+        saved: ModelConfig | None = None,
+    ) -> "Settings":
+        """`saved` is the model that takes the sources' place."""
+        network, given = (
+            saved or recipe,
+            [(entry.content, entry.label) for entry in labelled.entries] if labelled else [],
         )
+        first, *others = (
+            checksum(path) if (path := Path(each.weights)).is_file() else None for each in recipe.backbones
+        )
+        digest = hashlib.sha256(ascii(given).encode()).hexdigest()[:16]
         return cls(
             source=source,
             target=target,
             dataset_checksum=dataset_checksum,
             weights_sha256=first,
             beside_sha256=tuple(filter(None, others)),
-            recipe=recipe,
-            plugins=plugin_versions(recipe.method, recipe.encoder),
+            labels=f"{len(given)} with the digest {digest}" if given else None,
+            recipe=keys_in_use(recipe, unread_keys(recipe, saved, bool(labelled))),
+            plugins=plugin_versions(network.method, network.encoder, recipe.adapt or ()),
         )
-
-    @classmethod
-    def for_task(cls, recipe: Recipe, task: Task, published: str | None = None) -> "Settings":
-        """`published` is the digest of downloaded weights, which is known only once they are loaded."""
-        settings = cls.of(recipe, task.source_name, task.target.domain, task.dataset.manifest.checksum)
-        given = [(entry.content, entry.label) for entry in task.labelled.entries] if task.labelled else None
-        labels = given and f"{len(given)} with the digest {hashlib.sha256(ascii(given).encode()).hexdigest()[:16]}"
-        return settings.model_copy(update={"labels": labels, "weights_sha256": settings.weights_sha256 or published})
 
     @property
     def digest(self) -> str:
         return hashlib.sha256(self.model_dump_json().encode()).hexdigest()
 
+    def with_weights(self, sha256: str) -> "Settings":
+        return self.model_copy(update={"weights_sha256": sha256})
+
     def with_seed(self, seed: int) -> "Settings":
-        return self.model_copy(update={"recipe": self.recipe.model_copy(update={"seed": seed})})
+        return self.model_copy(update={"recipe": self.recipe | {"seed": seed}})
+
+    def recipe_yaml(self, for_sharing: bool = False) -> str:
+        """What is shared names no local folder."""
+        may_hold_paths = ("weights", "method_options", "encoder_options", "step_options", "beside")
+        private = {key: self.recipe[key] for key in may_hold_paths if for_sharing and key in self.recipe}
+        return yaml.safe_dump(self.recipe | without_folders(private), sort_keys=False)
 
     def changes_to(self, now: "Settings") -> list[str]:
         """Apart from the plugins. A weights file counts by its content where that is known, wherever it lies."""
@@ -67,15 +88,16 @@ class Settings(Options):
         return described(differences(self.plugins, now.plugins))
 
 
-def plugin_versions(method: str, encoder: str) -> dict[str, str]:
-    return {"method": methods.registry.version(method), "encoder": encoders.registry.version(encoder.partition("/")[0])}
+def plugin_versions(method: str, encoder: str, steps: Iterable[str] = ()) -> dict[str, str]:
+    versions = {"method": methods.registry.version(method), "encoder": encoders.registry.version(encoder)}
+    return versions | {f"step {step}": adaptation.registry.version(step) for step in steps}
 
 
 def differences(before: Any, after: Any, key: str = "") -> Iterator[tuple[str, Any, Any]]:
-    """Each dotted key under which two nested mappings differ, with both values."""
+    """Each dotted key of `after` whose value was another in `before`, with both values."""
     if isinstance(before, Mapping) and isinstance(after, Mapping):
-        for name in {**before, **after}:
-            yield from differences(before.get(name), after.get(name), f"{key}.{name}" if key else name)
+        for name in after:
+            yield from differences(before.get(name), after[name], f"{key}.{name}" if key else name)
     elif before != after:
         yield key, before, after
 

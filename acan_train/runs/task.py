@@ -10,6 +10,7 @@ from acan_data.spans import Windows
 from acan_data.store.dataset import Dataset, Split
 from acan_data.store.recutting import recut
 from acan_train.evaluation.predictions import not_trained_on
+from acan_train.methods import BaseMethod
 from acan_train.models.config import ModelConfig
 from acan_train.recipes.recipe import Recipe
 from acan_train.runs.labels import labelled_by
@@ -26,8 +27,8 @@ class Task:
     """Training splits. The target's is without its labels."""
     labelled: Split | None = None
     """The target clips that `--labels` names."""
-    saved: ModelConfig | None = None
-    """The model that takes the sources' place."""
+    labelled_before: tuple[str, ...] = ()
+    """By content, the target clips whose labels a saved model has already learned."""
 
     @classmethod
     def between(cls, dataset: Dataset, sources: Sequence[str], target: str) -> "Task":
@@ -49,32 +50,38 @@ class Task:
     @classmethod
     def source_free(cls, dataset: Dataset, saved: ModelConfig, target: str) -> "Task":
         _refuse_other_classes(dataset, target, saved.classes, "the model")
-        return cls(dataset, saved.classes, [], clips_for(saved, dataset, target), saved=saved)
+        return cls(dataset, saved.classes, [], clips_for(saved, dataset, target), None, saved.labelled_clips)
 
-    def with_labels(self, table: Path | None) -> "Task":
-        return replace(self, labelled=labelled_by(table, self.target, self.classes)) if table else self
+    def with_labels(self, table: str | Path | None) -> "Task":
+        return replace(self, labelled=labelled_by(Path(table), self.target, self.classes)) if table else self
 
     @property
     def source_name(self) -> str:
         return "+".join(source.domain for source in self.sources)
 
-    @property
-    def labelled_clips(self) -> list[str]:
-        """By content: those that the run, or the model that it starts from, has the labels of."""
-        now = [entry.content for entry in self.labelled.entries] if self.labelled else []
-        return sorted({*now, *(self.saved.labelled_clips if self.saved else ())})
+    def labelled_splits(self, method: type[BaseMethod]) -> list[Split]:
+        """What the method learns from: the sources or, for the upper bound, the target with all its labels."""
+        if not (self.sources and method.uses_target_labels):
+            return self.sources
+        if self.labelled:
+            raise AcanError("This method trains on all the dataset's target labels, so it takes no --labels.")
+        return [self.dataset.split(self.target.domain, "train").labelled(self.classes)]
 
-    def whole_target(self) -> Split:
-        """With the dataset's own labels, for `target-only`."""
-        return self.dataset.split(self.target.domain, "train").labelled(self.classes)
+    def labelled_clips(self, method: type[BaseMethod]) -> tuple[str, ...]:
+        """By content, every target clip whose label reaches the model."""
+        splits = (*self.labelled_splits(method), self.labelled)
+        now = (
+            entry.content for split in splits if split and split.domain == self.target.domain for entry in split.entries
+        )
+        return tuple(sorted({*now, *self.labelled_before}))
 
-    def evidence(self, recipe: Recipe) -> dict[str, Split]:
+    def evaluation_splits(self, recipe: Recipe) -> dict[str, Split]:
         """The splits that are read after training. Refuses now what would otherwise fail only then."""
         dataset, target = self.dataset, self.target.domain
         splits = {"unlabelled target": replace(self.target, entries=self.target.entries[:_UNLABELLED_SAMPLE])}
         if dataset.classes_in(target, recipe.score_split):
             scored = dataset.for_scoring(target, recipe.score_split, self.classes)
-            splits["scored target"] = not_trained_on(scored, self.labelled_clips)
+            splits["scored target"] = not_trained_on(scored, self.labelled_clips(BaseMethod))
         elif "oracle" in recipe.rules or recipe.score_split != "test":
             raise AcanError(f"This recipe needs labels in a {recipe.score_split} split of {target!r}.")
         if "source-validation" in recipe.rules:

@@ -97,7 +97,7 @@ def _in_contact() -> Iterator[None]:
 
 
 class _Gather(torch.autograd.Function):
-    """Accelerate's gather passes no gradient back."""
+    """Accelerate's gather passes no gradient back. torch's is deprecated, and its successor is private."""
 
     @staticmethod
     def forward(ctx: Any, rows: Tensor) -> Tensor:

@@ -16,6 +16,7 @@ from acan_data.store.dataset import Dataset
 from acan_data.store.manifest import Manifest
 from acan_data.system.files import exclusive, write_atomically
 from acan_data.system.ownership import Outputs, require_writable
+from acan_train.recipes.migrations import is_whole
 from acan_train.recipes.recipe import Recipe
 from acan_train.runs.folder import RunFolder
 from acan_train.runs.metrics import Metrics
@@ -129,15 +130,18 @@ class Plan(BaseModel, frozen=True):
 def read_plan(path: Path) -> Plan:
     try:
         stored = json.loads(path.read_bytes())
-        return Plan.model_validate(stored if "baselines" in stored else _upgraded(stored))
+        return Plan.model_validate(_upgraded(stored) if any(map(is_whole, stored["recipes"].values())) else stored)
     except (ValueError, KeyError, TypeError):
         raise AcanError(f"{path} is damaged, or is not a sweep's plan.") from None
 
 
 def _upgraded(stored: dict[str, Any]) -> dict[str, Any]:
-    """The plan of runs of format 1."""
-    rows = {row: Recipe(**upgraded_recipe(recipe)) for row, recipe in stored["recipes"].items()}
-    return stored | {"recipes": rows, "baselines": choose_baselines(rows, None), "seeds": range(stored["seeds"])}
+    """The plan of runs of an earlier format. Format 1 had no baselines, and counted its seeds."""
+    rows = {row: upgraded_recipe(recipe) for row, recipe in stored["recipes"].items()}
+    added = (
+        {} if "baselines" in stored else {"baselines": choose_baselines(rows, None), "seeds": range(stored["seeds"])}
+    )
+    return stored | {"recipes": rows} | added
 
 
 def _usual_folder(row: str, direction: Direction) -> str:

@@ -116,8 +116,8 @@ def _cells(
 
 def _scored(jobs: list[Job]) -> Runs:
     return {
-        job.settings.recipe.seed: Scored(
-            job.settings.recipe.seed,
+        job.settings.recipe["seed"]: Scored(
+            job.settings.recipe["seed"],
             metrics.scores.top1,
             metrics.scores.videos,
             metrics.scores.split,

@@ -1,5 +1,6 @@
 """The rows of a sweep's table: their recipes, and which row each is compared with."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from pathlib import Path
@@ -10,8 +11,10 @@ import yaml
 from acan_data.errors import AcanError, unknown
 from acan_data.system.text import without_folders
 from acan_train import methods, recipes
+from acan_train.recipes.completion import check, complete
 from acan_train.recipes.parsing import nested, parse_variation
 from acan_train.recipes.recipe import Recipe
+from acan_train.recipes.usage import refuse_unread, unread_keys
 from acan_train.runs.settings import differences
 
 
@@ -19,16 +22,20 @@ def load_rows(
     names: Sequence[str], overrides: Mapping[str, Any], weights: Mapping[str, str], variations: Sequence[str] = ()
 ) -> dict[str, Recipe]:
     """Each recipe at each point of the grid, checked, so that a mistake shows now and not hours into the sweep."""
-    rows: dict[str, Recipe] = {}
+    rows, readers = dict[str, Recipe](), defaultdict(list)
     for name, (label, point) in product(names, list(_grid(variations))):
         row = (name if name in recipes.names() else Path(name).stem) + label
         if row in rows:
             raise AcanError(f"Two recipes of the sweep are called {row!r}.")
-        recipe = recipes.complete(recipes.load(name, recipes.combine(overrides, point)))
-        recipes.check(recipe)
+        given = recipes.given_keys(name, chosen := recipes.combine(overrides, point))
+        check(recipe := complete(recipes.load(name, chosen), given))
+        for key in given:
+            readers[key].append(unread_keys(recipe))
         file = weights.get(recipe.encoder, recipe.weights)
         anywhere = file if file in ("pretrained", "none") else str(Path(file).absolute())
         rows[row] = recipe.model_copy(update={"weights": anywhere})
+    for key, unread in readers.items():  # A setting is of use if any row reads it.
+        refuse_unread([key], *unread)
     if unused := set(weights) - {recipe.encoder for recipe in rows.values()}:
         raise AcanError(f"--weights takes ENCODER=PATH, and no recipe of the sweep uses the encoder {min(unused)!r}.")
     return rows
@@ -64,7 +71,8 @@ def other_differences(first: Recipe, second: Recipe) -> list[str]:
 
     def training(recipe: Recipe) -> dict[str, Any]:
         dropout = {"dropout": recipe.method_options["dropout"]} if both_have_dropout else {}
-        return recipe.model_dump(exclude={"method", "method_options", "seed"}) | dropout
+        steps = {"adapt": None} if recipe.adapt == methods.load(recipe.method).adapt else {}
+        return recipe.model_dump(exclude={"method", "method_options", "seed"}) | dropout | steps
 
     return [key for key, *_ in differences(training(first), training(second))]
 
@@ -72,12 +80,12 @@ def other_differences(first: Recipe, second: Recipe) -> list[str]:
 def told(recipe: Recipe) -> str:
     """What a row knows or assumes about the target, beyond its unlabelled clips."""
     method = methods.registry.load(recipe.method)
-    uses_the_mix = recipe.target_mix != "unknown" and (recipe.estimates_statistics or method.fits_tables())
+    mix = "unknown" if "target_mix" in unread_keys(recipe) else recipe.target_mix
     facts = {
         "training labels": method.uses_target_labels,
         "scored labels": recipe.selection == "oracle",
-        "class shares": isinstance(recipe.target_mix, dict),
-        "even classes": method.assumes_even_target or (uses_the_mix and recipe.target_mix == "even"),
+        "class shares": isinstance(mix, dict),
+        "even classes": method.assumes_even_target or mix == "even" or "shot" in (recipe.adapt or ()),
     }
     return ", ".join(fact for fact in facts if facts[fact]) or "nothing"
 

@@ -21,7 +21,7 @@ from acan_train.sweeps.plan import Job
 
 log = logging.getLogger(__name__)
 
-_PRELOADED = ["acan_train.runs.run", "torch._dynamo", "scipy.stats", "sklearn.metrics"]
+_PRELOADED = ["acan_train.runs.interface", "torch._dynamo", "scipy.stats", "sklearn.metrics"]
 """Imported once for all jobs. They take about five seconds, which is a third of a small run."""
 
 
@@ -79,7 +79,7 @@ def run_jobs(
 
 def _start(job: Job, environment: dict[str, str], flags: Sequence[str], outputs: Outputs) -> BaseProcess:
     recipe, direction = job.recipe_file, job.direction
-    outputs.write(recipe, job.settings.recipe.to_yaml())
+    outputs.write(recipe, job.settings.recipe_yaml())
     options = {"data": direction.data, "target": direction.target, "recipe": recipe, "out": job.folder.path}
     options["shared-weights"] = outputs.folder / ".acan-frozen"
     arguments = [

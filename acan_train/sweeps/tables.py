@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from tabulate import tabulate
+
 from acan_data.system.markdown import escape
 from acan_data.system.ownership import Outputs
 from acan_data.system.text import latex, spreadsheet_csv
@@ -54,14 +56,15 @@ def _shown(value: float | None, form: str) -> str:
 
 
 def _markdown(rows: Grid) -> str:
-    header, *body = ([escape(text) for text in row] for row in rows)
-    return "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---", *["--:"] * (len(header) - 1)], *body))
+    return _table([list(map(escape, row)) for row in rows], "pipe") + "\n"
 
 
 def _latex(rows: Grid) -> str:
-    header, *body = (" & ".join(map(latex, row)) + r" \\" for row in rows)
-    opening = rf"\begin{{tabular}}{{l{'r' * (len(rows[0]) - 1)}}}"
-    return "\n".join([opening, r"\hline", header, r"\hline", *body, r"\hline", r"\end{tabular}", "", ""])
+    return _table([list(map(latex, row)) for row in rows], "latex_raw") + "\n\n"
+
+
+def _table(rows: Grid, form: str) -> str:
+    return tabulate(rows, "firstrow", form, disable_numparse=True, colglobalalign="right", colalign=["left"])
 
 
 def _csv(every_cell: list[Cell]) -> str:

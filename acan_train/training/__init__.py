@@ -1,1 +1,1 @@
-"""One training loop for every method, and the statistics that follow it."""
+"""One training loop for every method."""

@@ -30,7 +30,7 @@ class Progress(NamedTuple):
     checkpoints: Checkpoints
     checkpoint_every: int
     log: Path
-    snapshots: Snapshots
+    snapshots: Snapshots | None
 
 
 def train(stepper: Stepper, batches_for: BatchSource, kept: Progress) -> None:
@@ -42,8 +42,9 @@ def train(stepper: Stepper, batches_for: BatchSource, kept: Progress) -> None:
     with bar, stop_requests() as requested, closing(batches_for(range(start, total))) as batches:
         for step, batch in enumerate(batches, start):
             done = step + 1
-            losses.add(done, learning_rate(stepper.recipe.optimizer, step, total), stepper(batch, step))
-            kept.snapshots.save_if_due(done)
+            losses.add(done, learning_rate(stepper.settings.optimizer, step, total), stepper(batch, step))
+            if kept.snapshots:
+                kept.snapshots.save_if_due(done)
             bar.update()
             save, stop = done % kept.checkpoint_every == 0 or done == total, False
             if save or done % flush_every == 0:

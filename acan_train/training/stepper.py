@@ -10,9 +10,9 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from acan_train.methods import Batch, Context, Method, Phase
-from acan_train.recipes.recipe import OptimizerConfig, Recipe
 from acan_train.runtime.processes import ALONE, Team
-from acan_train.training.statistics import batchnorm_layers
+from acan_train.training.batchnorm import batchnorm_layers
+from acan_train.training.settings import OptimizerConfig, Training
 
 
 class Figures(NamedTuple):
@@ -28,31 +28,35 @@ class Stepper:
     def __init__(
         self,
         method: Method,
-        recipe: Recipe,
+        settings: Training,
         total_steps: int,
         accelerator: Accelerator,
         team: Team = ALONE,
         label_weight: float = 0,
+        encoder_share: float = 1,
     ) -> None:
-        """`label_weight` is that of the cross-entropy on the target clips that `--labels` names."""
-        self.method, self.recipe, self.total_steps, self.accelerator = method, recipe, total_steps, accelerator
+        """`label_weight` is that of the cross-entropy on the target clips that `--labels` names.
+
+        `encoder_share` is the part of the learning rate that the method's encoder gets.
+        """
+        self.method, self.settings, self.total_steps, self.accelerator = method, settings, total_steps, accelerator
         self.team, self.label_weight = team, label_weight
-        self.optimizer = accelerator.prepare(_optimizer(method, recipe))
-        held = set(method.encoder.parameters()) if recipe.classifier_only else set()
+        self.optimizer = accelerator.prepare(_optimizer(method, settings.optimizer, encoder_share))
+        held = set(method.encoder.parameters()) if settings.classifier_only else set()
         self.trained_in = {
             phase: trained
             for phase in method.phases
             if (trained := [parameter for parameter in _parameters(method, phase) if parameter not in held])
         }
         method.train()
-        if recipe.freeze_batchnorm:
+        if settings.freeze_batchnorm:
             for layer in batchnorm_layers(method):
                 layer.eval()
 
     def __call__(self, batch: Batch, step: int) -> Figures:
-        torch.manual_seed(hash((self.recipe.seed, step, self.team.rank)))
+        torch.manual_seed(hash((self.settings.seed, step, self.team.rank)))
         for group in self.optimizer.param_groups:
-            group["lr"] = group["share"] * learning_rate(self.recipe.optimizer, step, self.total_steps)
+            group["lr"] = group["share"] * learning_rate(self.settings.optimizer, step, self.total_steps)
         figures, progress = Figures({}, {}), step / self.total_steps
         for number, (phase, parameters) in enumerate(self.trained_in.items()):
             gathered: list[Tensor] = []
@@ -108,16 +112,12 @@ def learning_rate(config: OptimizerConfig, step: int, total_steps: int) -> float
     return config.learning_rate * decay * min(1, (step + 1) / max(config.warmup * total_steps, 1))
 
 
-def _optimizer(method: Method, recipe: Recipe) -> torch.optim.Optimizer:
-    config = recipe.optimizer
+def _optimizer(method: Method, config: OptimizerConfig, encoder_share: float) -> torch.optim.Optimizer:
     encoder = _parameters(method, Phase(parts=("encoder",)))
     in_encoder = set(encoder)
     groups: list[dict[str, Any]] = [
-        {
-            "params": [parameter for parameter in _parameters(method, Phase()) if parameter not in in_encoder],
-            "share": 1,
-        },
-        {"params": encoder, "share": recipe.encoder_share},
+        {"params": [each for each in _parameters(method, Phase()) if each not in in_encoder], "share": 1},
+        {"params": encoder, "share": encoder_share},
     ]
     if config.name == "sgd":
         return torch.optim.SGD(groups, momentum=config.momentum, weight_decay=config.weight_decay)

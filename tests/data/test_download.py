@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 from support.commands import acan, refusal
 from support.reference import SHARED, needs_shared
+from support.servers import Repo
 
 from acan_data import AcanError
 from acan_data.benchmarks.catalogue import PUBLIC_FILES, UCF_LISTS
@@ -46,6 +47,15 @@ def test_a_wrong_file_is_never_kept_and_the_users_own_is_never_replaced(download
     (tmp_path / "videos.rar").write_text("mine")
     with pytest.raises(AcanError, match="Move it away"):
         download.fetch(tmp_path)
+
+
+def test_a_file_on_the_hub_comes_through_its_client(hub, tmp_path, monkeypatch):
+    monkeypatch.delenv("ACAN_MIRROR")
+    hub.repos["dataset", "owner/raw"] = repo = Repo(private=True)
+    repo.commit({"videos.rar": CONTENT})
+    download = Download(("hf://datasets/owner/raw/videos.rar",), "md5", hashlib.md5(CONTENT).hexdigest())
+    assert download.fetch(tmp_path).read_bytes() == CONTENT
+    assert [path.name for path in tmp_path.iterdir() if path.suffix != ".lock"] == ["videos.rar"]
 
 
 def test_a_git_blob_id_is_gits(tmp_path):

@@ -49,17 +49,19 @@ def spawn(*command, **options):
     return done.stdout
 
 
-def training_flags(data, out, *more, cached=True):
+def training_flags(data, out, *more, cached=True, steps=True):
     """A run of a few seconds, most of which would go on decoding. Later flags win."""
     flags = ["--data", data, "--out", out, "--recipe", "demo"]
     flags += [] if {"--source", "--target"} <= set(more) else ["--source", "day", "--target", "night"]
     flags += ["--cache", Path(os.environ["HF_HOME"], "frames")] if cached else []
-    flags += ["--max-steps", 4, "--batch-size", 4, "--size", 32, "--workers", 0, "--set", "test_clips=2", *more]
+    takes_steps = not {"default", "laptop", "compare/no-adaptation", "ridge"} & set(more) or "infomax" in more
+    flags += ["--max-steps", 4, "--batch-size", 4] if takes_steps and steps else []
+    flags += ["--size", 32, "--workers", 0, "--set", "test_clips=2", *more]
     return [str(flag) for flag in flags]
 
 
-def train(data, out, *more):
-    acan("train", *training_flags(data, out, *more))
+def train(data, out, *more, **options):
+    acan("train", *training_flags(data, out, *more, **options))
     return out
 
 

@@ -1,7 +1,6 @@
 """Launched by the tests: trains every method in one set of processes, to pay for start-up only once."""
 
 import sys
-from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 from unittest.mock import patch
@@ -10,12 +9,10 @@ import torch
 from torch import nn
 from torch.nn.functional import cross_entropy
 
-from acan_data import open_dataset
-from acan_train import methods, recipes
+from acan_train import methods, train
 from acan_train.contract import STEPPING
 from acan_train.methods import ClassifierMethod
 from acan_train.runs import run as runs
-from acan_train.runs.task import Task
 from acan_train.runtime import processes
 
 
@@ -37,25 +34,24 @@ class Picky(ClassifierMethod):
 
 
 def main(data, out):
-    task = Task.between(open_dataset(data), ["day"], "night")
-    runtime = runs.Runtime(workers=0, cache=out / "frames", trackers=())
+    def run(name, **settings):
+        settings = {"workers": 0, "cache": out / "frames", "log_with": "none"} | exact | settings
+        train(data, "day", "night", out / name, recipe="demo", **settings)
+
     exact = {"freeze_batchnorm": True, "max_steps": 3, "batch_size": 6, "size": 32, "test_clips": 1}
     exact["optimizer"] = {"name": "sgd", "learning_rate": 0.1}
     methods.registry.built_in["picky"] = "__main__:Picky"
     variants = {name: (name, {}) for name in (*STEPPING, "picky")}
     variants |= {"acan-norm": ("acan", {"norm_weight": 0.05}), "coral": ("coral", {"weight": 1e8})}
     for label, (name, options) in variants.items():
-        recipe = recipes.load("demo", exact, {"method": name, "method_options": {"dropout": 0, **options}})
-        runs.run(recipe, task, out / label, runtime)
-    once = {"method": "infomax", "encode_once": 2, "freeze_batchnorm": False}
-    runs.run(recipes.load("demo", exact, once), task, out / "encode-once", replace(runtime, cache=out / "cache"))
+        run(label, method=name, method_options={"dropout": 0, **options})
+    run("encode-once", method="infomax", encode_once=2, freeze_batchnorm=False, cache=out / "cache")
     if processes.world_size() > 1:
         waits = torch.distributed.group.WORLD._get_backend(torch.device("cpu")).options._timeout
         assert waits > timedelta(hours=24), "a rank must outwait another that fills a cache"
     for on in (True, False):
-        recipe = recipes.load("demo", exact, {"freeze_batchnorm": False, "target_statistics": on})
         with patch.object(runs, "judge", wraps=runs.judge) as scoring:
-            runs.run(recipe, task, out / f".{on}", runtime)
+            run(f".{on}", freeze_batchnorm=False, adapt=["statistics"] * on)
         torch.save(scoring.call_args.args[0].state_dict(), out / f"rank-{processes.rank()}-{on}.pt")
 
 

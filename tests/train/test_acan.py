@@ -5,7 +5,7 @@ from acan_data.store.manifest import Colour
 from acan_train import encoders
 from acan_train.encoders.normalisation import normalise
 from acan_train.methods.heads import Correlation, Discriminator
-from acan_train.recipes.recipe import OptimizerConfig
+from acan_train.training.settings import OptimizerConfig
 from acan_train.training.stepper import learning_rate
 
 

@@ -7,13 +7,13 @@ import torch
 from torch import nn
 
 from acan_train import losses, methods
+from acan_train.adaptation.shot import SHOTLoss
 from acan_train.contract import STEPPING
 from acan_train.encoders import Encoder, Features, Spec
 from acan_train.methods import Batch
-from acan_train.methods.shot import SHOT
 from acan_train.plugins.options import Options
-from acan_train.recipes.recipe import OptimizerConfig, Recipe
 from acan_train.runtime.hardware import start_accelerator
+from acan_train.training.settings import OptimizerConfig, Training
 from acan_train.training.stepper import Stepper
 
 CORNERS = torch.tensor([[1.0, 1], [1, -1], [-1, 1], [-1, -1]])
@@ -66,7 +66,7 @@ def trained(name, options, seed, negated=lambda term: False, target_classes=4):
     method = methods.create(name, TinyEncoder(), len(CORNERS), **options)
     loss = method.loss
     method.loss = lambda *inputs: {term: -value if negated(term) else value for term, value in loss(*inputs).items()}
-    recipe = Recipe(seed=seed, optimizer=OPTIMIZERS.get(name, SGD))
+    recipe = Training(seed=seed, optimizer=OPTIMIZERS.get(name, SGD))
     stepper = Stepper(method, recipe, STEPS, start_accelerator("fp32"))
     for step in range(STEPS):
         target, _ = clips_of("target", 32, method.clips, target_classes)
@@ -143,8 +143,8 @@ def test_shot_gains_without_the_source_and_leaves_the_classifier_alone():
     clips, labels = clips_of("source", 64)
     clips[..., 0::2] += 1
     before, classifier = (method.predict(clips).argmax(1) == labels).sum(), method.classifier.linear.weight.clone()
-    (shot := SHOT(method)).begin(0, len(clips))
-    stepper = Stepper(shot, Recipe(optimizer=SGD), STEPS, start_accelerator("fp32"))
+    (shot := SHOTLoss(method)).begin(0, len(clips))
+    stepper = Stepper(shot, Training(optimizer=SGD), STEPS, start_accelerator("fp32"))
     for step in range(STEPS):
         stepper(Batch(clips[:0], labels[:0], clips, target_indices=torch.arange(len(clips))), step)
     assert (method.eval().predict(clips).argmax(1) == labels).sum() > before + 8

@@ -1,5 +1,6 @@
 """The default method on synthetic features, whose offset and mix are known, and through the command."""
 
+import copy
 import csv
 import json
 
@@ -13,13 +14,14 @@ from torch.nn.functional import one_hot
 
 from acan_data import AcanError
 from acan_train import load_model, losses, methods
-from acan_train.adaptation.confidence import confidence_factor
+from acan_train.adaptation.mix import parse_mix, shares_of
+from acan_train.adaptation.self_training import self_trained
 from acan_train.encoders import Encoder, Features, Spec
 from acan_train.evaluation.outlook import verdict_on
+from acan_train.linear.confidence import confidence_factor
 from acan_train.methods import Table, Tables
 from acan_train.methods.ridge import _ridge
 from acan_train.models.familiarity import UNFAMILIAR, Familiarity
-from acan_train.recipes.mix import parse_mix, shares_of
 
 CLASSES, WIDTH = 4, 48
 MEANS = 2.5 * torch.eye(CLASSES, WIDTH)
@@ -41,8 +43,19 @@ def table(counts, offset=0, means=MEANS):
 
 def fitted(target, sources=None, **more):
     method = methods.create("ridge", Identity(None), CLASSES)
-    method.fit(Tables(sources or [table([100] * CLASSES)], target.rows, **more))
+    method.fit(Tables(sources or [table([100] * CLASSES)], target.rows))
+    return refitted(method, target, **more)
+
+
+def refitted(method, target, labelled=None, mix=None):
+    method.refit(Tables([], target.rows, labelled))
+    method.use(self_trained(method, target.rows[:, 0], mix))
     return method
+
+
+def unadapted(method):
+    (plain := copy.deepcopy(method)).refit(Tables([], torch.zeros(1, 1, WIDTH)))
+    return plain
 
 
 def top1(method, target):
@@ -61,14 +74,14 @@ def seeded():
 
 def test_an_offset_is_removed_from_an_even_target():
     method = fitted(target := table([100] * CLASSES, OFFSET))
-    assert top1(method, target) > top1(method.without_adaptation(), target) + 10
+    assert top1(method, target) > top1(unadapted(method), target) + 10
 
 
 @pytest.mark.parametrize("offset", [0, OFFSET])
 @pytest.mark.parametrize("counts", [[340, 20, 20, 20], [20, 340, 20, 20], [200, 90, 45, 20], [0, 0, 200, 200], [7, 3]])
 def test_no_mix_is_harmed(counts, offset):
     method = fitted(target := table(counts, offset))
-    assert top1(method, target) >= top1(method.without_adaptation(), target) - 2
+    assert top1(method, target) >= top1(unadapted(method), target) - 2
 
 
 def test_a_known_mix_is_met_and_an_absent_class_is_not_predicted():
@@ -88,7 +101,7 @@ def test_without_a_shift_confidence_is_accuracy():
 def test_adapting_again_without_the_source_gives_what_fitting_with_it_does():
     sources, first, second = [table([50] * CLASSES)], table([9] * CLASSES), table([50, 9, 9, 9], OFFSET)
     method = fitted(first, sources)
-    method.refit(Tables([], second.rows))
+    refitted(method, second)
     torch.testing.assert_close(method.state_dict(), fitted(second, sources).state_dict())
 
 
@@ -96,18 +109,16 @@ def test_labels_teach_what_only_the_target_shows():
     target, known = (table([count] * CLASSES, means=2 * MEANS.roll(10, 1)) for count in (100, 8))
     without, method = fitted(target), fitted(target, labelled=known)
     assert top1(method, target) > top1(without, target) + 30
-    without.refit(Tables([], target.rows, known))
+    refitted(without, target, known)
     assert top1(without, target) > 90
 
 
-def test_adapting_twice_changes_nothing_and_labels_outlast_saving():
+def test_adapting_twice_changes_nothing_and_a_new_label_replaces_the_old():
     target = table([30] * CLASSES, OFFSET)
     method = fitted(target, labelled=Table(target.rows[::10], target.labels[::10]))
-    loaded = methods.create("ridge", Identity(None), CLASSES)
-    loaded.make_room_for(method.state_dict())
-    loaded.load_state_dict(method.state_dict())
+    loaded = copy.deepcopy(method)
     for labelled in (None, Table(target.rows[::10], target.labels[::10]), None):
-        loaded.refit(Tables([], target.rows, labelled))
+        refitted(loaded, target, labelled)
         torch.testing.assert_close(loaded.state_dict(), method.state_dict())
     loaded.refit(Tables([], target.rows, Table(target.rows[:1], torch.tensor([3]))))
     assert sorted(loaded.labelled_labels.tolist()) == sorted([3, *target.labels[10::10].tolist()])
@@ -127,7 +138,7 @@ def test_self_training_finds_what_only_the_targets_clusters_show():
     target = table([50] * CLASSES, means=0.5 * MEANS + 1.5 * MEANS.roll(10, 1))
     method = fitted(target)
     new = table([200] * CLASSES, means=0.5 * MEANS + 1.5 * MEANS.roll(10, 1))
-    assert top1(method, new) > top1(method.without_adaptation(), new) + 15
+    assert top1(method, new) > top1(unadapted(method), new) + 15
 
 
 def test_no_matrix_grows_with_the_square_of_the_clips():
@@ -138,7 +149,7 @@ def test_no_matrix_grows_with_the_square_of_the_clips():
 @pytest.mark.parametrize("counts", [[1], [2], [1, 1, 1, 1]])
 def test_a_tiny_target_keeps_nearly_the_sources_answers(counts):
     method, new = fitted(table(counts)), table([100] * CLASSES)
-    assert top1(method, new) == pytest.approx(top1(method.without_adaptation(), new), abs=2)
+    assert top1(method, new) == pytest.approx(top1(unadapted(method), new), abs=2)
 
 
 def test_confidence_falls_when_the_parts_of_the_features_disagree():
@@ -162,16 +173,14 @@ def test_a_sources_own_offset_is_not_taken_for_its_commonest_class():
         [Table(*map(torch.cat, zip(*sources, strict=True)))],
         table([300] * CLASSES, 4 * MEANS.roll(10, 1)[0]),
     )
-    assert top1(fitted(target, sources).without_adaptation(), target) > 5 + top1(
-        fitted(target, pooled).without_adaptation(), target
-    )
+    assert top1(unadapted(fitted(target, sources)), target) > 5 + top1(unadapted(fitted(target, pooled)), target)
 
 
 @given(st.integers(3, 12), st.integers(2, 12))
 def test_the_held_out_scores_are_those_of_fitting_without_the_row(count, width):
-    rows, goals, counts = torch.randn(count, width), torch.randn(count, 2), torch.rand(count) + 0.5
-    without_first, _ = _ridge(rows[1:], goals[1:], counts[1:], 1.0)
-    torch.testing.assert_close(_ridge(rows, goals, counts, 1.0)[1][0], rows[0] @ without_first, atol=1e-3, rtol=1e-3)
+    rows, targets, counts = torch.randn(count, width), torch.randn(count, 2), torch.rand(count) + 0.5
+    without_first, _ = _ridge(rows[1:], targets[1:], counts[1:], 1.0)
+    torch.testing.assert_close(_ridge(rows, targets, counts, 1.0)[1][0], rows[0] @ without_first, atol=1e-3, rtol=1e-3)
 
 
 @given(st.lists(st.integers(1, 20), min_size=2, max_size=6))
@@ -220,7 +229,7 @@ def test_a_run_without_labels_says_what_can_be_known_and_adapts_again(toy_videos
     videos = copy_tree(toy_videos, tmp_path / "videos", lambda p: ("night", "train", p[3]) if p[0] == "night" else p)
     acan("build", "custom", videos, "--out", tmp_path / "data")
     printed = acan("train", *training_flags(tmp_path / "data", tmp_path / "run", *RIDGE))
-    plain = train(tmp_path / "data", tmp_path / "plain", *RIDGE, "--set", "method_options.adapt=false")
+    plain = train(tmp_path / "data", tmp_path / "plain", *RIDGE, "--set", "adapt=[]")
     after, before = (
         list(csv.DictReader((run / "predictions.csv").read_text().splitlines())) for run in (tmp_path / "run", plain)
     )
@@ -278,4 +287,6 @@ def test_a_sweeps_runs_share_one_copy_of_the_frozen_weights(toy_data, toy_videos
     second = train(toy_data, tmp_path / "second", *RIDGE, "--shared-weights", tmp_path / "sweep/.acan-frozen")
     assert (first / "model/frozen.safetensors").samefile(second / "model/frozen.safetensors")
     assert not any(key.startswith("frozen.") for key in weights_of(first))
-    assert load_model(first).predict(min(toy_videos.glob("night/test/*/*"))).confidence >= 0.25
+    row = next(csv.DictReader((first / "predictions.csv").read_text().splitlines()))
+    prediction = load_model(first).predict(next(toy_videos.rglob(row["name"])))
+    assert prediction.probabilities["rise"] == pytest.approx(float(row["p(rise)"]), abs=1e-4)

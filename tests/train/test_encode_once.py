@@ -41,7 +41,10 @@ def encoded(monkeypatch):
 def test_an_adapter_starts_as_the_frozen_features_with_or_without_the_tap():
     encoder, clips = encoders.create("small", "none").eval(), torch.randint(256, (3, 3, 8, 32, 32), dtype=torch.uint8)
     backbones = Backbones([encoder], [BackboneConfig(encoder="small", encoder_options={}, frames=8, size=32)])
-    features, adapter = encoder(normalise(clips, GREY, encoder.spec)), Adapter(backbones).eval()
+    features, adapter = (
+        encoder(normalise(clips, GREY, encoder.spec)),
+        Adapter(backbones.spec, backbones.emphasis(), lambda: (2, 4, 4)).eval(),
+    )
     torch.testing.assert_close(adapter(backbones(clips, GREY, True)[:, 0]), features, rtol=1e-4, atol=1e-6)
     without_tap = adapter(backbones(clips, GREY, False)[:, 0])
     torch.testing.assert_close(without_tap.pooled, features.pooled, rtol=1e-4, atol=1e-6)

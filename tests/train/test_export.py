@@ -23,7 +23,7 @@ def small_default(toy_data, tmp_path):
     (tmp_path / "small.yaml").write_text(
         "extends: default\nweights: none\nencoder_options: {layer: 1}\nbeside: [{encoder: small, weights: none}]\n"
     )
-    return train(toy_data, tmp_path / "run", "--recipe", tmp_path / "small.yaml", "--precision", "fp32")
+    return train(toy_data, tmp_path / "run", "--recipe", tmp_path / "small.yaml", "--precision", "fp32", steps=False)
 
 
 @pytest.fixture
@@ -43,9 +43,9 @@ def test_onnx_runtime_alone_gives_the_models_predictions(request, run, toy_data,
     for batch in (clips[:1], clips):
         probabilities, unfamiliarity = session.run(None, {"clips": batch.contiguous().numpy()})
         with torch.no_grad():
-            verdict = model.verdict(model.from_pixels(batch, model.config.levelling), 1)
-        np.testing.assert_allclose(probabilities, verdict.probabilities, atol=2e-3)
-        np.testing.assert_allclose(unfamiliarity, model.unfamiliarity(verdict.features), atol=2e-3)
+            answers = model.answers(model.from_pixels(batch, model.config.levelling), 1)
+        np.testing.assert_allclose(probabilities, answers.probabilities, atol=2e-3)
+        np.testing.assert_allclose(unfamiliarity, model.unfamiliarity(answers.features), atol=2e-3)
     for video in (min(toy_videos.glob("night/test/*/*")), write_video(tmp_path / "hd.mp4", pictures(9, 600, 800))):
         printed = spawn(sys.executable, "-c", WITHOUT_TORCH + SNIPPET, out, video)
         assert json.loads(printed) == pytest.approx(model.predict(video).probabilities, abs=0.02)

@@ -9,8 +9,7 @@ import torch
 from support.commands import acan
 from support.reference import ROOT
 
-from acan_train import load_model, recipes
-from acan_train.runs.migrations import former_defaults
+from acan_train import load_model
 
 
 @pytest.fixture
@@ -40,7 +39,6 @@ def test_a_cut_run_ends_on_the_frames_that_it_began_with(expected, tmp_path):
     torch.testing.assert_close(now, then, rtol=1e-3, atol=1e-4)
 
 
-def test_a_cut_run_of_the_default_keeps_its_encoders():
-    begun = recipes.complete(recipes.load("vjepa2", {"method": "infomax"}))
-    kept = former_defaults(begun.model_dump(mode="json"), 2)
-    assert recipes.complete(recipes.load("default", kept | {"method": "infomax"})) == begun
+def test_a_saved_recipe_still_names_its_run(expected):
+    flags = "--data", "data", "--source", "day", "--target", "night", "--out", "source-only"
+    assert "top-1" in acan("train", *flags, "--recipe", "source-only/recipe.yaml")

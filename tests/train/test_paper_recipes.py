@@ -7,10 +7,10 @@ from support.videos import copy_tree
 
 from acan_train import encoders, methods, recipes
 from acan_train.contract import new_method, one_step, random_batch
-from acan_train.recipes.recipe import Recipe
 from acan_train.runs.folder import RunFolder
 from acan_train.runtime.hardware import start_accelerator
 from acan_train.sweeps.paper import TABLES
+from acan_train.training.settings import Training
 from acan_train.training.stepper import Stepper
 
 PAPER = [name for name in recipes.names() if name.startswith("paper/")]
@@ -60,8 +60,8 @@ def test_the_correlation_rows_add_only_the_correlation_feature(name):
 def test_every_paper_recipe_is_in_a_table_and_trains_as_the_paper_does():
     assert {row for table in TABLES.values() for row in table.recipes} == set(PAPER)
     for recipe in map(recipes.load, PAPER):
-        assert (recipe.optimizer, recipe.epochs, recipe.size) == (Recipe().optimizer, 50, 224)
-        assert not recipe.target_statistics
+        assert (recipe.optimizer, recipe.epochs, recipe.size) == (Training().optimizer, 50, 224)
+        assert recipe.adapt == ()
 
 
 @pytest.mark.parametrize("name", PAPER)
@@ -88,7 +88,7 @@ def test_target_only_never_sees_the_source(toy_videos, toy_data, tmp_path):
 def test_each_of_mcds_phases_moves_only_its_own_parts(phase, moved):
     method = new_method("mcd")
     method.phases, before = method.phases[phase : phase + 1], deepcopy(dict(method.named_parameters()))
-    Stepper(method, Recipe(), 10, start_accelerator("fp32"))(random_batch(method), 0)
+    Stepper(method, Training(), 10, start_accelerator("fp32"))(random_batch(method), 0)
     assert {
         key.split(".")[0] for key, value in method.named_parameters() if not torch.equal(value, before[key])
     } == moved

@@ -20,7 +20,9 @@ def test_the_documented_package_installs_keeps_the_contract_and_trains(toy_data,
     checks = spawn(BIN / "pytest", "--pyargs", "acan_train.contract", "-k", NAMES, **installed)
     assert "11 passed" in checks
     for method, frozen in {"mean-teacher": 0, "nearest-mean": 1}.items():
-        flags = training_flags(toy_data, tmp_path / method, "--method", method, "--set", f"encode_once={frozen}")
+        flags = training_flags(
+            toy_data, tmp_path / method, "--method", method, "--set", f"encode_once={frozen}", steps=not frozen
+        )
         assert "top-1" in spawn(BIN / "acan", "train", *flags, **installed)
     plugins = ["--method", "min-entropy", "--encoder", "one-layer", "--weights", "none"]
     spawn(BIN / "acan", "train", *training_flags(toy_data, tmp_path / "run", *plugins), **installed)

@@ -8,6 +8,7 @@ from support.reference import ROOT
 
 from acan_data import AcanError
 from acan_train import methods, recipes
+from acan_train.recipes.completion import check_tap, complete
 from acan_train.sweeps.rows import other_differences
 
 SMALL = {"encoder": "small"}
@@ -62,7 +63,7 @@ def test_without_a_recipe_the_encoder_decides_where_to_start(encoder, method, op
 @pytest.mark.parametrize("name", ["default", "xclip", "adapter", "finetune", "demo", "paper/acan"])
 @pytest.mark.parametrize("method", methods.registry.names())
 def test_choosing_a_method_changes_nothing_else(name, method):
-    first, second = (recipes.complete(recipes.load(name, SMALL, choice)) for choice in ({}, {"method": method}))
+    first, second = (complete(recipes.load(name, SMALL, choice)) for choice in ({}, {"method": method}))
     assert other_differences(first, second) == []
 
 
@@ -76,7 +77,7 @@ def test_a_method_that_aligns_features_starts_with_features_that_it_can_move(met
 def test_r2plus1d_runs_at_its_own_scale():
     name = "torchvision/r2plus1d_18"
     recipe = recipes.load(recipes.starting_point(name), {"encoder": name})
-    shape = recipes.complete(recipe)
+    shape = complete(recipe)
     assert (shape.frames, shape.size) == (16, 112)
 
 
@@ -94,8 +95,8 @@ def test_only_the_papers_recipes_flip():
 def test_the_documented_keys_are_all_the_keys_with_the_values_that_a_run_gets():
     rows = re.findall(r"^\| `([\w.]+)` \| `(.*?)` \| `(.*?)` \|", (ROOT / "docs/training.md").read_text(), re.MULTILINE)
     for column, name in enumerate(("default", None), start=1):
-        values = recipes.complete(recipes.load(name)).model_dump(
-            mode="json", exclude={"method_options", "encoder_options"}
+        values = complete(recipes.load(name)).model_dump(
+            mode="json", exclude={"method_options", "encoder_options", "step_options"}
         )
         values |= {f"optimizer.{key}": value for key, value in values.pop("optimizer").items()}
         values["beside"] = [backbone["encoder"] for backbone in values["beside"]]
@@ -112,11 +113,9 @@ def test_an_empty_recipe_is_named(tmp_path, text):
 @pytest.mark.parametrize("encoder", ["vjepa2", "vjepa2-ssv2"])
 def test_a_method_that_reads_vjepas_tap_gets_every_patch_encoded(encoder):
     def completed(method, **options):
-        return recipes.complete(
-            recipes.load("adapter", {"encoder": encoder, "method": method, "encoder_options": options})
-        )
+        return complete(recipes.load("adapter", {"encoder": encoder, "method": method, "encoder_options": options}))
 
     assert (completed("acan").encoder_options["keep"], completed("dann").encoder_options["keep"]) == (1, 1 / 3)
-    recipes.check_tap(completed("acan"))
+    check_tap(completed("acan"))
     with pytest.raises(AcanError, match="reads every position"):
-        recipes.check_tap(completed("acan", keep=0.5))
+        check_tap(completed("acan", keep=0.5))

@@ -24,6 +24,10 @@ def expected(tmp_path, monkeypatch):
     return json.loads((tmp_path / "expected.json").read_text())
 
 
+def resuming(run):
+    return "--data", "data", "--source", "day", "--target", "night", "--recipe", f"{run}/recipe.yaml", "--out", run
+
+
 def cut(tmp_path, name):
     return shutil.copytree(tmp_path / name, tmp_path / "cut", ignore=shutil.ignore_patterns("model", "metrics.json"))
 
@@ -38,34 +42,29 @@ def test_a_model_predicts_and_scores_as_it_did(expected, tmp_path, name):
 
 
 @pytest.mark.parametrize("name", RUNS[1:])
-def test_the_command_that_began_a_cut_run_finishes_it_with_the_same_weights(expected, tmp_path, name):
+def test_a_cut_run_goes_on_from_its_own_recipe_to_the_same_weights(expected, tmp_path, name):
     run = cut(tmp_path, name)
-    assert "other code" not in acan("train", *expected[name]["flags"].split(), "--out", run)
+    assert "other code" not in acan("train", *resuming(run))
     now, then = (load_model(folder).method.state_dict() for folder in (run, name))
     torch.testing.assert_close(now, then, rtol=1e-3, atol=1e-4)
 
 
 def test_a_flag_that_contradicts_a_cut_run_is_refused(expected, tmp_path):
-    flags = *expected["laptop"]["flags"].split(), "--out", cut(tmp_path, "laptop")
-    assert "flip: was True, now False" in refusal("train", *flags, "--set", "flip=false")
+    flags = resuming(cut(tmp_path, "laptop"))
+    assert "seed: was 0, now 1" in refusal("train", *flags, "--seed", 1)
 
 
 def test_acan_begun_under_the_old_loss_says_so_wherever_its_result_is_shown(expected, tmp_path):
     run = cut(tmp_path, "acan")
-    _, printed, logged = run_command("train", *expected["acan"]["flags"].split(), "--out", run)
+    _, printed, logged = run_command("train", *resuming(run))
     assert logged.index("begun with other code") < logged.index("Resuming from step 2")
     for text in (printed, (run / "model/README.md").read_text(), (run / "metrics.json").read_text()):
         assert "its loss may have changed part way" in text
 
 
 def test_a_finished_run_of_the_old_loss_is_not_shown_as_current(expected, tmp_path):
-    flags = "--data", "data", "--source", "day", "--target", "night", "--target-mix", "even"
-    assert "revision 1, now built in, revision 2" in refusal(
-        "train", *flags, "--recipe", "acan/recipe.yaml", "--out", "acan"
-    )
-    assert "top-1" in acan(
-        "train", *flags, "--recipe", "laptop/recipe.yaml", "--set", "method_options.dropout=0.8", "--out", "laptop"
-    )
+    assert "revision 1, now built in, revision 2" in refusal("train", *resuming("acan"))
+    assert "top-1" in acan("train", *resuming("laptop"))
     acan("report", "acan", "--data", "data")
     assert "Not current" in (tmp_path / "acan/report.html").read_text()
 
@@ -73,7 +72,7 @@ def test_a_finished_run_of_the_old_loss_is_not_shown_as_current(expected, tmp_pa
 def test_an_adapter_keeps_the_rate_that_it_was_begun_with(expected, tmp_path):
     record = tmp_path / "adapter/run.json"
     record.write_text(record.read_text().replace('"weights": "none"', '"weights": "pretrained"'))
-    assert RunFolder(tmp_path / "adapter").read_settings().recipe.encoder_share == 0.1
+    assert RunFolder(tmp_path / "adapter").read_settings().recipe["optimizer"]["adapter_rate"] == 0.1
 
 
 def test_a_dataset_verifies_and_a_sweeps_plan_opens(expected, tmp_path):

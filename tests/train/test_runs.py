@@ -66,7 +66,7 @@ def test_the_model_carries_an_even_targets_statistics(toy_data, tmp_path):
 
 def test_target_statistics_change_batchnorm_and_nothing_else(toy_data, tmp_path):
     on = weights_of(train(toy_data, tmp_path / "on", "--method", "source-only"))
-    off = weights_of(train(toy_data, tmp_path / "off", "--method", "source-only", "--set", "target_statistics=false"))
+    off = weights_of(train(toy_data, tmp_path / "off", "--method", "source-only", "--set", "adapt=[]"))
     changed = {key.rpartition(".")[2] for key in on if key.startswith("method.") and not on[key].equal(off[key])}
     assert changed - {"num_batches_tracked"} == {"running_mean", "running_var"}
     assert RunFolder(tmp_path / "off").read_metrics().flat()["batchnorm_statistics"] == "training"
@@ -84,7 +84,7 @@ def test_without_adaptation_nothing_of_the_target_reaches_the_model(toy_videos, 
     other = rebuilt(toy_videos, tmp_path, lambda p: None if p[:2] == ("night", "train") and "_1." in p[3] else p)
     flags = "--recipe", "compare/no-adaptation", "--encoder", "small", "--weights", "none"
     assert same_weights(train(toy_data, tmp_path / "default", *flags), train(other, tmp_path / "other", *flags))
-    flags = "--method", "source-only", "--set", "target_statistics=false", "--set", "normalise_by_domain=false"
+    flags = "--method", "source-only", "--set", "adapt=[]", "--set", "normalise_by_domain=false"
     assert "(no adaptation)" in acan("train", *training_flags(toy_data, tmp_path / "first", *flags))
     assert same_weights(tmp_path / "first", train(other, tmp_path / "second", *flags))
     assert load_model(tmp_path / "first").config.colour == open_dataset(toy_data).domain("day").colour
@@ -99,15 +99,16 @@ def test_a_run_keeps_each_videos_prediction_and_its_settings_in_full(toy_run, to
     )
     settings = json.loads((toy_run / "run.json").read_text())["settings"]
     assert settings["recipe"]["method_options"].items() >= {"pcd_weight": 1, "dropout": 0.5}.items()
-    assert settings["plugins"] == {"method": "built in, revision 2", "encoder": "built in, revision 1"}
+    assert settings["plugins"]["method"] == "built in, revision 2"
+    assert set(settings["plugins"]) == {"method", "encoder", "step statistics"}
 
 
 def test_an_encoder_runs_at_its_own_shape_and_keeps_weights_named_before_it(toy_data, tmp_path):
     torch.save(encoders.create("small", "none").state_dict(), tmp_path / "small.pt")
-    flags = "--source day --target night --recipe laptop --max-steps 1e0 --set encoder=small --workers 0"
+    flags = "--source day --target night --method source-only --max-steps 1e0 --set encoder=small --workers 0"
     acan("train", "--weights", tmp_path / "small.pt", *flags.split(), "--data", toy_data, "--out", tmp_path / "run")
     recipe = RunFolder(tmp_path / "run").read_settings().recipe
-    assert (recipe.weights, recipe.frames, recipe.size, recipe.max_steps) == (str(tmp_path / "small.pt"), 8, 44, 1)
+    assert [recipe[key] for key in ("weights", "frames", "size", "max_steps")] == [str(tmp_path / "small.pt"), 8, 44, 1]
 
 
 @pytest.mark.parametrize("relabel", [lambda label: (), lambda label: ({"rise": "grow"}.get(label, "rise"),)])
@@ -150,6 +151,8 @@ def test_the_saved_recipe_repeats_the_run(toy_data, tmp_path):
         (["--encoder", "timm/vit_tiny_patch16_224", "--weights", "none"], "--size 224"),
         (["--set", "optimizer.milestones=[20, 35]"], "optimizer.milestones.0"),
         (["--frames", 0], "frames"),
+        (["--set", "adapt=[self-training]"], "cannot follow the method acan"),
+        (["--set", "adapt=[magic]"], "Unknown step 'magic'"),
         (["--source", "day"], "'day' is named twice"),
         (["--set", "beside=[small]"], "need encode_once"),
         (["--weights", "absent.pth"], "absent.pth does not exist"),

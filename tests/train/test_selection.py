@@ -23,19 +23,19 @@ def test_collapse_is_warned_of():
 
 
 def test_each_rule_picks_its_own_best_and_is_charged_the_oracles_lead():
-    merits = {
+    scores = {
         10: {"information": 0.9, "oracle": 50},
         20: {"information": 0.2, "oracle": 70},
         30: {"information": 0.5, "oracle": 65},
     }
-    assert [choose(merits, rule) for rule in ("last", "information", "oracle")] == [30, 10, 20]
-    assert points_lost(merits) == {"last": 5, "information": 20}
+    assert [choose(scores, rule) for rule in ("last", "information", "oracle")] == [30, 10, 20]
+    assert points_lost(scores) == {"last": 5, "information": 20}
 
 
 def test_comparing_rules_reports_them_all_and_leaves_the_model_alone(toy_data, tmp_path):
     flags = ["--max-steps", 30, "--set", "snapshots=3"]
     compared = train(toy_data, tmp_path / "compared", *flags, "--set", "compare_selection=true")
-    assert same_weights(compared, train(toy_data, tmp_path / "plain", *flags))
+    assert same_weights(compared, train(toy_data, tmp_path / "plain", *flags[:2]))
     metrics = RunFolder(compared).read_metrics().flat()
     assert set(metrics["points_lost_to_oracle"]) == {"last", "source-validation", "nuclear-norm", "information"}
     assert [row["step"] for row in metrics["snapshots"]] == [10, 20, 30]

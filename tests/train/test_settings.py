@@ -13,7 +13,7 @@ from acan_train.runs.folder import RunFolder
 from acan_train.runs.labels import labelled_by
 
 CLASSES = ["fall", "grow", "rise", "shrink"]
-UNADAPTED = "--method", "source-only", "--set", "normalise_by_domain=false", "--set", "target_statistics=false"
+UNADAPTED = "--method", "source-only", "--set", "normalise_by_domain=false", "--set", "adapt=[]"
 
 
 def rebuilt(videos, folder, move):
@@ -75,7 +75,7 @@ def test_shot_moves_the_encoder_alone_resumes_and_can_be_repeated(toy_data, nigh
 
 def test_adapting_refuses_another_network_and_the_models_own_folder(toy_run, toy_data, tmp_path):
     command = "adapt", toy_run, "--data", toy_data, "--target", "night", "--out"
-    assert "cannot change them:\n  size" in refusal(*command, tmp_path, "--set", "size=64")
+    assert "size: the saved model decides it" in refusal(*command, tmp_path, "--set", "size=64")
     assert "other settings" in refusal(*command, toy_run)
 
 

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -21,6 +23,10 @@ FACTS |= {"seed": 0, "steps": 0, "selected_step": 0, "points_lost_to_oracle": No
 FACTS |= {"sources": [], "snapshots": [], "partial": [], "normalisation": {}, "dataset": {}}
 
 
+def unpadded(markdown):
+    return re.sub(" +", " ", markdown)
+
+
 def table_of(rows, scores, out, direction=CUSTOM, baseline=None):
     """Made-up runs on 100 videos, of which each gets the first so many right. One at 25 has collapsed."""
     plan = Plan(
@@ -32,7 +38,7 @@ def table_of(rows, scores, out, direction=CUSTOM, baseline=None):
                 job.folder.predictions.write_text("label,class\n" + "a,a\n" * score + "a,b\n" * (100 - score))
                 scores = SCORES.model_copy(update={"top1": score})
                 job.folder.finish(Metrics(**FACTS, scores=scores, collapse_warning="few" if score == 25 else None))
-    return write_tables(plan, out)
+    return unpadded(write_tables(plan, out))
 
 
 @pytest.mark.parametrize("partial", [[], ["3 clips are missing"]])
@@ -44,7 +50,7 @@ def test_a_table_works_out_gain_and_gap_and_quotes_the_paper_only_for_the_full_b
         "| paper/acan | 54.0 ± 6.9 | 3 | 100 | +10.0 | +4.0 to +16.0 | paper/source-only | 25% | nothing |"
     )
     assert paired_on_two_seeds + ("\n" if partial else " 58.0 |\n") in markdown
-    assert "| paper/acan-l2-norm |  |  |  |  |" in markdown
+    assert "| paper/acan-l2-norm | | | | |" in markdown
     assert ("3 clips are missing" in markdown) == bool(partial)
 
 
@@ -76,7 +82,10 @@ def test_all_directions_together_count_each_target_video_once(tmp_path):
     for direction, own in zip(directions, scores.values(), strict=True):
         table_of(rows, {row: [score] for row, score in zip(rows, own, strict=True)}, tmp_path, direction)
     plan = Plan(name="all", recipes=rows, baselines=choose_baselines(rows, None), directions=directions, seeds=[0])
-    assert "| demo method=acan | 43.0 | 1 | 200 | +8.0 |" in write_tables(plan, tmp_path).partition("All directions")[2]
+    assert (
+        "| demo method=acan | 43.0 | 1 | 200 | +8.0 |"
+        in unpadded(write_tables(plan, tmp_path)).partition("All directions")[2]
+    )
 
 
 def test_each_of_table_threes_rows_has_the_baseline_of_its_own_encoder():

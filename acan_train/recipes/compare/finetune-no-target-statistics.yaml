@@ -1,2 +1,2 @@
 extends: compare/finetune-source-only
-target_statistics: false
+adapt: []

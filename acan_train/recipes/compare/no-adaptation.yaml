@@ -1,4 +1,3 @@
 # The default, with nothing taken from the target.
 extends: default
-method_options: {adapt: false}
-target_statistics: false
+adapt: []

@@ -1,2 +1,2 @@
 extends: compare/source-only
-target_statistics: false
+adapt: []

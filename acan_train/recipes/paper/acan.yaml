@@ -8,5 +8,5 @@ flip: true
 batch_size: 8
 epochs: 50
 optimizer: {name: sgd, learning_rate: 0.005, momentum: 0.9, weight_decay: 0.0001, encoder_rate: 0.1, milestones: [0.4, 0.7]}
-target_statistics: false
+adapt: []
 target_mix: even

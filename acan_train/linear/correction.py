@@ -1,12 +1,31 @@
 """Correcting a head by a few labelled clips of the target, however they were chosen."""
 
+from typing import NamedTuple
+
+import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from acan_train.adaptation.linear import Head, leverage, ridge_solver
+from acan_train.linear.ridge import Head, leverage, ridge_solver
 
 _PENALTY = 2.0
 _PENALTY_IF_LABELS_LEAD, _HEAD_KEPT_IF_LABELS_LEAD = 0.5, 0.2
+_SAME_CLIP = 0.05
+"""A distance between rows that rounding on other hardware stays within."""
+
+
+class Labelled(NamedTuple):
+    rows: Tensor
+    labels: Tensor
+
+    def matches(self, rows: Tensor) -> Tensor:
+        """(len(rows), labelled clips): which of `rows` are the same clip as which labelled one."""
+        return torch.cdist(rows, self.rows) < _SAME_CLIP
+
+    def updated(self, rows: Tensor, labels: Tensor) -> "Labelled":
+        """A clip's new label replaces its old one."""
+        stays = ~self.matches(rows).any(0)
+        return Labelled(torch.cat([self.rows[stays], rows]), torch.cat([self.labels[stays], labels]))
 
 
 def corrected(head: Head, rows: Tensor, labels: Tensor, target: Tensor, gap: Tensor) -> Head:

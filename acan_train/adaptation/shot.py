@@ -4,15 +4,25 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, normalize, one_hot
 
+from acan_train.adaptation.base import Step, Target
 from acan_train.losses import mutual_information
 from acan_train.losses.precision import full_precision
-from acan_train.methods.base import Batch, Context
-from acan_train.methods.source_free import SourceFree
+from acan_train.methods.base import Batch, Context, Method
+from acan_train.methods.encoder_tuning import EncoderTuning
+from acan_train.models.model import Model
 
 _INFORMATION_WEIGHT, _PSEUDO_LABEL_WEIGHT = 0.5, 0.2
 
 
-class SHOT(SourceFree):
+class SHOT(Step):
+    follows, trains = Method, True
+
+    def __call__(self, model: Model, target: Target) -> Model:
+        target.train(SHOTLoss(model.method), model)
+        return model
+
+
+class SHOTLoss(EncoderTuning):
     features: Tensor
     guesses: Tensor
     """The latest of each target video, and zero until it is first seen."""

@@ -16,6 +16,10 @@ class Head(NamedTuple):
     """(width, classes)"""
     bias: Tensor
 
+    @classmethod
+    def without_bias(cls, weights: Tensor) -> "Head":
+        return cls(weights, torch.zeros_like(weights[0]))
+
     def __call__(self, rows: Tensor) -> Tensor:
         return rows @ self.weights + self.bias
 

@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cosine_similarity
 
-from acan_train.adaptation.linear import parts_of
+from acan_train.linear.ridge import parts_of
 
-_FEWEST_PARTS, _CLIPS_FOR_HALF_THE_SAY = 3, 10
+_FEWEST_PARTS, _CLIPS_FOR_HALF_WEIGHT = 3, 10
 _AT_FULL_AGREEMENT, _POWER, _MOST = 2.7, 1.5, 1.3
 
 
@@ -20,7 +20,7 @@ def confidence_factor(weights: Tensor, target: Tensor, shrinkage: Tensor) -> Ten
     if len(parts_of(target)) < _FEWEST_PARTS:
         return by_shrinkage
     by_agreement = (_AT_FULL_AGREEMENT * agreement_of_parts(weights, target).clamp(min=0.1) ** _POWER).clamp(max=_MOST)
-    return by_shrinkage.lerp(by_agreement, len(target) / (len(target) + _CLIPS_FOR_HALF_THE_SAY))
+    return by_shrinkage.lerp(by_agreement, len(target) / (len(target) + _CLIPS_FOR_HALF_WEIGHT))
 
 
 def agreement_of_parts(weights: Tensor, target: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ cannot be told apart, and then the head's own counts are the safe guess.
 import torch
 from torch import Tensor
 
-from acan_train.adaptation.linear import Separation
+from acan_train.linear.ridge import Separation
 
 COUNTING_SHARPNESS = 16
 """Times the calibrated slope. It makes a softmax nearly a count of the top classes."""

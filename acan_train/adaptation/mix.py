@@ -1,4 +1,4 @@
-"""What someone knows of how common each class is in the target."""
+"""How common each class is in the target, as `--target-mix` gives it."""
 
 import re
 from collections.abc import Sequence

@@ -1,22 +1,22 @@
-"""Training a saved method further, with no source at hand."""
+"""Training a finished method further, with no source at hand."""
 
 from typing import Self
 
 from torch import Tensor
 
-from acan_train.methods.base import Batch, Context, Method, Phase
+from acan_train.methods.base import BaseMethod, Batch, Context, Method, Phase
 from acan_train.plugins.options import Options
 
 
-class SourceFree(Method):
-    """Moves another method's encoder under its classifier, in place, so that what is saved is still that method.
+class EncoderTuning(Method):
+    """Trains another method's encoder in place, and leaves its classifier as it is.
 
-    It has no loss of its own, and learns from `--labels` alone.
+    It has no loss of its own, so it learns only from the clips that `--labels` names.
     """
 
     phases = (Phase(parts=("encoder",)),)
 
-    def __init__(self, trained: Method) -> None:
+    def __init__(self, trained: BaseMethod) -> None:
         super().__init__(trained.encoder, trained.num_classes, Options())
         self.trained, self.clips = trained, trained.clips
 

@@ -1,0 +1,56 @@
+"""What an adaptation step is, and what it may know about the target."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from torch import Tensor
+
+from acan_data.store.dataset import Split
+from acan_train.evaluation.predictions import predict_sample
+from acan_train.methods import BaseMethod, Method
+from acan_train.models.inputs import Reader
+from acan_train.models.model import Model
+from acan_train.models.prediction import Answers
+from acan_train.plugins.options import Options
+from acan_train.training.trainer import Trainer
+
+
+@dataclass(frozen=True)
+class Target:
+    clips: Split
+    """The training clips, without their labels."""
+    labelled: Split | None
+    """Those of them that `--labels` names."""
+    mix: Tensor | None
+    """Each class's share, if `--target-mix` gives it."""
+    is_even: bool
+    reader: Reader
+    seed: int
+    trainer: Trainer
+
+    def answers(self, model: Model) -> Answers:
+        """The model's probabilities and features: for all clips if they are stored, and else for 256 of them."""
+        return predict_sample(model, self.clips, self.reader)
+
+    def train(self, method: Method, model: Model) -> None:
+        """Trains `method`, which wraps the model's own, on the target's clips."""
+        settings = self.trainer.settings.model_copy(update={"classifier_only": False})
+        replace(self.trainer, settings=settings).train(method, model, [], self.clips, self.labelled)
+
+
+class Step:
+    """Takes a model and its unlabelled target, and returns an adapted model. It never sees the source's videos."""
+
+    Config: type[Options] = Options
+    revision = 1
+    follows: type[BaseMethod] = BaseMethod
+    """The kind of method that it can adapt."""
+    trains = False
+    """It calls `target.train`, so it reads the recipe's keys for training."""
+
+    def __init__(self, config: Any) -> None:
+        self.config = config
+
+    def __call__(self, model: Model, target: Target) -> Model:
+        """`model` is a copy, so it may be changed in place."""
+        raise NotImplementedError

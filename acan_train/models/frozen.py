@@ -1,0 +1,76 @@
+"""A model whose encoders are frozen, so that its method reads rows of stored features."""
+
+import copy
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from torch import Tensor
+
+from acan_data.loading.clips import Clips
+from acan_data.store.dataset import Split
+from acan_train.encoders import Encoder
+from acan_train.encoders.normalisation import Levelling
+from acan_train.features.backbones import Backbones
+from acan_train.features.encoding import Encoding, View
+from acan_train.features.table import FeatureTable
+from acan_train.methods import BaseMethod, Table
+from acan_train.models.config import ModelConfig
+from acan_train.models.inputs import Inputs, Reader
+from acan_train.models.model import Model
+from acan_train.runtime import processes
+
+
+class FrozenModel(Model):
+    affordable_clips = None
+
+    def __init__(self, config: ModelConfig, method: BaseMethod, frozen: Backbones) -> None:
+        super().__init__(config, method)
+        self.frozen, self._encodings = frozen, dict[tuple[Levelling, Path], Encoding]()
+
+    @property
+    def backbones(self) -> list[Encoder]:
+        return self.frozen.networks
+
+    @property
+    def team(self) -> processes.Team:
+        """A step on stored features costs next to nothing, so each process takes the whole batch."""
+        return processes.ALONE
+
+    def changed(self, **config: Any) -> Self:
+        model = copy.deepcopy(self, {id(shared): shared for shared in (self.frozen, self._encodings)})
+        model.config = self.config.model_copy(update=config)
+        return model
+
+    def prepare_to_train(self, frozen_stages: int | Literal["all"]) -> None:
+        """Its backbones are frozen already."""
+
+    def from_pixels(self, clips: Tensor, levelling: Levelling) -> Tensor:
+        return self._from_rows(self.frozen(clips, levelling, self.method.needs_tap))
+
+    def from_any_clips(self, clips: Tensor) -> Tensor:
+        return self._from_rows(self._encoding(self.config.levelling, self.cache).rows(clips))
+
+    def training_inputs(self, split: Split, reader: Reader) -> Inputs:
+        return Inputs(self._stored(split, reader, list(map(View, range(reader.views)))), self._from_rows, workers=0)
+
+    def scoring_inputs(self, split: Split, reader: Reader, views: int) -> Inputs:
+        centres = [View(number=number, out_of=views) for number in range(views)]
+        return Inputs(self._stored(split, reader, centres), self._from_rows, workers=0)
+
+    def table(self, split: Split, reader: Reader) -> Table:
+        """The features of all the split's training views at once."""
+        rows = self._stored(split, reader, list(map(View, range(reader.views)))).whole().squeeze(2).to(self.device)
+        return Table(rows, rows.new_tensor(split.labels).long())
+
+    def _from_rows(self, rows: Tensor) -> Tensor:
+        """What the method reads, for (B, clips of a video, width) features."""
+        return self._by_clip(rows.to(self.device, non_blocking=True).movedim(1, 0))
+
+    def _stored(self, split: Split, reader: Reader, views: list[View]) -> FeatureTable:
+        encoding = self._encoding(self.config.levelling_for(reader.colour_of(split)), reader.cache or self.cache)
+        return encoding.table(Clips(split, self.config.shape, reader.flip), views, reader.workers)
+
+    def _encoding(self, levelling: Levelling, cache: Path) -> Encoding:
+        if (levelling, cache) not in self._encodings:
+            self._encodings[levelling, cache] = Encoding(self.frozen, levelling, self.method.needs_tap, cache)
+        return self._encodings[levelling, cache]
