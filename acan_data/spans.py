@@ -7,7 +7,15 @@ from typing import NamedTuple, Self
 
 from pydantic import BaseModel, Field
 
+from acan_data.errors import AcanError
+
 SHORTEST_WINDOW = 0.1
+
+
+def checked_rate(fps: float | None) -> float | None:
+    if fps is not None and not 0.01 <= fps <= 1000:
+        raise AcanError(f"A frame rate is from 0.01 to 1000, not {fps}.")
+    return fps
 
 
 class Span(NamedTuple):
@@ -40,6 +48,8 @@ class Windows(BaseModel, frozen=True):
 
     @classmethod
     def of(cls, seconds: float) -> Self:
+        if not SHORTEST_WINDOW <= seconds <= 1e6:
+            raise AcanError(f"A window takes from 0.1 to a million seconds, not {seconds}.")
         return cls(seconds=seconds, above=1.5 * seconds)
 
     @classmethod

@@ -6,12 +6,25 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from acan_data.errors import AcanError
     from acan_train import adaptation, encoders, losses, methods
+    from acan_train.estimator import AdaptiveClassifier
     from acan_train.models.saving import load_model
     from acan_train.runs.interface import adapt, evaluate, train
 
-__all__ = ["AcanError", "adapt", "adaptation", "encoders", "evaluate", "load_model", "losses", "methods", "train"]
+__all__ = [
+    "AcanError",
+    "AdaptiveClassifier",
+    "adapt",
+    "adaptation",
+    "encoders",
+    "evaluate",
+    "load_model",
+    "losses",
+    "methods",
+    "train",
+]
 
 _MODULES = {"AcanError": "acan_data.errors", "load_model": "acan_train.models.saving"}
+_MODULES |= {"AdaptiveClassifier": "acan_train.estimator"}
 _MODULES |= dict.fromkeys(("adapt", "evaluate", "train"), "acan_train.runs.interface")
 
 

@@ -4,7 +4,7 @@ Run them on your own plugin with `pytest --pyargs acan_train.contract -k NAME`.
 """
 
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import pytest
 import torch
@@ -21,7 +21,12 @@ from acan_train.recipes.completion import complete, trains_in_steps
 
 CLASSES, VIDEOS = ["a", "b", "c"], 6
 
-_SHALLOW = {"vjepa2": {"layer": 2}, "vjepa2-ssv2": {"layer": 1}}  # Their further layers are more of the same.
+_TINY = {"num_hidden_layers": 2, "hidden_size": 24, "num_attention_heads": 2, "num_frames": 4, "image_size": 32}
+_SHALLOW: dict[str, dict[str, Any]] = {  # Their further layers are more of the same.
+    "hf": {"variant": "tiny", "architecture": {"model_type": "videomae", **_TINY}},
+    "vjepa2": {"layer": 2},
+    "vjepa2-ssv2": {"layer": 1},
+}
 STEPPING = [name for name in methods.registry.names() if trains_in_steps(methods.load(name))]
 every_method = pytest.mark.parametrize("name", methods.registry.names())
 every_stepping_method = pytest.mark.parametrize("name", STEPPING)

@@ -7,30 +7,32 @@ BED is the output of build_test_bed.py, with `acan build hmdb-low-light` in BED/
 choices are made.
 """
 
+import copy
 import sys
 from collections import defaultdict
 from functools import cache
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import torch
-from acan_train.adaptation.confidence import agreement_of_parts
-from acan_train.runs.starting import start
 from class_mixes import MIXES, draws
 from scipy.stats import sem, t
 from sklearn.metrics import roc_auc_score
 
 from acan_data import open_dataset
 from acan_train import methods, recipes
+from acan_train.adaptation.self_training import self_trained
 from acan_train.encoders import Spec
 from acan_train.evaluation.outlook import soundness, verdict_on
 from acan_train.evaluation.selection import information
 from acan_train.features.adapter import Rows
+from acan_train.linear.confidence import agreement_of_parts
 from acan_train.methods import Table, Tables
 from acan_train.models.familiarity import UNFAMILIAR, Familiarity
-from acan_train.models.inputs import reader_for
+from acan_train.models.inputs import Reader
+from acan_train.recipes.completion import complete
 from acan_train.review.order import labelling_order
+from acan_train.runs.origins import new_model
 from acan_train.runs.task import Task
 from acan_train.runtime.hardware import process_state
 
@@ -56,7 +58,7 @@ HELD_OUT = [
 @cache
 def default_model():
     task = Task.between(open_dataset(Path(sys.argv[1], "real")), ["ixmas-1"], "ixmas-3")
-    return start(recipes.complete(recipes.load("default")), task, process_state().device)
+    return new_model(complete(recipes.load("default")), task).load(process_state().device)[0]
 
 
 @cache
@@ -65,7 +67,7 @@ def encoded(name):
     folder, _, domain = name.rpartition("/")
     dataset = open_dataset(Path(sys.argv[1], folder or "real"))
     split = dataset.split(domain, "train")
-    rows = reader_for(default_model(), dataset, 0).training_table(split, "clip").whole()[:, 0]
+    rows = default_model().table(split, Reader(dataset)).rows
     return rows, np.array(split.classes)[split.labels]
 
 
@@ -96,15 +98,16 @@ def many_classes():
 
 def fitted(source):
     width, emphasis = source.rows.shape[2], default_model().frozen.emphasis()
-    backbones = SimpleNamespace(spec=Spec(width, 1), emphasis=lambda: emphasis.repeat(width // len(emphasis)))
-    method = methods.create("ridge", Rows(backbones), int(source.labels.max()) + 1)
+    encoder = Rows(Spec(width, 1), emphasis.repeat(width // len(emphasis)))
+    method = methods.create("ridge", encoder, int(source.labels.max()) + 1)
     method.fit(Tables([source], source.rows[:1]))
-    return method.without_adaptation()
+    return method
 
 
 def adapted(plain, target, labelled=None, mix=None):
-    method = plain.without_adaptation()
-    method.refit(Tables([], target.rows, labelled, mix))
+    method = copy.deepcopy(plain)
+    method.refit(Tables([], target.rows, labelled))
+    method.use(self_trained(method, target.rows[:, 0], mix))
     return method
 
 
@@ -209,7 +212,7 @@ def trust(pairs=REAL + LOW_LIGHT):
                     "classes kept": (after.argmax(1) == before.argmax(1)).float().mean(),
                     "their mean": soundness(after, before),
                     "agreement of parts": agreement_of_parts(
-                        plain.weights, (target.rows[:, 0] - plain.centre) * plain.scale
+                        plain.source_weights, (target.rows[:, 0] - plain.centre) * plain.scale
                     ),
                     "classes in use": information(torch.eye(plain.num_classes)[after.argmax(1)])
                     / np.log(plain.num_classes),

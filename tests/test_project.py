@@ -16,9 +16,9 @@ def imported_by(folder):
 
 # Each package or module may import only those before it.
 LAYERS = {
-    "acan_data": "errors copies spans records system video store sources benchmarks building loading",
+    "acan_data": "errors copies spans records system video store sources benchmarks building loading interface",
     "acan_train": "plugins runtime losses linear encoders methods features models training evaluation adaptation "
-    "recipes runs sweeps reports review contract cli run",
+    "recipes estimator runs sweeps reports review contract cli run",
 }
 
 

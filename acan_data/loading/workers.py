@@ -4,9 +4,12 @@ import multiprocessing
 import os
 import pickle
 import signal
+import sys
 import threading
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from types import ModuleType
 from typing import Any, TypeVar
 
 import torch
@@ -43,7 +46,8 @@ def iterate(dataset: Dataset[Any], workers: int, pin_memory: bool, **options: An
         **options,
     )
     try:
-        items = iter(loader)
+        with _main_script_hidden():
+            items = iter(loader)
     except OSError as error:
         if is_full_disk(error):
             raise AcanError("Shared memory (/dev/shm) is too full to start workers. Use --workers 0.") from None
@@ -52,6 +56,16 @@ def iterate(dataset: Dataset[Any], workers: int, pin_memory: bool, **options: An
         if isinstance(item, AcanError):
             raise item
         yield pickle.loads(item.content) if isinstance(item, _Piped) else item
+
+
+@contextmanager
+def _main_script_hidden() -> Iterator[None]:
+    """A spawned worker would run the user's script again, and needs nothing of it."""
+    main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = main
 
 
 @dataclass

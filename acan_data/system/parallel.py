@@ -5,15 +5,19 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import TypeVar
 
-from loky import BrokenProcessPool, ProcessPoolExecutor
+from loky import BrokenProcessPool, get_reusable_executor
 
 from acan_data.errors import AcanError
 from acan_data.system.progress import progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_SECONDS_KEPT_IDLE = 30
+"""A worker takes a second to start, and a build has several passes."""
 
 
 def usable_cores() -> int:
@@ -28,15 +32,17 @@ def parallel_map(
 ) -> list[Result]:
     """Results in the order of `items`, with a progress bar. `crashed` gives that of an item which kills its process."""
     results: list[Result] = []
-    workers, chunk = min(usable_cores(), len(items)), 1 + len(items) // 1000
+    workers, chunk = min(usable_cores(), max(len(items), 2)), 1 + len(items) // 1000
     with progress(description, "clip", total=len(items)) as bar:
 
         def survives(some: Sequence[Item], workers: int, chunk: int) -> bool:
             # FFmpeg's threads do not survive a fork, and multiprocessing's spawn would run the user's script again.
-            pool = ProcessPoolExecutor(workers, initializer=_follow_parent)
+            pool = get_reusable_executor(workers, timeout=_SECONDS_KEPT_IDLE, initializer=_follow_parent)
             try:
                 # Not pool.map: on an error it cancels its futures, and loky then fails to shut down.
-                futures = [pool.submit(_each, work, some[at : at + chunk]) for at in range(0, len(some), chunk)]
+                futures = [
+                    pool.submit(_each, Path.cwd(), work, some[at : at + chunk]) for at in range(0, len(some), chunk)
+                ]
                 for future in futures:
                     results.extend(future.result())
                     bar.update(len(future.result()))
@@ -45,7 +51,6 @@ def parallel_map(
                 if isinstance(error, BrokenProcessPool):
                     return False
                 raise
-            pool.shutdown()
             return True
 
         while len(results) < len(items) and not survives(items[len(results) :], workers, chunk):
@@ -58,7 +63,8 @@ def parallel_map(
     return results
 
 
-def _each(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def _each(folder: Path, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    os.chdir(folder)  # The worker may have been started from another.
     return list(map(work, items))
 
 

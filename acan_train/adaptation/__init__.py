@@ -9,6 +9,7 @@ __all__ = ["Step", "Target", "create", "registry"]
 
 registry: Registry[type[Step]] = Registry(
     "step",
+    Step,
     {
         "known-mix": "acan_train.adaptation.known_mix:KnownMix",
         "self-training": "acan_train.adaptation.self_training:SelfTraining",

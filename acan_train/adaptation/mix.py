@@ -37,6 +37,8 @@ def shares_of(mix: Mix, classes: Sequence[str]) -> Tensor | None:
     """In the classes' order, and summing to 1. None where the mix is unknown."""
     if mix == "unknown":
         return None
+    if isinstance(mix, str) and mix != "even":
+        raise AcanError(f"The target's mix is `unknown`, `even`, or a share for each class. Not {mix!r}.")
     given = dict.fromkeys(classes, 1.0) if mix == "even" else mix
     spelling = {name.casefold(): name for name in classes}
     if strangers := [name for name in given if name.casefold() not in spelling]:

@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option, Typer
 
+import acan_data
 from acan_data.errors import AcanError
 from acan_train.cli.arguments import Fps, seconds
 from acan_train.cli.datasets import print_partial
 
 if TYPE_CHECKING:
     from acan_data.records import Collection
+    from acan_data.store.manifest import Manifest
 
 app = Typer(help="Turn raw videos into a dataset.", no_args_is_help=True)
 
@@ -51,24 +53,19 @@ def custom(
     allow_missing: AllowMissing = False,
 ) -> None:
     """Your own videos."""
-    from acan_data.sources.columns import Headings
-    from acan_data.sources.custom import custom_collection
-    from acan_data.spans import Windows
-    from acan_data.video.scaling import Scaling
-
-    if not (source or domain):
-        raise AcanError("Say where the videos are, as in --domain day=PATH --domain night=PATH.")
-    domains, headings = list(map(_name_and_path, domain or [])), Headings.parse(column or [])
-    collection = custom_collection(source, domains, root or [], classes, headings, fps)
-    scaling, windows = Scaling.to(short_side) if short_side else Scaling(), Windows.of(window) if window else None
-    _build(lambda scratch: collection, out, allow_missing, scaling=scaling, windows=windows)
+    domains: dict[str, list[Path]] = {}
+    for name, path in map(_name_and_path, domain or []):
+        domains.setdefault(name, []).append(path)
+    lists: dict[str, Any] = {"root": root or (), "classes": classes, "column": column or ()}
+    cutting: dict[str, Any] = {"fps": fps, "window": window, "short_side": short_side}
+    _show(out, acan_data.build(source, out, domain=domains, **lists, **cutting, allow_missing=allow_missing).manifest)
 
 
 def _name_and_path(text: str) -> tuple[str, Path]:
     name, _, path = text.partition("=")
     if not (name and path):
         raise AcanError(f"--domain takes NAME=PATH, such as night=videos/night, not {text!r}.")
-    return name, Path(path).expanduser()  # No shell expands ~ after =.
+    return name, Path(path)
 
 
 @app.command()
@@ -131,15 +128,16 @@ def hmdb_low_light(hmdb51: Raw, out: Out, lists: Lists = None, allow_missing: Al
 
 
 def _benchmark(name: str, raw: dict[str, Path], lists: Path | None, out: Path, allow_missing: bool) -> None:
-    from acan_data.benchmarks.collect import benchmark_collection
-
-    _build(partial(benchmark_collection, name, raw, lists), out, allow_missing)
+    _show(out, acan_data.build_benchmark(name, out, lists=lists, allow_missing=allow_missing, **raw).manifest)
 
 
-def _build(collect: Callable[[Path], "Collection"], out: Path, allow_missing: bool, **cutting: Any) -> None:
+def _build(collect: Callable[[Path], "Collection"], out: Path, allow_missing: bool) -> None:
     from acan_data.building.build import build
 
-    manifest = build(collect, out, allow_missing=allow_missing, **cutting)
+    _show(out, build(collect, out, allow_missing=allow_missing))
+
+
+def _show(out: Path, manifest: "Manifest") -> None:
     print(f"Built {out} with {len(manifest.classes)} classes.")
     for domain, split, summary in manifest.splits():
         print(f"  {domain}/{split}: {summary.clips} clips, {summary.labelled} labelled, {summary.reencoded} re-encoded")

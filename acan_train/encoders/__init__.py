@@ -9,11 +9,13 @@ import torch
 from acan_train.encoders.base import Encoder, Features, Spec
 from acan_train.plugins.registry import Registry
 
-__all__ = ["Encoder", "Features", "Spec", "blank", "create", "registry"]
+__all__ = ["Encoder", "Features", "Spec", "blank", "create", "registry", "without_folder"]
 
 registry: Registry[type[Encoder]] = Registry(
     "encoder",
+    Encoder,
     {
+        "hf": "acan_train.encoders.transformers_models:TransformersModel",
         "i3d": "acan_train.encoders.i3d:I3D",
         "mfnet": "acan_train.encoders.mfnet:MFNet",
         "small": "acan_train.encoders.small:SmallEncoder",
@@ -43,6 +45,12 @@ def blank(name: str, /, **options: Any) -> Encoder:
     """An encoder that is about to be given weights. A large one has none until then, since random ones take seconds."""
     with torch.device("meta") if registry.load(name).is_wholly_published else nullcontext():
         return _new(name, options)
+
+
+def without_folder(name: str) -> str:
+    """`hf/some/folder/model` as `hf/model`, for what is shared."""
+    family, _, variant = name.partition("/")
+    return f"{family}/{Path(variant).resolve().name}" if variant and Path(variant).is_dir() else name
 
 
 def _new(name: str, options: dict[str, Any]) -> Encoder:

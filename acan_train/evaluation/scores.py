@@ -1,9 +1,12 @@
 """Scores, in percent."""
 
+import numpy as np
 from pydantic import BaseModel
 from torch import Tensor
 
 from acan_data.store.dataset import Split
+
+_Z = 1.959964
 
 
 class Scores(BaseModel, frozen=True):
@@ -39,19 +42,21 @@ class Evaluation(Scores, frozen=True):
 
 
 def score(probabilities: Tensor, split: Split) -> Scores:
-    from sklearn.metrics import confusion_matrix  # It takes a second to import, and only scoring needs it.
-
-    confusion = confusion_matrix(split.labels, probabilities.argmax(1), labels=range(len(split.classes)))
-    from scipy.stats import binomtest  # It takes over a second, which a run without a score can spare.
-
-    interval = binomtest(int(confusion.trace()), len(split)).proportion_ci(method="wilson")
+    confusion = np.zeros((len(split.classes),) * 2, int)
+    np.add.at(confusion, (split.labels, probabilities.argmax(1).numpy()), 1)
     by_class = {split.classes[label]: 100 * row[label] / row.sum() for label, row in enumerate(confusion) if row.any()}
     return Scores(
         top1=100 * confusion.trace() / len(split),
-        top1_interval=(100 * interval.low, 100 * interval.high),
+        top1_interval=_wilson_interval(int(confusion.trace()), len(split)),
         mean_class_accuracy=sum(by_class.values()) / len(by_class),
         split=split.name,
         videos=len(split),
         class_accuracy=by_class,
         confusion=confusion.tolist(),
     )
+
+
+def _wilson_interval(hits: int, count: int) -> tuple[float, float]:
+    """Written out, because importing scipy takes longer than scoring."""
+    centre, half = hits + _Z**2 / 2, _Z * (hits * (count - hits) / count + _Z**2 / 4) ** 0.5
+    return max(100 * (centre - half) / (count + _Z**2), 0), min(100 * (centre + half) / (count + _Z**2), 100)

@@ -29,6 +29,7 @@ __all__ = [
 
 registry: Registry[type[BaseMethod]] = Registry(
     "method",
+    BaseMethod,
     {
         "acan": "acan_train.methods.acan:ACAN",
         "coral": "acan_train.methods.moment_matching:CORAL",

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal, Self, overload
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -159,6 +160,14 @@ class Model(nn.Module):
                 raise result
             predictions.append(result)
         return predictions
+
+    def embed(self, video: str | Path | Iterable[str | Path], fps: float | None = None) -> np.ndarray:
+        """The features that the classifier reads: (width,) for one video, and (videos, width) for a list."""
+        from acan_train.models.predicting import embed_each
+
+        if isinstance(video, str | os.PathLike):
+            return self.embed([Path(video)], fps)[0]
+        return np.array([row.numpy() for row in embed_each(self, list(map(Path, video)), fps)])
 
     def _by_clip(self, inputs: Tensor) -> Tensor:
         """A method that takes one clip of a video gets no dimension for them."""

@@ -76,6 +76,21 @@ def predict_each(
                     windows = []
 
 
+def embed_each(model: Classifier, videos: Sequence[Path], fps: float | None = None) -> Iterator[Tensor]:
+    """Each video's features. Those of a long one are the mean over its windows."""
+    config, remaining, windows = model.config, iter(videos), list[Tensor]()
+    reader = FileReader(config.shape, config.test_clips, config.scaling, config.windows, fps)
+    with closing(chain_ahead(reader.excerpts, videos, min(usable_cores(), _MOST_WORKERS))) as excerpts:
+        for item in excerpts:
+            if isinstance(item, VideoError):
+                raise AcanError(f"{next(remaining)} {item}.")
+            windows.append(model.answers(model.from_any_clips(item.views), config.test_clips).features[0])
+            if item.is_last:
+                next(remaining)
+                yield torch.stack(windows).mean(0)
+                windows = []
+
+
 def _batches(excerpts: Iterator[Excerpt | VideoError], model: Classifier) -> Iterator[list[Excerpt | VideoError]]:
     """The first holds one alone, so that the first answer does not wait for others."""
     views, size = _VIEWS_ON_A_CPU if model.device.type == "cpu" else _VIEWS_ON_A_GPU, 1

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
+from acan_train import encoders
 from acan_train.features.backbones import BackboneConfig
 from acan_train.models.config import ModelConfig
 from acan_train.plugins.options import Options
@@ -22,6 +23,12 @@ class Backbone(Options):
     @classmethod
     def _from_name(cls, value: Any) -> Any:
         return {"encoder": value} if isinstance(value, str) else value
+
+    def for_a_model(self) -> BackboneConfig:
+        """A model names no file or folder."""
+        name = encoders.without_folder(self.encoder)
+        options = self.encoder_options | ({"variant": name.partition("/")[2]} if name != self.encoder else {})
+        return BackboneConfig(encoder=name, encoder_options=options, **self.model_dump(include={"frames", "size"}))
 
 
 class Network(Backbone):
@@ -46,6 +53,6 @@ class Network(Backbone):
 
     def config_with(self, **facts: Any) -> ModelConfig:
         """`facts` are the keys of the config that the data decides."""
-        own = self.model_dump(include=set(Network.model_fields) - {"weights", "encode_once", "beside"})
-        beside = tuple(BackboneConfig(**backbone.model_dump(exclude={"weights"})) for backbone in self.beside)
-        return ModelConfig(**own, frozen=bool(self.encode_once), beside=beside, **facts)
+        own = self.model_dump(include={"method", "method_options", "stride", "framing", "level_by_clip"})
+        first, *others = (backbone.for_a_model() for backbone in self.backbones)
+        return ModelConfig(**own, **dict(first), frozen=bool(self.encode_once), beside=tuple(others), **facts)

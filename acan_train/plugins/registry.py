@@ -1,13 +1,15 @@
-"""Plugins by name: the built-in ones, and those that other packages declare as entry points."""
+"""Plugins by name: the built-in ones, those that other packages declare as entry points, and local ones."""
 
 import inspect
 from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Generic, TypeVar
 
 from acan_data.errors import AcanError, unknown
 from acan_data.system.files import checksum
+from acan_train.plugins import local
 
 Plugin = TypeVar("Plugin")
 
@@ -15,6 +17,7 @@ Plugin = TypeVar("Plugin")
 @dataclass(frozen=True)
 class Registry(Generic[Plugin]):
     kind: str
+    base: type
     built_in: dict[str, str]
 
     def names(self) -> list[str]:
@@ -22,10 +25,16 @@ class Registry(Generic[Plugin]):
 
     def load(self, name: str) -> Plugin:
         """What follows a slash, as in `timm/resnet50`, is the plugin's own business."""
-        return self._point(name).load()
+        plugin = local.load(name) if local.is_local(name) else self._point(name).load()
+        if not issubclass(plugin, self.base):
+            base = self.base.__name__.removeprefix("Base")
+            raise AcanError(f"{plugin.__name__} cannot be the {self.kind}: it is not a subclass of {base}.")
+        return plugin
 
     def version(self, name: str) -> str:
         """Changes when the plugin does. An editable install keeps its version number, so its file is digested too."""
+        if local.is_local(name):
+            return local.version(name)
         point = self._point(name)
         plugin = point.load()
         if point.dist is None:
@@ -42,4 +51,10 @@ class Registry(Generic[Plugin]):
 
     def _points(self) -> list[EntryPoint]:
         group = f"acan.{self.kind}s"
-        return [*(EntryPoint(name, value, group) for name, value in self.built_in.items()), *entry_points(group=group)]
+        return [*(EntryPoint(name, value, group) for name, value in self.built_in.items()), *_installed(group)]
+
+
+@cache
+def _installed(group: str) -> list[EntryPoint]:
+    """Read once, because that opens a file of every installed package."""
+    return list(entry_points(group=group))

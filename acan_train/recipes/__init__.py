@@ -7,6 +7,7 @@ from typing import Any
 
 from acan_data.errors import AcanError, unknown
 from acan_train import encoders, methods
+from acan_train.plugins.local import register
 from acan_train.recipes.migrations import is_whole, upgraded
 from acan_train.recipes.parsing import dotted_keys, merge, parse_assignments, parse_yaml
 from acan_train.recipes.recipe import Recipe
@@ -21,12 +22,12 @@ def names() -> list[str]:
     return sorted(path.relative_to(_SHIPPED).with_suffix("").as_posix() for path in _SHIPPED.rglob("*.yaml"))
 
 
-def starting_point(encoder: str | None, method: str | None = None) -> str | None:
+def starting_point(encoder: object, method: object = None) -> str | None:
     """The recipe for a run that names none. None stands for `Recipe`'s own defaults."""
-    of_encoder = encoders.registry.load(str(encoder)).recipe if encoder else "default"
+    of_encoder = encoders.registry.load(str(register(encoder))).recipe if encoder else "default"
     if method is None:
         return of_encoder
-    kind = methods.load(str(method))
+    kind = methods.load(str(register(method)))
     if of_encoder and load(of_encoder).encode_once:
         return of_encoder if kind.recipe == "default" else kind.recipe
     return kind.recipe if issubclass(kind, methods.TableMethod) else of_encoder
@@ -34,13 +35,13 @@ def starting_point(encoder: str | None, method: str | None = None) -> str | None
 
 def load(recipe: str | None, *overrides: Mapping[str, Any]) -> Recipe:
     """A shipped recipe or a file, with `overrides` on top, the last one winning."""
-    layers = [*(values for values, _ in _files(recipe)), *map(upgraded, overrides)]
+    layers = [*(values for values, _ in _files(recipe)), *map(_understood, overrides)]
     return Recipe.parse(reduce(_overlay, layers, dict[str, Any]()), "recipe")
 
 
 def given_keys(recipe: str | None, *overrides: Mapping[str, Any]) -> set[str]:
     """The keys that the user chose, in flags or in a file of their own."""
-    layers = [*(values for values, is_chosen in _files(recipe) if is_chosen), *map(upgraded, overrides)]
+    layers = [*(values for values, is_chosen in _files(recipe) if is_chosen), *map(_understood, overrides)]
     return set(dotted_keys(reduce(_overlay, layers, dict[str, Any]())))
 
 
@@ -65,7 +66,21 @@ def _files(recipe: str | None, folder: Path = Path(), *seen: Path) -> Iterator[t
         raise AcanError(f"{path} must hold `key: value` lines.")
     if parent := values.pop("extends", None):
         yield from _files(str(parent), path.parent, *seen, path)
-    yield upgraded(values), recipe not in names() and not is_whole(values)
+    yield _understood(values, path.parent), recipe not in names() and not is_whole(values)
+
+
+def _understood(values: Mapping[str, Any], folder: Path = Path()) -> dict[str, Any]:
+    """In today's keys, and with a name for each plugin that is given as a file or a class."""
+
+    def named(value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return list(map(named, value))
+        return _understood(value, folder) if isinstance(value, dict) else register(value, folder)
+
+    values = upgraded(values)
+    if isinstance(options := values.get("step_options"), dict):
+        values["step_options"] = {named(step): own for step, own in options.items()}
+    return values | {key: named(values[key]) for key in ("method", "encoder", "beside", "adapt") if key in values}
 
 
 def _overlay(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:

@@ -73,9 +73,13 @@ class Settings(Options):
 
     def recipe_yaml(self, for_sharing: bool = False) -> str:
         """What is shared names no local folder."""
+        if not for_sharing:
+            return yaml.safe_dump(self.recipe, sort_keys=False)
         may_hold_paths = ("weights", "method_options", "encoder_options", "step_options", "beside")
-        private = {key: self.recipe[key] for key in may_hold_paths if for_sharing and key in self.recipe}
-        return yaml.safe_dump(self.recipe | without_folders(private), sort_keys=False)
+        shared = self.recipe | without_folders({key: self.recipe[key] for key in may_hold_paths if key in self.recipe})
+        for backbone in (shared, *shared.get("beside", ())) if "encoder" in shared else ():
+            backbone["encoder"] = encoders.without_folder(backbone["encoder"])
+        return yaml.safe_dump(shared, sort_keys=False)
 
     def changes_to(self, now: "Settings") -> list[str]:
         """Apart from the plugins. A weights file counts by its content where that is known, wherever it lies."""

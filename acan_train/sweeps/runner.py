@@ -21,8 +21,8 @@ from acan_train.sweeps.plan import Job
 
 log = logging.getLogger(__name__)
 
-_PRELOADED = ["acan_train.runs.interface", "torch._dynamo", "scipy.stats", "sklearn.metrics"]
-"""Imported once for all jobs. They take about five seconds, which is a third of a small run."""
+_PRELOADED = ["acan_train.runs.interface", "torch._dynamo"]
+"""Imported once for all jobs. They take longer than a small run."""
 
 
 def visible_gpus() -> list[str]:

@@ -19,6 +19,8 @@ clips = torch.randn(1, 3, 8, 224, 224)
 whole = transformers.XCLIPModel.from_pretrained("microsoft/xclip-base-patch32")
 theirs = whole.get_video_features(clips.transpose(1, 2))
 torch.testing.assert_close(encoders.create("xclip").eval()(clips).pooled, theirs.pooler_output, rtol=1e-4, atol=1e-4)
+through_transformers = encoders.create("hf/microsoft/xclip-base-patch32").eval()
+torch.testing.assert_close(through_transformers(clips).pooled, theirs.pooler_output)
 theirs = timm.create_model("resnet18.a1_in1k", pretrained=True, num_classes=0).eval()(clips[0].transpose(0, 1)).mean(0)
 torch.testing.assert_close(encoders.create("timm/resnet18.a1_in1k").eval()(clips).pooled[0], theirs)
 name, clips = "facebook/vjepa2-vitl-fpc16-256-ssv2", torch.randn(1, 3, 4, 48, 48)
@@ -27,6 +29,9 @@ whole = transformers.VJEPA2ForVideoClassification.from_pretrained(name, revision
 ours, network = encoders.create("vjepa2-ssv2", keep=1), whole.vjepa2.encoder
 theirs = whole.pooler(network(clips.transpose(1, 2)).last_hidden_state)
 torch.testing.assert_close(ours(clips).pooled[:, -1024:], theirs, rtol=1e-3, atol=1e-3)
+through_transformers = encoders.create(f"hf/{name}@{revision}", architecture=whole.config.to_dict()).eval()
+tokens = network(clips.transpose(1, 2)).last_hidden_state
+torch.testing.assert_close(through_transformers(clips).tap.flatten(2).mT, tokens)
 
 ours.config = ours.config.model_copy(update={"keep": 0.25})
 kept, features = ours.moving_patches(clips).positions, ours(clips)

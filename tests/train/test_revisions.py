@@ -8,9 +8,11 @@ import torch
 
 from acan_data.store.manifest import Colour
 from acan_train import encoders
+from acan_train.contract import _SHALLOW
 from acan_train.encoders import normalisation
 
 CASES = {
+    "hf": (_SHALLOW["hf"], 4, 32),
     "i3d": ({}, 16, 64),
     "mfnet": ({}, 4, 32),
     "small": ({}, 4, 32),
@@ -21,6 +23,7 @@ CASES = {
     "xclip": ({}, 8, 224),
 }
 RECORDED = {
+    "hf": [1, 0.5181, 0.3427],
     "i3d": [1, 1.4091, 0.7435],
     "mfnet": [1, 2.647, -1.1136],
     "small": [1, 0.7506, 0.4142],

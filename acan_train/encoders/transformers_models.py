@@ -1,0 +1,167 @@
+"""The video models of the transformers library, each with its own frames, size and normalisation."""
+
+import json
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from acan_data.errors import AcanError, listing
+from acan_data.system import hub
+from acan_train.encoders.base import Encoder, Features, Spec
+from acan_train.encoders.weights import fetching
+from acan_train.plugins.options import Options
+
+_IMAGENET = {"image_mean": (0.485, 0.456, 0.406), "image_std": (0.229, 0.224, 0.225)}
+_PROCESSORS = ("video_preprocessor_config.json", "preprocessor_config.json")
+_NOT_OF_THE_NETWORK = {"architectures", "auto_map", "dtype", "id2label", "label2id", "transformers_version"}
+
+
+class TransformersOptions(Options):
+    variant: str
+    """A repository on the Hub, or a folder that `save_pretrained` wrote."""
+    architecture: dict[str, Any] | None = None
+    image_mean: tuple[float, float, float] | None = None
+    image_std: tuple[float, float, float] | None = None
+    """These three are read from the repository once. A saved model holds them, and so needs no repository."""
+
+
+def _videomae(model: Any, videos: Tensor) -> tuple[Tensor, Tensor]:
+    tokens = model(videos).last_hidden_state
+    return tokens.mean(1), tokens
+
+
+def _vjepa2(model: Any, videos: Tensor) -> tuple[Tensor, Tensor]:
+    tokens = model(videos, skip_predictor=True).last_hidden_state
+    return tokens.mean(1), tokens
+
+
+def _timesformer(model: Any, videos: Tensor) -> tuple[Tensor, Tensor]:
+    tokens = model(videos).last_hidden_state  # A class token, then each patch's frames together.
+    return tokens[:, 0], tokens[:, 1:].unflatten(1, (-1, videos.shape[1])).transpose(1, 2).flatten(1, 2)
+
+
+def _xclip(model: Any, videos: Tensor) -> tuple[Tensor, Tensor]:
+    frames = model.vision_model(videos.flatten(0, 1))
+    summaries = model.visual_projection(frames.pooler_output).unflatten(0, (-1, videos.shape[1]))
+    patches = frames.last_hidden_state[:, 1:].unflatten(0, (-1, videos.shape[1]))
+    return model.mit(summaries).pooler_output, patches.flatten(1, 2)
+
+
+@dataclass(frozen=True)
+class Family:
+    encode: Callable[[Any, Tensor], tuple[Tensor, Tensor]]
+    """From (B, T, 3, H, W) videos to pooled features, and tokens in the order of time, height and width."""
+    unused: tuple[str, ...] = ()
+
+
+_FAMILIES = {
+    "timesformer": Family(_timesformer),
+    "videomae": Family(_videomae),
+    "vjepa2": Family(_vjepa2, ("predictor",)),
+    "xclip": Family(
+        _xclip,
+        (
+            "text_model",
+            "text_projection",
+            "logit_scale",
+            "prompts_generator",
+            "prompts_visual_layernorm",
+            "prompts_visual_projection",
+        ),
+    ),
+}
+
+
+class TransformersModel(Encoder):
+    Config = TransformersOptions
+    config: TransformersOptions
+    recipe = "default"
+    is_wholly_published = True
+
+    def __init__(self, config: TransformersOptions) -> None:
+        if not find_spec("transformers"):
+            raise AcanError("--encoder hf/... needs transformers. In the clone, run: pip install '.[transformers]'")
+        from transformers import AutoConfig, AutoModel
+        from transformers.initialization import no_init_weights
+
+        super().__init__(config := config if config.architecture else _described(config))
+        architecture = _plain(config.architecture or {})
+        if (kind := architecture.get("model_type")) not in _FAMILIES:
+            raise AcanError(f"{config.variant} is a model of type {kind}. acan can read: {', '.join(_FAMILIES)}.")
+        # Some of its tensors are in no checkpoint, so it cannot be built on the meta device.
+        with no_init_weights() if torch.get_default_device().type == "meta" else nullcontext(), torch.device("cpu"):
+            self.model = AutoModel.from_config(AutoConfig.for_model(**architecture))
+        self.family, vision = _FAMILIES[kind], getattr(self.model.config, "vision_config", self.model.config)
+        for name in self.family.unused:
+            delattr(self.model, name)
+        self.patch = vision.patch_size
+        frames, size = (
+            (vision.frames_per_clip, vision.crop_size) if kind == "vjepa2" else (vision.num_frames, vision.image_size)
+        )
+        width = getattr(self.model.config, "projection_dim", vision.hidden_size)
+        mean, std = config.image_mean or _IMAGENET["image_mean"], config.image_std or _IMAGENET["image_std"]
+        origin = f"{Path(config.variant).name}, through transformers. See its model card for the licence."
+        self.spec = Spec(width, vision.hidden_size, mean, std, frames, size, origin)
+
+    def forward(self, clips: Tensor) -> Features:
+        pooled, tokens = self.family.encode(self.model, clips.transpose(1, 2).contiguous())
+        return Features(pooled, tokens.mT.unflatten(2, (-1, *(side // self.patch for side in clips.shape[3:]))))
+
+    def load_pretrained(self) -> None:
+        name, revision = (
+            (self.config.variant, "") if Path(self.config.variant).is_dir() else self.config.variant.partition("@")[::2]
+        )
+        with fetching(name):
+            published, report = type(self.model).from_pretrained(
+                name, revision=revision or None, output_loading_info=True
+            )
+        own = self.model.state_dict()
+        if missing := sorted(own.keys() & set(report["missing_keys"])):
+            raise AcanError(listing(f"The weights of {name} lack {len(missing)} of the model's tensors:", missing[:5]))
+        self.model.load_state_dict({key: value for key, value in published.state_dict().items() if key in own})
+
+    def own_tensors(self, published: dict[str, Tensor]) -> dict[str, Tensor]:
+        renamed = {
+            f"model.{key.removeprefix(f'{self.model.base_model_prefix}.')}": each for key, each in published.items()
+        }
+        return {key: renamed[key] for key in self.state_dict() if key in renamed}
+
+    def stages(self) -> list[list[nn.Parameter]]:
+        """The embeddings, each layer, and whatever follows the layers."""
+        layers = next(module for module in self.model.modules() if isinstance(module, nn.ModuleList))
+        first = [parameter for key, parameter in self.model.named_parameters() if "embeddings." in key]
+        stages = [first, *(list(layer.parameters()) for layer in layers)]
+        placed = {parameter for stage in stages for parameter in stage}
+        stages[-1] += [parameter for parameter in self.model.parameters() if parameter not in placed]
+        return stages
+
+
+def _described(config: TransformersOptions) -> TransformersOptions:
+    name = config.variant
+    folder = hub.download(name, "model", ["config.json", *_PROCESSORS]).folder if hub.is_reference(name) else Path(name)
+    try:
+        architecture = json.loads((folder / "config.json").read_bytes())
+        processor: dict[str, Any] = next(
+            (json.loads(path.read_bytes()) for file in _PROCESSORS if (path := folder / file).exists()), {}
+        )
+    except (OSError, ValueError):
+        raise AcanError(
+            f"{name} has no readable config.json. Name a model as hf/OWNER/NAME, or as hf/FOLDER."
+        ) from None
+    colours = {key: getattr(config, key) or processor.get(key, usual) for key, usual in _IMAGENET.items()}
+    return TransformersOptions(variant=name, architecture=_plain(architecture), **colours)
+
+
+def _plain(architecture: dict[str, Any]) -> dict[str, Any]:
+    """Without labels, and without the keys by which a config can ask for code to be fetched."""
+    return {
+        key: _plain(value) if isinstance(value, dict) else value
+        for key, value in architecture.items()
+        if not (key.startswith("_") or key.endswith("_implementation") or key in _NOT_OF_THE_NETWORK)
+    }
