@@ -20,6 +20,11 @@ class Sighting(NamedTuple):
     description: str
 
 
+def identity(content: str, name: str, still: bool | None) -> str:
+    """Windows in which nothing moves may hold the same pictures without being copies."""
+    return f"{content} {name}" if still else content
+
+
 def conflicts(sightings: Iterable[Sighting]) -> Iterator[str]:
     """The videos that are in two splits or have two labels, in any domains."""
     by_content: dict[str, list[Sighting]] = defaultdict(list)

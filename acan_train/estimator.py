@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor
 
 from acan_train.adaptation.mix import shares_of
-from acan_train.adaptation.self_training import self_trained
+from acan_train.adaptation.self_training import self_train_on
 from acan_train.encoders import Spec
 from acan_train.features.adapter import Rows
 from acan_train.methods import Table, Tables
@@ -58,7 +58,7 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):
             self.ridge_.refit(Tables([], rows[:, None], known))
         mix: Any = self.target_mix
         mix = mix if isinstance(mix, str) else {str(name): share for name, share in mix.items()}
-        self.ridge_.use(self_trained(self.ridge_, rows, shares_of(mix, list(map(str, classes)))))
+        self_train_on(rows, self.ridge_, shares_of(mix, list(map(str, classes))))
         return self
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:

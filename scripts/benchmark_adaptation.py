@@ -21,7 +21,7 @@ from sklearn.metrics import roc_auc_score
 
 from acan_data import open_dataset
 from acan_train import methods, recipes
-from acan_train.adaptation.self_training import self_trained
+from acan_train.adaptation.self_training import self_train_on
 from acan_train.encoders import Spec
 from acan_train.evaluation.outlook import soundness, verdict_on
 from acan_train.evaluation.selection import information
@@ -107,7 +107,7 @@ def fitted(source):
 def adapted(plain, target, labelled=None, mix=None):
     method = copy.deepcopy(plain)
     method.refit(Tables([], target.rows, labelled))
-    method.use(self_trained(method, target.rows[:, 0], mix))
+    self_train_on(target.rows[:, 0], method, mix)
     return method
 
 

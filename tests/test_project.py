@@ -17,8 +17,8 @@ def imported_by(folder):
 # Each package or module may import only those before it.
 LAYERS = {
     "acan_data": "errors copies spans records system video store sources benchmarks building loading interface",
-    "acan_train": "plugins runtime losses linear encoders methods features models training evaluation adaptation "
-    "recipes estimator runs sweeps reports review contract cli run",
+    "acan_train": "plugins runtime losses linear encoders methods features events models training evaluation "
+    "adaptation recipes estimator runs sweeps reports review contract cli run",
 }
 
 

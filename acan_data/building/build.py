@@ -10,7 +10,7 @@ from acan_data.building.card import dataset_card
 from acan_data.building.destination import install, workspace
 from acan_data.building.prepare import Outcome, Prepared, prepare_all
 from acan_data.building.shards import write_split
-from acan_data.copies import positions_to_keep
+from acan_data.copies import identity, positions_to_keep
 from acan_data.errors import AcanError, listing
 from acan_data.records import SPLITS, Collection, Failure, Record
 from acan_data.sources.recordings import refuse_divided_recordings
@@ -48,7 +48,12 @@ def build(
         clips.sort(key=lambda clip: (clip.facts.content, clip.record.name, clip.record.class_name or ""))
         if not collection.official_splits:
             refuse_divided_recordings([clip.record for clip in clips])  # Only now are the windows known.
-            kept = positions_to_keep([clip.record.sighting(clip.facts.content) for clip in clips])
+            kept = positions_to_keep(
+                [
+                    clip.record.sighting(identity(clip.facts.content, clip.record.name, clip.facts.still))
+                    for clip in clips
+                ]
+            )
             clips = [clips[position] for position in kept]
         partial = [*_missing(collection, failures), *_altered(collection, clips)]
         manifest = _write(work / "staged", clips, collection, partial, scaling, windows)

@@ -24,7 +24,7 @@ from acan_data.video.survey import Survey, survey
 
 log = logging.getLogger(__name__)
 
-_REVISION = 2
+_REVISION = 3
 """Raise it when a video comes to give other clips, so that those of an unfinished build are not used."""
 _SECONDS_OF_OVERRUN = 1
 """People round a last segment's stop up."""
@@ -39,6 +39,7 @@ class ClipFacts(BaseModel, frozen=True):
     start: float
     stop: float
     paused: float
+    still: bool | None
     mean: Rgb
     mean_square: Rgb
 

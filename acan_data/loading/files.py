@@ -1,8 +1,10 @@
-"""Video files as the clips that scoring would take from them, had they been built into a dataset."""
+"""Videos as the clips that scoring would take from them, had they been built into a dataset."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
+from io import BufferedIOBase
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,11 +15,14 @@ from acan_data.errors import VideoError
 from acan_data.loading.views import ClipShape, at_short_side, scoring_views
 from acan_data.spans import WHOLE, Pace, Span, Windows
 from acan_data.video.footage import Footage, decoding_explained
+from acan_data.video.live import PipedFootage
 from acan_data.video.pictures import as_arrays
 from acan_data.video.pieces import Piece, pieces
 from acan_data.video.scaling import Scaling
 from acan_data.video.stills import NEEDS_A_RATE
 from acan_data.video.survey import survey
+
+Source = Path | Footage | BufferedIOBase
 
 
 class Excerpt(NamedTuple):
@@ -25,10 +30,19 @@ class Excerpt(NamedTuple):
     """(count, 3, T, H, W) uint8"""
     window: tuple[float, float] | None
     """Its start and stop in seconds, unless it is the whole video."""
-    is_last: bool = False
-    lost: tuple[Span, ...] = ()
-    remarks: tuple[str, ...] = ()
-    """The last one has the stretches that could not be decoded, and says in words what of the file was not used."""
+    ends_a_stretch: bool
+    began: datetime | None
+    """When the recording started, if it says so."""
+
+
+class Ending(NamedTuple):
+    seconds: float
+    is_recording: bool
+    """It was long enough to be cut into windows."""
+    began: datetime | None
+    lost: tuple[Span, ...]
+    remarks: tuple[str, ...]
+    """In words, what of the file was not used."""
 
 
 @dataclass(frozen=True)
@@ -39,27 +53,32 @@ class FileReader:
     windows: Windows
     rate: float | None = None
     """The frames a second of folders of frames."""
+    skips_stillness: bool = False
 
-    def excerpts(self, path: Path) -> Iterator[Excerpt | VideoError]:
-        """From one pass over the file. They end with one that `is_last`, or with what went wrong."""
+    def excerpts(self, source: Source) -> Iterator[Excerpt | Ending | VideoError]:
+        """From one pass over the video. They are followed by an `Ending`, or by what went wrong."""
         try:
             with decoding_explained():
-                footage = Footage(path, found := survey(path, self.rate))
-                if not found.is_rate_known and self.windows.length_for(WHOLE, found.seconds, found.step):
+                found = (footage := self._opened(source)).found
+                is_recording = bool(self.windows.length_for(WHOLE, found.seconds, found.step))
+                if is_recording and not found.is_rate_known:
                     raise VideoError(NEEDS_A_RATE)
-                excerpts = map(self._excerpt, pieces(footage, [WHOLE], self.scaling, self.windows))
-                held = next(excerpts)
-                for following in excerpts:
-                    yield held
-                    held = following
-            yield held._replace(is_last=True, lost=tuple(footage.lost), remarks=tuple(footage.remarks()))
+                for piece in pieces(
+                    footage, [WHOLE], self.scaling, self.windows, is_recording and self.skips_stillness
+                ):
+                    pace = Pace(len(piece.pictures), round(piece.seconds, 3))
+                    views = scoring_views(partial(self._read, piece), pace, self.shape, self.count)
+                    yield Excerpt(
+                        views, (piece.start, piece.stop) if is_recording else None, piece.ends_a_stretch, found.began
+                    )
+            yield Ending(round(footage.reached, 3), is_recording, found.began, (*footage.lost,), (*footage.remarks(),))
         except VideoError as error:
             yield error
 
-    def _excerpt(self, piece: Piece) -> Excerpt:
-        pace = Pace(len(piece.pictures), round(piece.seconds, 3))
-        views = scoring_views(partial(self._read, piece), pace, self.shape, self.count)
-        return Excerpt(views, (piece.start, piece.stop) if piece.is_window else None)
+    def _opened(self, source: Source) -> Footage:
+        if isinstance(source, Path):
+            return Footage(source, survey(source, self.rate))
+        return source if isinstance(source, Footage) else PipedFootage(source)
 
     def _read(self, piece: Piece, positions: Sequence[int]) -> Tensor:
         frames = as_arrays(piece.pictures[position] for position in positions)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from acan_data.copies import Sighting, positions_to_keep
+from acan_data.copies import Sighting, identity, positions_to_keep
 from acan_data.errors import AcanError, unknown
 from acan_data.spans import Windows
 from acan_data.store.manifest import (
@@ -78,7 +78,10 @@ class Split:
         names = dict(enumerate(self.classes))
         place = f"{self.domain}/{self.name}"
         return [
-            Sighting(e.content, self.domain, self.name, names.get(e.label), f"{place}/{e.name}") for e in self.entries
+            Sighting(
+                identity(e.content, e.name, e.still), self.domain, self.name, names.get(e.label), f"{place}/{e.name}"
+            )
+            for e in self.entries
         ]
 
     def unlabelled(self) -> "Split":

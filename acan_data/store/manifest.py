@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
@@ -17,6 +18,7 @@ FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 CARD = "README.md"
 UNLABELLED = -1
+_PART = re.compile(r"(.*)@(?:frames-)?[\d.]+-[\d.]+", re.DOTALL)
 
 Rgb = tuple[float, float, float]
 
@@ -48,6 +50,14 @@ class Entry(BaseModel, frozen=True):
     """Its place in the original video, in seconds. Release 0.1.0 did not record it."""
     paused: float = Field(default=0, exclude_if=lambda seconds: not seconds)
     """The seconds between `start` and `stop` in which nothing was recorded."""
+    still: bool | None = Field(default=None, exclude_if=lambda value: value is None)
+    """Whether nothing moves in it. A build judges only windows."""
+
+    @property
+    def recording(self) -> str | None:
+        """The name of the video that it was cut from, if it is a window or a segment."""
+        match = _PART.fullmatch(self.name)
+        return match[1] if match else None
 
     @property
     def full_name(self) -> str:

@@ -60,7 +60,7 @@ def recut(split: Split, built: Windows, wanted: Windows) -> Split:
 
 
 def _recording(entry: Entry) -> str:
-    return entry.name.rpartition("@")[0] or entry.name
+    return entry.recording or entry.name
 
 
 def _runs(entries: list[Entry], window: float) -> list[list[Entry]]:
@@ -86,12 +86,16 @@ def _windows(run: list[Entry], wanted: Windows) -> Iterator[tuple[Entry, list[_P
         if parts := [_Part(entry, frames) for entry, frames in zip(run, ranges, strict=True) if frames]:
             start, stop = round(run[0].start + start, 3), round(run[0].start + stop, 3)
             made_of = ascii([(part.stored.content, part.frames) for part in parts]).encode()
+            still = all(part.stored.still for part in parts) or None
             facts = {
                 "name": f"{_recording(run[0])}@{start:.2f}-{stop:.2f}",
                 "frames": sum(len(part.frames) for part in parts),
                 "content": hashlib.sha256(made_of).hexdigest()[:32],
             }
-            yield parts[0].stored.model_copy(update=facts | {"start": start, "stop": stop, "paused": 0}), parts
+            yield (
+                parts[0].stored.model_copy(update=facts | {"start": start, "stop": stop, "paused": 0, "still": still}),
+                parts,
+            )
 
 
 def _frames(entry: Entry, start: float, stop: float) -> range:

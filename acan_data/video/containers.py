@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from io import BytesIO
+from io import BufferedIOBase, BytesIO
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import av
@@ -47,6 +48,12 @@ def open_video(video: Path | bytes) -> Iterator[InputContainer]:
         file.seek(0)
         with av.open(file, "r", container_options=options, **_ANY_METADATA) as container:
             yield container
+
+
+def open_pipe(pipe: BufferedIOBase) -> InputContainer:
+    """Each read returns what has arrived, so that a live stream is not held up until a buffer is full."""
+    reader: Any = SimpleNamespace(read=pipe.read1)
+    return av.open(reader, "r", container_options=_OPTIONS | {"analyzeduration": "500000"}, **_ANY_METADATA)
 
 
 def video_track(container: InputContainer, index: int) -> VideoStream:

@@ -20,9 +20,13 @@ def open_mp4(file: BytesIO) -> OutputContainer:
 
 def encode_rgb(frames: Iterable[np.ndarray], rate: Fraction = Fraction(30), quantiser: int = 4) -> bytes:
     """From (H, W, 3) uint8 frames, as a camera would. Rate control would take dark video's detail for noise."""
+    return encode_for_display(frames, rate, {"preset": "veryfast", "qp": str(quantiser)})
+
+
+def encode_for_display(frames: Iterable[np.ndarray], rate: Fraction, quality: dict[str, str]) -> bytes:
+    """From (H, W, 3) uint8 frames, with any of x264's options."""
     pictures = (av.VideoFrame.from_ndarray(np.ascontiguousarray(frame), format="rgb24") for frame in frames)
-    in_yuv = (Converter(picture.height, picture.width)(picture) for picture in pictures)
-    return _encode(in_yuv, rate, {"preset": "veryfast", "qp": str(quantiser)})
+    return _encode((Converter(picture.height, picture.width)(picture) for picture in pictures), rate, quality)
 
 
 def encode_losslessly(pictures: Iterable[av.VideoFrame], rate: Fraction) -> bytes:
@@ -33,7 +37,7 @@ def encode_losslessly(pictures: Iterable[av.VideoFrame], rate: Fraction) -> byte
 def _encode(frames: Iterable[av.VideoFrame], rate: Fraction, quality: dict[str, str]) -> bytes:
     mp4 = BytesIO()
     with open_mp4(mp4) as output:
-        stream = output.add_stream("libx264", rate, quality | _X264)
+        stream = output.add_stream("libx264", rate, _X264 | quality)
         assert isinstance(stream, av.VideoStream)
         for number, frame in enumerate(frames):
             if number == 0:

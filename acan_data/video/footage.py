@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import av
+from av.container import InputContainer
 
 from acan_data.errors import VideoError
 from acan_data.spans import Span
@@ -18,6 +19,9 @@ from acan_data.video.survey import Survey
 
 _SHORTEST_PAUSE, _SLOWEST_PACE = 1.5, 60
 """In seconds between two frames."""
+
+Stamped = tuple[av.VideoFrame | None, float | None]
+"""A frame, unless it is lost, and its time in the file, if it has one."""
 
 
 @contextmanager
@@ -50,6 +54,8 @@ class Footage:
     def __init__(self, path: Path, found: Survey) -> None:
         self.path, self.found = path, found
         self.lost: list[Span] = []
+        self.reached = 0.0
+        """The seconds of the recording that have been given so far."""
 
     def __iter__(self) -> Iterator[Shown]:
         held, gap_before, timed = deque[_Timed](), 0.0, self._timed()
@@ -61,7 +67,8 @@ class Footage:
             gap, gap_after, *_ = *(after.time - before.time for before, after in pairwise(held)), 0, 0
             is_last = not later or later[0].follows_a_loss or _is_a_pause(gap, max(gap_before, gap_after))
             usual = gap_before if 0 < gap_before < self.found.step / 2 else self.found.step
-            yield Shown(frame, time, time + (usual if is_last else gap), is_last)
+            self.reached = time + (usual if is_last else gap)
+            yield Shown(frame, time, self.reached, is_last)
             held.popleft()
             gap_before = gap
 
@@ -88,19 +95,22 @@ class Footage:
         if missing or found.is_cut:
             self.lost.append(Span(round(clock + step, 2)))
 
-    def _stamped(self) -> Iterator[tuple[av.VideoFrame | None, float | None]]:
+    def _stamped(self) -> Iterator[Stamped]:
         if self.path.is_dir():
             yield from ((frame, None) for frame in stills.frames(self.path))
             return
         with containers.open_video(self.path) as container:
-            stream = containers.video_track(container, self.found.track)
-            is_sound, is_avi = True, container.format.name == "avi"
-            for frame in decoded(containers.packets(container, stream), stream.codec_context, self.found):
-                # Until the next keyframe, every frame is built on the damaged one.
-                is_patched = frame is not None and frame.is_corrupt and not self.found.keeps_patched_frames
-                is_sound = frame is not None and not is_patched and (is_sound or frame.key_frame)
-                stamp = None if frame is None else frame.dts if is_avi else frame.pts  # AVI has no display times.
-                yield frame if is_sound else None, None if stamp is None else float(stamp * (stream.time_base or 0))
+            yield from self._stamped_in(container)
+
+    def _stamped_in(self, container: InputContainer) -> Iterator[Stamped]:
+        stream = containers.video_track(container, self.found.track)
+        is_sound, is_avi = True, container.format.name == "avi"
+        for frame in decoded(containers.packets(container, stream), stream.codec_context, self.found):
+            # Until the next keyframe, every frame is built on the damaged one.
+            is_patched = frame is not None and frame.is_corrupt and not self.found.keeps_patched_frames
+            is_sound = frame is not None and not is_patched and (is_sound or frame.key_frame)
+            stamp = None if frame is None else frame.dts if is_avi else frame.pts  # AVI has no display times.
+            yield frame if is_sound else None, None if stamp is None else float(stamp * (stream.time_base or 0))
 
 
 def loss_in_words(lost: Span) -> str:

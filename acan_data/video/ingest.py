@@ -13,6 +13,7 @@ from acan_data.spans import WHOLE, Span, Windows
 from acan_data.video import containers
 from acan_data.video.encode import encode_losslessly
 from acan_data.video.footage import Footage, decoding_explained
+from acan_data.video.motion import is_still, sample_positions
 from acan_data.video.pictures import content_of
 from acan_data.video.pieces import MOST_FRAMES, Piece, pieces
 from acan_data.video.remux import COPYABLE_CODECS, remux
@@ -40,6 +41,8 @@ class Video:
     span: Span = WHOLE
     """What was asked for."""
     is_window: bool = False
+    still: bool | None = None
+    """Whether nothing moves in it. Only windows are judged."""
 
 
 def ingest_spans(
@@ -83,4 +86,7 @@ def _reencoded(piece: Piece, stated_rate: Fraction) -> Video:
         paused=abs(round(piece.stop - piece.start - piece.seconds, 1)),
         span=piece.span,
         is_window=piece.is_window,
+        still=is_still([pictures[at] for at in sample_positions(len(pictures), piece.seconds)])
+        if piece.is_window
+        else None,
     )

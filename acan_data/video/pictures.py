@@ -17,9 +17,11 @@ _STANDARD_MATRICES = (2, 5, 6)
 class Converter:
     """Keeps FFmpeg's scaler from frame to frame, since setting one up costs a quarter as much as using it."""
 
-    def __init__(self, height: int, width: int, orientation: tuple[int, ...] = UPRIGHT) -> None:
+    def __init__(
+        self, height: int, width: int, orientation: tuple[int, ...] = UPRIGHT, format: str | None = None
+    ) -> None:
         self.height, self.width, self.scaler = height, width, VideoReformatter()
-        self.format: str | None = None
+        self.format = format
         xx, xy, yx, yy = orientation
         self.filters = [("transpose", "cclock_flip")] if xy else []
         self.filters += [("hflip", "")] if (xx or yx) < 0 else []
@@ -31,7 +33,7 @@ class Converter:
         Deep pictures stay deep, since only a whole clip shows how to bring them to 8 bits.
         """
         in_yuv = "yuv444p" if self.width % 2 or self.height % 2 else "yuv420p"  # 4:2:0 cannot hold odd sizes.
-        self.format = self.format or _deep_format(frame) or in_yuv
+        self.format = self.format or deep_format(frame) or in_yuv
         if self.format == in_yuv and (frame.format.is_rgb or frame.format.has_palette):
             frame = _as_yuv(frame, ColorRange.MPEG)
         frame = self.scaler.reformat(frame, self.width, self.height, self.format, interpolation="BICUBIC", threads=1)
@@ -71,7 +73,7 @@ def _as_yuv(frame: av.VideoFrame, colour_range: ColorRange) -> av.VideoFrame:
     return frame.reformat(format="yuv444p", dst_colorspace=Colorspace.ITU601, dst_color_range=colour_range, threads=1)
 
 
-def _deep_format(frame: av.VideoFrame) -> str | None:
+def deep_format(frame: av.VideoFrame) -> str | None:
     """The format that holds all its bits, if 8 may lose its content. Colour of 10 or 12 bits is ordinary video."""
     first, *others = frame.format.components
     return (DEEP_COLOUR if others else DEEP_GREY) if first.bits > (12 if others else 8) else None

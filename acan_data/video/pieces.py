@@ -11,6 +11,8 @@ import av
 
 from acan_data.spans import WHOLE, Span, Windows
 from acan_data.video.footage import Footage, Shown
+from acan_data.video.live import IN_MEMORY
+from acan_data.video.motion import moving_stretches
 from acan_data.video.pacing import evenly_paced
 from acan_data.video.pictures import Converter, in_one_range, orientation_of
 from acan_data.video.scaling import Scaling
@@ -34,6 +36,8 @@ class Piece:
     """Evenly spaced in time."""
     seconds: float
     """How long they play, which leaves out any pause."""
+    ends_a_stretch: bool = False
+    """No piece of its span follows it directly."""
 
     def rate(self, stated: Fraction) -> Fraction:
         """The video's `stated` rate, unless this piece of it plays at quite another."""
@@ -41,18 +45,21 @@ class Piece:
         return stated if 0.8 < own / stated < 1.25 else own or Fraction(1, 1001)
 
 
-def pieces(footage: Footage, spans: Sequence[Span], scaling: Scaling, windows: Windows | None) -> Iterator[Piece]:
+def pieces(
+    footage: Footage, spans: Sequence[Span], scaling: Scaling, windows: Windows | None, moving_only: bool = False
+) -> Iterator[Piece]:
     """Each as soon as it is complete. The spans share a unit and may overlap; one that holds no frame gives none.
 
-    With `windows`, a long span gives several pieces, none of which reaches across a pause or a loss.
+    With `windows`, a long span gives several pieces, none of which reaches across a pause or a loss. With
+    `moving_only`, a stretch in which nothing moves counts as a pause, and its frames are never scaled.
     """
     found, waiting, begun = footage.found, deque(sorted(set(spans))), list[_Cutter]()
     lengths = {span: windows.length_for(span, found.seconds, found.step) if windows else None for span in spans}
     is_short_and_whole = lengths == {WHOLE: None} and found.packets <= MOST_FRAMES
-    for number, shown in enumerate(footage):
+    for number, shown in enumerate(moving_stretches(footage) if moving_only else footage):
         if number == 0:
             shape = scaling.shape(shown.frame.height, round(shown.frame.width * found.pixel_shape), is_short_and_whole)
-            convert = Converter(*shape, orientation_of(shown.frame))
+            convert = Converter(*shape, orientation_of(shown.frame), "rgb24" if found.codec == IN_MEMORY else None)
         # Timestamps are rounded, and may be a little early.
         now = shown.start + min(found.step, shown.stop - shown.start) / 4
         frame = _Frame(shown, now, max(now, shown.stop - _SLOW_FRAME), cache(partial(convert, shown.frame)))
@@ -145,7 +152,7 @@ class _Cutter:
 
     def finish(self) -> list[Piece]:
         last, self.growing, self.full = self.growing[:1], [], None
-        return [self._piece(gathering.until(self.stop)) for gathering in last]
+        return [replace(self._piece(gathering.until(self.stop)), ends_a_stretch=True) for gathering in last]
 
     def _piece(self, gathered: _Gathering) -> Piece:
         pictures = in_one_range(in_eight_bits(gathered.pictures))

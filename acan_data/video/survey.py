@@ -1,7 +1,9 @@
 """One quick pass over a file's packets, without decoding: which track is the video, and is it whole and in bounds."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from fractions import Fraction
 from pathlib import Path
 from typing import BinaryIO
@@ -22,7 +24,8 @@ MAX_HOURS = 25
 MAX_FRAMES = MAX_HOURS * 3600 * 120
 MAX_SIDE = 8192
 _TIMED_FROM_ZERO = ("asf", "matroska")
-_HALF_AN_MPEG_CLOCK = 2**32 / 90_000
+_START_TAGS = ("com.apple.quicktime.creationdate", "creation_time", "date")
+HALF_AN_MPEG_CLOCK = 2**32 / 90_000
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,8 @@ class Survey:
     """Further moving pictures in the file, which are not used."""
     keeps_patched_frames: bool = False
     """Frames in which the decoder papered over a fault count as sound, as they do for all who use a benchmark."""
+    began: datetime | None = None
+    """When the recording started, if the file says so."""
 
 
 def survey(path: Path, rate: float | None = None) -> Survey:
@@ -89,7 +94,7 @@ def _survey_file(container: InputContainer, file: BinaryIO) -> Survey:
     ends_early = promised - max(reached, 0) > max(3.5 * track.step, 0.1) and looks_cut(file, kind)
 
     joins, shape = joins_in(track, file, kind), Fraction(track.stream.sample_aspect_ratio or 1)
-    longest_gap = _HALF_AN_MPEG_CLOCK if kind in ("mpeg", "mpegts") else math.inf
+    longest_gap = HALF_AN_MPEG_CLOCK if kind in ("mpeg", "mpegts") else math.inf
     index = [entry.pos for entry in track.stream.index_entries] if indexed_times(container) else []
     return Survey(
         track.stream.index,
@@ -107,7 +112,18 @@ def _survey_file(container: InputContainer, file: BinaryIO) -> Survey:
         has_a_seam=bool(track.corrupt),
         is_cut=ends_early or (kind == "mov" and has_unread_fragments(file)),
         other_tracks=len(others),
+        began=stated_start(container),
     )
+
+
+def stated_start(container: InputContainer) -> datetime | None:
+    """A device whose clock was never set states the start of its epoch."""
+    tags = {key.lower(): text for key, text in container.metadata.items()}
+    for key in filter(tags.__contains__, _START_TAGS):
+        with suppress(ValueError):
+            if ":" in tags[key] and (time := datetime.fromisoformat(tags[key])).year > 2000:
+                return time
+    return None
 
 
 def _survey_stills(folder: Path, given_rate: float | None) -> Survey:

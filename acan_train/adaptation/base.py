@@ -8,9 +8,8 @@ from torch import Tensor
 from acan_data.store.dataset import Split
 from acan_train.evaluation.predictions import predict_sample
 from acan_train.methods import BaseMethod, Method
-from acan_train.models.inputs import Reader
+from acan_train.models.inputs import Answers, Reader
 from acan_train.models.model import Model
-from acan_train.models.prediction import Answers
 from acan_train.plugins.options import Options
 from acan_train.training.trainer import Trainer
 

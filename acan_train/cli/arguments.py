@@ -30,6 +30,7 @@ def frame_rate(text: str | float) -> float:
 Fps = Annotated[
     float | None, Option(parser=frame_rate, metavar="RATE", help="The frames a second of any folders of frames.")
 ]
+MinConfidence = Annotated[float, Option(min=0, max=1, help="Leave out events with less confidence than this.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 DataOption = Annotated[str, Option(help="A built dataset's folder, or its Hub id.")]
 ModelArgument = Annotated[str, Argument(help="A finished run's folder, or a model's Hub id.")]

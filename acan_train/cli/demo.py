@@ -24,7 +24,8 @@ def demo(
     from acan_data.building.build import build
     from acan_data.sources.synthetic import MOTIONS, synthetic_collection
     from acan_data.system.ownership import Outputs
-    from acan_train import recipes, train
+    from acan_train import recipes
+    from acan_train.runs.interface import train
 
     overrides = recipes.parse_assignments(assignments or [])
     recipes.load("demo", overrides)  # Refuses a wrong key before anything is rendered.

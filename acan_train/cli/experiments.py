@@ -85,7 +85,8 @@ def report(
     ] = (0.4, 0.5, 0.5),
 ) -> None:
     """Write report.html: gains, losses, accuracy by class, confusions, t-SNE, activation and correlation maps."""
-    from acan_train.reports.page import ReportOptions, write_report
+    from acan_train.reports.page import write_report
+    from acan_train.reports.run_figures import ReportOptions
 
     if not all(0 <= value <= 1 for value in pixel):
         raise AcanError(f"--pixel takes three numbers from 0 to 1, not {pixel}.")

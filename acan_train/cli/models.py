@@ -1,27 +1,39 @@
 """Commands that use a trained model."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import acan_train
 from acan_data.errors import AcanError
-from acan_train.cli.arguments import AsJson, Cache, DataOption, ModelArgument, Public, RepoId, Workers
+from acan_train.cli.arguments import AsJson, Cache, MinConfidence, ModelArgument, Public, RepoId, Workers
 
 
 def evaluate(
     model: ModelArgument,
-    data: DataOption,
-    domain: Annotated[str, Option(help="The domain to score on.")],
+    data: Annotated[str | None, Option(help="A built dataset's folder, or its Hub id.")] = None,
+    domain: Annotated[str | None, Option(help="The domain to score on.")] = None,
     split: Annotated[str, Option(help="The split to score on.")] = "test",
+    segments: Annotated[
+        Path | None, Option(help="Score whole recordings instead: a CSV of their events, as path,start,stop,label.")
+    ] = None,
+    min_confidence: MinConfidence = 0,
     as_json: AsJson = False,
     workers: Workers = None,
     cache: Cache = None,
 ) -> None:
-    """Score a model, as it is, on a labelled split."""
-    scores = acan_train.evaluate(model, data, domain, split, workers=workers, cache=cache)
-    print(scores.model_dump_json(indent=2) if as_json else f"{domain}: {scores}.")
+    """Score a model on a dataset's labelled clips, or on recordings whose events you have noted."""
+    flags: dict[str, Any] = {"segments": segments, "min_confidence": min_confidence, "workers": workers, "cache": cache}
+    flags |= {"data": data, "domain": domain, "split": split}
+    scores = acan_train.evaluate(model, **flags)
+    print(
+        scores.model_dump_json(indent=2)
+        if as_json
+        else scores
+        if segments
+        else f"{domain}: {scores}.\n\n{scores.table()}"
+    )
 
 
 def export(

@@ -9,13 +9,15 @@ from acan_train.models.familiarity import UNFAMILIAR
 
 Verdict = Literal["good", "poor", "unknown"]
 GOOD_FROM, POOR_BELOW, _FEWEST_VIDEOS = 0.87, 0.8, 20
-_ADVICE: dict[Verdict, str] = {
-    "good": "Verdict: this model probably works. In our tests, nine in ten runs with such signs got over 70% right. "
-    "Next, check some of its answers with `acan review`.",
-    "poor": "Verdict: this model is probably often wrong. In our tests, most runs with such signs got under 70% right. "
-    "Next, label about twenty clips with `acan review`, and train again with --labels.",
-    "unknown": "Verdict: without labels, acan cannot tell how well this model works. "
-    "Next, check some of its answers with `acan review`, or add a labelled test split for a score.",
+_VERDICTS: dict[Verdict, str] = {
+    "good": "This model probably works. In our tests, nine in ten runs with such signs got over 70% right.",
+    "poor": "This model is probably often wrong. In our tests, most runs with such signs got under 70% right.",
+    "unknown": "Without labels, acan cannot tell how well this model works.",
+}
+_NEXT_STEPS: dict[Verdict, str] = {
+    "good": "Check some of its answers with `acan review`.",
+    "poor": "Label about twenty clips with `acan review`, and train again with --labels.",
+    "unknown": "Check some of its answers with `acan review`, or add a labelled test split to get a score.",
 }
 
 
@@ -55,13 +57,19 @@ class Outlook(BaseModel, frozen=True):
             verdict=verdict_on(after, before) if judges and before is not None else "unknown",
         )
 
-    def describe(self) -> str:
+    def facts(self) -> list[str]:
         shares = sorted(self.predicted_mix.items(), key=lambda item: -item[1])
         mix = ", ".join(f"{name} {share:.0f}%" for name, share in shares[:10]) + (" and others" if shares[10:] else "")
-        facts = [f"Its {self.videos} training videos are predicted as {mix}."]
+        facts = [f"The target's {self.videos} clips are predicted as {mix}."]
         if self.changed is not None:
-            facts.append(f"Adaptation changed the class of {self.changed}.")
+            facts.append(f"Adaptation changed the predicted class of {self.changed} of the {self.videos} clips.")
         if self.unfamiliar is not None:
-            share = self.unfamiliar / self.videos
-            facts.append(f"{self.unfamiliar} ({share:.0%}) look unlike the source; 5% of the source's own would.")
-        return f"{' '.join(facts)}\n{_ADVICE[self.verdict]}"
+            share = f"{self.unfamiliar} of the {self.videos} clips ({self.unfamiliar / self.videos:.0%})"
+            facts.append(f"Compared with the source, {share} look unusual. Up to 5% is normal.")
+        return facts
+
+    def verdict_in_words(self) -> str:
+        return _VERDICTS[self.verdict]
+
+    def next_step(self) -> str:
+        return _NEXT_STEPS[self.verdict]

@@ -10,9 +10,8 @@ from acan_data.errors import AcanError
 from acan_data.loading.workers import prefetch
 from acan_data.store.dataset import Split
 from acan_data.system.progress import progress
-from acan_train.models.inputs import Reader
+from acan_train.models.inputs import Answers, Reader
 from acan_train.models.model import Model
-from acan_train.models.prediction import Answers
 from acan_train.runtime import processes
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 from pydantic import BaseModel
+from tabulate import tabulate
 from torch import Tensor
 
 from acan_data.store.dataset import Split
@@ -33,6 +34,7 @@ class Scores(BaseModel, frozen=True):
 class Evaluation(Scores, frozen=True):
     """What `evaluate` returns."""
 
+    classes: list[str]
     partial: list[str]
     """Why the dataset is not the whole benchmark, if it is not."""
     labels_used: int
@@ -40,10 +42,20 @@ class Evaluation(Scores, frozen=True):
     def __str__(self) -> str:
         return self.describe(self.partial, self.labels_used)
 
+    def table(self) -> str:
+        """Each class's recall, and the confusion matrix."""
+        rows = [
+            [name, sum(counts), f"{self.class_accuracy[name]:.1f}%", *counts]
+            for name, counts in zip(self.classes, self.confusion, strict=True)
+            if name in self.class_accuracy
+        ]
+        headings = ["true class", "videos", "recall", *(f"as {name}" for name in self.classes)]
+        return tabulate(rows, headings, disable_numparse=True, colglobalalign="right", colalign=["left"])
+
 
 def score(probabilities: Tensor, split: Split) -> Scores:
     confusion = np.zeros((len(split.classes),) * 2, int)
-    np.add.at(confusion, (split.labels, probabilities.argmax(1).numpy()), 1)
+    np.add.at(confusion, (np.array(split.labels), probabilities.argmax(1).numpy()), 1)
     by_class = {split.classes[label]: 100 * row[label] / row.sum() for label, row in enumerate(confusion) if row.any()}
     return Scores(
         top1=100 * confusion.trace() / len(split),

@@ -106,6 +106,12 @@ class BaseMethod(nn.Module):
         """(B, classes) logits."""
         raise NotImplementedError
 
+    def add_classes(self, names: list[str]) -> None:
+        """Called when `acan adapt --labels` brings classes that the model lacks."""
+        raise AcanError(
+            f"The model has no class {names[0]!r}, and cannot learn one without its source. Use `acan train`."
+        )
+
     def drop_training_parts(self) -> None:
         for name in self.training_only:
             if hasattr(self, name):  # A loaded model never had what `begin` adds.

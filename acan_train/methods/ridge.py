@@ -3,10 +3,11 @@
 import torch
 from pydantic import Field, PositiveFloat
 from torch import Tensor
-from torch.nn.functional import cross_entropy, one_hot
+from torch.nn.functional import cross_entropy, one_hot, pad
 
 from acan_train.encoders import Encoder
 from acan_train.linear.correction import Labelled, corrected
+from acan_train.linear.new_classes import with_new_classes
 from acan_train.linear.ridge import Head, Separation, leverage, ridge_solver
 from acan_train.methods.base import Table, TableMethod, Tables
 from acan_train.plugins.options import Options
@@ -47,17 +48,20 @@ class Ridge(TableMethod):
         self.register_buffer("labelled_labels", torch.zeros(0, dtype=torch.long))
 
     def fit(self, tables: Tables) -> None:
-        rows, labels, counts = _pooled(tables.sources, self.num_classes)
+        known = torch.cat([table.labels for table in tables.sources]).unique()
+        sources = [Table(table.rows, torch.searchsorted(known, table.labels)) for table in tables.sources]
+        rows, labels, counts = _pooled(sources, len(known))
         self.centre = counts @ rows / counts.sum()
         spread = (counts @ (rows - self.centre).square() / counts.sum()).sqrt()
         self.scale = self.encoder.emphasis().to(rows.device) / spread.clamp(min=1e-6)
         self.scale *= (spread > 1e-6) / len(spread) ** 0.5
 
-        fits, targets = [], one_hot(labels, self.num_classes) - 1 / self.num_classes
+        fits, targets = [], one_hot(labels, len(known)) - 1 / len(known)
         for penalty in self.config.penalties:
             weights, held_out = _ridge(self.standardised(rows), targets, counts, penalty)
             fits.append((*_separation(held_out, labels, counts), weights))
-        _, separation, self.source_weights = min(fits, key=lambda fit: fit[0])
+        _, separation, weights = min(fits, key=lambda fit: fit[0])
+        self.source_weights = torch.zeros_like(self.source_weights).index_copy(1, known, weights)
         self.separation = torch.stack(separation)
         self.refit(tables)
 
@@ -65,15 +69,37 @@ class Ridge(TableMethod):
         if new := tables.labelled:
             known = Labelled(self.labelled_rows, self.labelled_labels)
             self.labelled_rows, self.labelled_labels = known.updated(self.standardised(new.rows.mean(1)), new.labels)
-        source, head = Separation(*self.separation), Head.without_bias(self.source_weights)
-        if len(self.labelled_labels):
-            target = self.standardised(tables.target.mean(1))
-            head = corrected(head, self.labelled_rows, self.labelled_labels, target, source.gap)
-        self.use(head.times(source.slope))
+        target, source = self.standardised(tables.target.mean(1)), Separation(*self.separation)
+        head, labelled = self.source_head(), self.labelled_of_known_classes()
+        self.use(
+            (corrected(head, *labelled, target, source.gap) if len(labelled.labels) else head).times(source.slope),
+            target,
+        )
 
-    def use(self, head: Head) -> None:
-        """`head` turns standardised rows into logits."""
-        self.weights, self.bias, self.slope = *head, torch.ones_like(self.slope)
+    @property
+    def is_known(self) -> Tensor:
+        """Which classes the source has. Labels of the target bring the others."""
+        return self.source_weights.any(0) | ~one_hot(self.labelled_labels, self.num_classes).bool().any(0)
+
+    def source_head(self) -> Head:
+        return Head.without_bias(self.source_weights[:, self.is_known])
+
+    def labelled_of_known_classes(self) -> Labelled:
+        """With the numbers that the classes have in `source_head`."""
+        stays = self.is_known[self.labelled_labels]
+        return Labelled(self.labelled_rows[stays], self.is_known.cumsum(0)[self.labelled_labels[stays]] - 1)
+
+    def use(self, head: Head, target: Tensor) -> None:
+        """`head` turns standardised rows, such as those of `target`, into the logits of the source's classes."""
+        labelled = Labelled(self.labelled_rows, self.labelled_labels)
+        self.weights, self.bias = with_new_classes(head, self.is_known, labelled, target)
+        self.slope = torch.ones_like(self.slope)
+
+    def add_classes(self, names: list[str]) -> None:
+        self.num_classes += len(names)
+        self.source_weights, self.weights, self.bias = (
+            pad(each, (0, len(names))) for each in (self.source_weights, self.weights, self.bias)
+        )
 
     def predict(self, clips: Tensor) -> Tensor:
         return self.slope * (self.standardised(self.encoder(clips).pooled) @ self.weights) + self.bias

@@ -47,6 +47,8 @@ class ModelConfig(Options):
     """Added to the logits, to give the target's known mix of classes."""
     knows_source: bool = False
     """It holds the source's class means, to tell unfamiliar clips by."""
+    still_classes: tuple[str, ...] | None = None
+    """The source's classes in which often nothing moves. Models before format 3 do not know theirs."""
     labelled_clips: tuple[str, ...] = ()
     """The content digests of the target clips whose labels it learned from. No score counts them."""
     scaling: Scaling = Scaling.to(576)
@@ -60,6 +62,11 @@ class ModelConfig(Options):
     @property
     def method_class(self) -> type[methods.BaseMethod]:
         return methods.load(self.method)
+
+    @property
+    def skips_stillness(self) -> bool:
+        """Whether the quiet parts of a recording are left out. They are not if a class looks like them."""
+        return self.still_classes == ()
 
     @property
     def shape(self) -> ClipShape:

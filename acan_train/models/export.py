@@ -92,5 +92,6 @@ def _described(config: ModelConfig, outputs: list[str]) -> dict[str, Any]:
         "views": config.test_clips,
         "short_side": shape.short_side,
         "scaling": config.scaling.model_dump() | {"most_frames": MOST_FRAMES},
+        "skips_stillness": config.skips_stillness,
         "windows": config.windows.model_dump(),
     }

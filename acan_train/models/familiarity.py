@@ -2,7 +2,7 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import normalize, one_hot
+from torch.nn.functional import normalize, one_hot, pad
 
 from acan_train.linear.ridge import leverage, ridge_solver
 
@@ -48,6 +48,9 @@ class Familiarity(nn.Module):
         """The offset is what the predicted classes do not explain."""
         unexplained = self._standard(features).mean(0) - probabilities.mean(0) @ self.means
         self.offset = unexplained * len(features) / (len(features) + _CLIPS_FOR_HALF_THE_OFFSET)
+
+    def add_classes(self, count: int) -> None:
+        self.means, self.directions = (pad(rows, (0, 0, 0, count)) for rows in (self.means, self.directions))
 
     def forward(self, features: Tensor) -> Tensor:
         scores = normalize(self._standard(features) - self.offset) @ self.directions.T

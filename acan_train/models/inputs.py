@@ -18,6 +18,14 @@ class Videos(Drawable, Protocol):
     def for_scoring(self, index: int, count: int) -> Tensor: ...
 
 
+class Answers(NamedTuple):
+    """What a model gives for them: a row for each video."""
+
+    probabilities: Tensor
+    features: Tensor
+    """The pooled features that the method read."""
+
+
 class Inputs(NamedTuple):
     videos: Videos
     prepare: Callable[[Tensor], Tensor]

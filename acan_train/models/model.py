@@ -1,9 +1,9 @@
 """A model: a method, with all that comes between a video and it."""
 
 import copy
-import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal, Self, overload
@@ -18,12 +18,12 @@ from acan_data.loading.clips import Clips
 from acan_data.store.dataset import Split
 from acan_train.encoders import Encoder
 from acan_train.encoders.normalisation import Levelling, normalise
+from acan_train.events.prediction import Prediction
 from acan_train.features.store import default_root
 from acan_train.methods import BaseMethod
 from acan_train.models.config import ModelConfig
 from acan_train.models.familiarity import Familiarity
-from acan_train.models.inputs import Inputs, Reader
-from acan_train.models.prediction import Answers, Prediction
+from acan_train.models.inputs import Answers, Inputs, Reader
 from acan_train.runtime import processes
 
 
@@ -73,6 +73,15 @@ class Model(nn.Module):
     def prepare_to_train(self, frozen_stages: int | Literal["all"]) -> None:
         self.method.encoder.freeze(frozen_stages)
         self.method.encoder.blank_features(self.config.frames, self.config.size)  # Refuses a shape it cannot take.
+
+    def with_classes(self, classes: list[str]) -> Self:
+        """A copy that has room for further classes, which follow its own."""
+        model = self.changed(classes=classes)
+        if added := classes[len(self.config.classes) :]:
+            model.method.add_classes(added)
+            if model.familiarity:
+                model.familiarity.add_classes(len(added))
+        return model
 
     def own_tensors(self) -> dict[str, Tensor]:
         """All but those of frozen backbones."""
@@ -124,50 +133,49 @@ class Model(nn.Module):
         return self.familiarity(features.to(self.device)).tolist()
 
     @overload
-    def predict(
-        self, video: str | Path, unknown_above: float | None = ..., window: float | None = ..., fps: float | None = ...
-    ) -> Prediction: ...
+    def predict(self, video: str | Path | np.ndarray, *flags: Any, **named: Any) -> Prediction: ...
 
     @overload
-    def predict(
-        self,
-        video: list[str] | list[Path],
-        unknown_above: float | None = ...,
-        window: float | None = ...,
-        fps: float | None = ...,
-    ) -> list[Prediction]: ...
+    def predict(self, video: list[str] | list[Path], *flags: Any, **named: Any) -> list[Prediction]: ...
 
     def predict(
         self,
-        video: str | Path | Iterable[str | Path],
+        video: Any,
         unknown_above: float | None = None,
         window: float | None = None,
         fps: float | None = None,
+        min_confidence: float = 0,
+        start_time: datetime | str | None = None,
     ) -> Prediction | list[Prediction]:
-        """What scoring would give a video, or each of a list, which is faster than one at a time.
+        """Classify a video file, a list of files, or one video's (T, H, W, 3) uint8 RGB frames at the rate `fps`.
 
-        A long video's prediction has `windows`, by default as long as the source's clips, else of `window` seconds.
-        A video whose unfamiliarity is above `unknown_above` gets the class `unknown`, and the label -1.
-        `fps` is the frames a second of a folder of frames.
+        A long video's prediction holds its events as `windows`. The other arguments are those of `acan predict`.
         """
-        from acan_train.models.predicting import predict_each  # A training step needs no video library.
+        from acan_train.models import predicting  # A training step needs no video library.
 
-        if isinstance(video, str | os.PathLike):
-            return self.predict([Path(video)], unknown_above, window, fps)[0]
-        predictions = []
-        for result in predict_each(self, list(map(Path, video)), unknown_above, window, fps=fps):
+        sources, is_one = predicting.sources_of(video, fps)
+        query = predicting.Query(unknown_above, window, fps, min_confidence, start_time)
+        predictions = list(predicting.predict_each(self, sources, query))
+        return predictions[0] if is_one else predictions
+
+    def watch(self, frames: Iterable[Any], fps: float, **flags: Any) -> Iterator[Prediction]:
+        """Each event in a stream of (H, W, 3) uint8 RGB frames, as soon as it ends. `flags` are those of `predict`."""
+        from acan_train.models import predicting
+
+        source, query = predicting.frames_at(fps, frames), predicting.Query(**flags)
+        for _, result in predicting.results(self, [source], query, as_recordings=True):
             if isinstance(result, AcanError):
                 raise result
-            predictions.append(result)
-        return predictions
+            if isinstance(result, Prediction):
+                yield result
 
-    def embed(self, video: str | Path | Iterable[str | Path], fps: float | None = None) -> np.ndarray:
-        """The features that the classifier reads: (width,) for one video, and (videos, width) for a list."""
-        from acan_train.models.predicting import embed_each
+    def embed(self, video: Any, fps: float | None = None) -> np.ndarray:
+        """The features that the classifier reads: (width,) for one video, and (videos, width) for a list of files."""
+        from acan_train.models import predicting
 
-        if isinstance(video, str | os.PathLike):
-            return self.embed([Path(video)], fps)[0]
-        return np.array([row.numpy() for row in embed_each(self, list(map(Path, video)), fps)])
+        sources, is_one = predicting.sources_of(video, fps)
+        rows = np.array([row.numpy() for row in predicting.embed_each(self, sources, predicting.Query(fps=fps))])
+        return rows[0] if is_one else rows
 
     def _by_clip(self, inputs: Tensor) -> Tensor:
         """A method that takes one clip of a video gets no dimension for them."""

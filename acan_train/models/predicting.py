@@ -1,29 +1,35 @@
-"""From video files to predictions: decoded once, in threads, while the model takes them in batches."""
+"""From videos to predictions: each is decoded once, in a thread, while the model takes their clips in batches."""
 
 import logging
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import replace
-from itertools import islice
+from dataclasses import dataclass, replace
+from datetime import datetime
+from itertools import chain
 from pathlib import Path
-from typing import Protocol
+from typing import Any, NamedTuple, Protocol
 
 import torch
 from torch import Tensor
 
 from acan_data.errors import AcanError, VideoError
-from acan_data.loading.files import Excerpt, FileReader
-from acan_data.spans import Windows
+from acan_data.loading.files import Ending, Excerpt, FileReader, Source
+from acan_data.spans import Windows, checked_rate
 from acan_data.system.parallel import usable_cores
 from acan_data.system.progress import progress
 from acan_data.system.threads import chain_ahead
+from acan_data.video.live import ArrayFootage
+from acan_train.events.prediction import Joiner, Mean, Prediction
 from acan_train.models.config import ModelConfig
-from acan_train.models.prediction import Answers, Prediction, of_long_video
+from acan_train.models.inputs import Answers
 
 log = logging.getLogger(__name__)
 
 _VIEWS_ON_A_CPU, _VIEWS_ON_A_GPU = 8, 32
 _MOST_WORKERS = 8
+
+Item = Excerpt | Ending | VideoError
 
 
 class Classifier(Protocol):
@@ -41,68 +47,173 @@ class Classifier(Protocol):
     def unfamiliarity(self, features: Tensor) -> list[float | None]: ...
 
 
+@dataclass(frozen=True)
+class Query:
+    """The flags of `acan predict` that decide its answers, and how many videos are decoded at once."""
+
+    unknown_above: float | None = None
+    window: float | None = None
+    fps: float | None = None
+    min_confidence: float = 0
+    start_time: datetime | str | None = None
+    workers: int | None = None
+
+    def __post_init__(self) -> None:
+        checked_rate(self.fps)
+        if not 0 <= self.min_confidence <= 1:
+            raise AcanError(f"The least confidence is a number from 0 to 1, not {self.min_confidence}.")
+        object.__setattr__(self, "start_time", _as_time(self.start_time))
+
+
+class Finished(NamedTuple):
+    """Follows a video's last event."""
+
+    whole: Prediction
+    """Without its `windows`."""
+
+
+def sources_of(videos: Any, fps: float | None) -> tuple[list[Source], bool]:
+    """For a path, several paths, or one video's frames. Also says whether it is just one video."""
+    if isinstance(videos, str | os.PathLike):
+        return [Path(videos)], True
+    videos = (
+        videos.cpu().numpy() if isinstance(videos, Tensor) else videos if hasattr(videos, "shape") else list(videos)
+    )
+    if all(isinstance(video, str | os.PathLike) for video in videos):
+        return list(map(Path, videos)), False
+    return [frames_at(fps, videos)], True
+
+
+def frames_at(fps: float | None, frames: Iterable[Any]) -> Source:
+    if not (rate := checked_rate(fps)):
+        raise AcanError("Frames in memory have no times. Give their rate, as in fps=25.")
+    return ArrayFootage(frames, rate)
+
+
 def predict_each(
-    model: Classifier,
-    videos: Sequence[Path],
-    unknown_above: float | None = None,
-    window: float | None = None,
-    workers: int | None = None,
-    fps: float | None = None,
-) -> Iterator[Prediction | AcanError]:
-    """In order, each as soon as it is known. A video that cannot be read gives the error that says why."""
-    if unknown_above is not None and not model.config.knows_source:
+    model: Classifier, sources: Sequence[Source], query: Query, as_recordings: bool = False
+) -> Iterator[Prediction]:
+    """One prediction for each video. That of a recording holds its events."""
+    events = list[Prediction]()
+    for _, result in results(model, sources, query, as_recordings):
+        if isinstance(result, AcanError):
+            raise result
+        if isinstance(result, Finished):
+            yield replace(result.whole, windows=() if result.whole.start is None else tuple(events))
+            events = []
+        else:
+            events.append(result)
+
+
+def results(
+    model: Classifier, sources: Sequence[Source], query: Query, as_recordings: bool = False
+) -> Iterator[tuple[int, Prediction | Finished | AcanError]]:
+    """With each video's number: its events, each as soon as it ends, and then `Finished` or the error that stopped it.
+
+    A short video is one event.
+    """
+    if query.unknown_above is not None and not model.config.knows_source:
         raise AcanError("This model is of an earlier release, and cannot tell unfamiliar videos. Train it again.")
-    config, threads = model.config, min(usable_cores(), _MOST_WORKERS) if workers is None else max(workers, 1)
-    cutting = Windows.of(window) if window else config.windows
-    reader = FileReader(config.shape, config.test_clips, config.scaling, cutting, fps)
-    remaining, windows = iter(videos), list[Prediction]()
-    bar = progress("Predicting", "clip", delay=10, leave=False)
-    with bar, closing(chain_ahead(reader.excerpts, videos, threads)) as excerpts:
-        for batch in _batches(excerpts, model):
-            bar.update(len(batch))
-            answers = _answers(model, [item for item in batch if isinstance(item, Excerpt)], unknown_above)
+    if query.start_time and len(sources) > 1:
+        raise AcanError(f"A start time is for one recording, but there are {len(sources)} videos.")
+    number, joiner, mean = 0, Joiner(query.unknown_above), None
+    for item, answers in _answered(model, sources, query, as_recordings):
+        if isinstance(item, Excerpt):
+            window = _prediction(model, item, answers, query)
+            mean.add(window) if mean else (mean := Mean(window))
+            ended = joiner.add(window, item.ends_a_stretch) if item.window else iter([window])
+            yield from ((number, event) for event in ended if event.confidence >= query.min_confidence)
+            continue
+        yield from ((number, event) for event in joiner.finish() if event.confidence >= query.min_confidence)
+        name = _name(sources[number])
+        yield (
+            number,
+            AcanError(f"{name} {item}.") if isinstance(item, VideoError) else _finished(model, name, item, mean, query),
+        )
+        number, mean = number + 1, None
+
+
+def embed_each(model: Classifier, sources: Sequence[Source], query: Query) -> Iterator[Tensor]:
+    """Each video's features. Those of a recording are the mean over its windows that move."""
+    remaining, windows = iter(sources), list[Tensor]()
+    for item, answers in _answered(model, sources, query, as_recordings=False):
+        if isinstance(item, Excerpt):
+            windows.append(answers.features)
+            continue
+        name = _name(next(remaining))
+        if isinstance(item, VideoError) or not windows:
+            raise AcanError(f"{name} {item if isinstance(item, VideoError) else 'shows no motion'}.")
+        yield torch.cat(windows).mean(0)
+        windows = []
+
+
+def _answered(
+    model: Classifier, sources: Sequence[Source], query: Query, as_recordings: bool
+) -> Iterator[tuple[Item, Answers]]:
+    config = model.config
+    windows = config.windows if query.window is None else Windows.of(query.window)
+    windows = windows.model_copy(update={"above": 0}) if as_recordings else windows
+    reader = FileReader(config.shape, config.test_clips, config.scaling, windows, query.fps, config.skips_stillness)
+    if all(isinstance(source, Path) for source in sources):
+        threads = min(usable_cores(), _MOST_WORKERS) if query.workers is None else max(query.workers, 1)
+        items = chain_ahead(reader.excerpts, sources, threads)
+        size = max((_VIEWS_ON_A_CPU if model.device.type == "cpu" else _VIEWS_ON_A_GPU) // config.test_clips, 1)
+    else:  # A live source may be silent for hours, so no clip waits for others.
+        items, size = (item for item in chain.from_iterable(map(reader.excerpts, sources))), 1
+    with progress("Predicting", "clip", delay=10, leave=False) as bar, closing(items):
+        for batch in _batches(items, size):
+            views = [item.views for item in batch if isinstance(item, Excerpt)]
+            answers = model.answers(model.from_any_clips(torch.cat(views)), config.test_clips) if views else ()
+            rows = zip(*(each.split(1) for each in answers), strict=True)
+            bar.update(len(views))
             for item in batch:
-                if isinstance(item, VideoError):
-                    windows = []
-                    yield AcanError(f"{next(remaining)} {item}.")
-                    continue
-                windows.append(next(answers))
-                if item.is_last:
-                    video = next(remaining)
-                    for remark in item.remarks:
-                        log.warning("%s %s.", video, remark)
-                    whole = of_long_video(windows, unknown_above) if item.window else windows[0]
-                    yield replace(whole, lost=tuple(span[:2] for span in item.lost))
-                    windows = []
+                yield (
+                    item,
+                    Answers(*next(rows)) if isinstance(item, Excerpt) else Answers(torch.zeros(0), torch.zeros(0)),
+                )
 
 
-def embed_each(model: Classifier, videos: Sequence[Path], fps: float | None = None) -> Iterator[Tensor]:
-    """Each video's features. Those of a long one are the mean over its windows."""
-    config, remaining, windows = model.config, iter(videos), list[Tensor]()
-    reader = FileReader(config.shape, config.test_clips, config.scaling, config.windows, fps)
-    with closing(chain_ahead(reader.excerpts, videos, min(usable_cores(), _MOST_WORKERS))) as excerpts:
-        for item in excerpts:
-            if isinstance(item, VideoError):
-                raise AcanError(f"{next(remaining)} {item}.")
-            windows.append(model.answers(model.from_any_clips(item.views), config.test_clips).features[0])
-            if item.is_last:
-                next(remaining)
-                yield torch.stack(windows).mean(0)
-                windows = []
+def _batches(items: Generator[Item, None, None], size: int) -> Iterator[list[Item]]:
+    """Of `size` excerpts. The first holds one alone, so that the first answer does not wait for others."""
+    batch, room = list[Item](), 1
+    for item in items:
+        batch.append(item)
+        room -= isinstance(item, Excerpt)
+        if not room or not any(isinstance(each, Excerpt) for each in batch):
+            yield batch
+            batch, room = [], room or size
+    yield batch
 
 
-def _batches(excerpts: Iterator[Excerpt | VideoError], model: Classifier) -> Iterator[list[Excerpt | VideoError]]:
-    """The first holds one alone, so that the first answer does not wait for others."""
-    views, size = _VIEWS_ON_A_CPU if model.device.type == "cpu" else _VIEWS_ON_A_GPU, 1
-    while batch := list(islice(excerpts, size)):
-        yield batch
-        size = max(views // model.config.test_clips, 1)
+def _prediction(model: Classifier, excerpt: Excerpt, answers: Answers, query: Query) -> Prediction:
+    probabilities = dict(zip(model.config.classes, answers.probabilities[0].tolist(), strict=True))
+    answer = Prediction.of(probabilities, model.unfamiliarity(answers.features)[0], query.unknown_above)
+    return answer.at(*excerpt.window, _as_time(query.start_time) or excerpt.began) if excerpt.window else answer
 
 
-def _answers(model: Classifier, excerpts: list[Excerpt], unknown_above: float | None) -> Iterator[Prediction]:
-    views = torch.cat([excerpt.views for excerpt in excerpts])
-    probabilities, features = model.answers(model.from_any_clips(views), model.config.test_clips)
-    for excerpt, values, unlike in zip(excerpts, probabilities.tolist(), model.unfamiliarity(features), strict=True):
-        start, stop = excerpt.window or (None, None)
-        answer = Prediction.of(dict(zip(model.config.classes, values, strict=True)), unlike, unknown_above)
-        yield replace(answer, start=start, stop=stop)
+def _finished(model: Classifier, name: str, ending: Ending, mean: Mean | None, query: Query) -> Finished:
+    for remark in ending.remarks:
+        log.warning("%s %s.", name, remark)
+    if mean and not ending.is_recording:
+        whole = mean.first
+    else:
+        whole = mean.prediction(query.unknown_above) if mean else Prediction.no_action(model.config.classes)
+        whole = whole.at(0, ending.seconds, _as_time(query.start_time) or ending.began)
+    return Finished(replace(whole, lost=tuple(span[:2] for span in ending.lost)))
+
+
+def _name(source: Source) -> str:
+    return (
+        str(source) if isinstance(source, Path) else "The video" if isinstance(source, ArrayFootage) else "The stream"
+    )
+
+
+def _as_time(given: datetime | str | None) -> datetime | None:
+    if not isinstance(given, str):
+        return given
+    try:
+        return datetime.now().astimezone() if given.strip().lower() == "now" else datetime.fromisoformat(given.strip())
+    except ValueError:
+        raise AcanError(
+            f'A start time is `now`, or a date and time like "2026-03-01 22:00:00". Not {given!r}.'
+        ) from None

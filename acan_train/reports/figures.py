@@ -1,7 +1,7 @@
 """Drawing. Each function takes plain data and returns a figure."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,12 @@ from acan_train.sweeps.results import Cell
 STYLE: Any = {"text.parse_math": False, "svg.fonttype": "none", "axes.spines.top": False, "axes.spines.right": False}
 _FRAMES_SHOWN = 4
 _HUES = [to_hex(colormaps["tab20"](2 * hue + light)) for light in (0, 1) for hue in range(10) if hue != 7]  # 7 is grey.
-_PALETTE, _OTHERS = ["black", "gold", *_HUES], "silver"
+_OF_SOURCES, _OF_THE_TARGET, _OTHERS = ["black", "dimgrey", "darkgrey"], "gold", "silver"
+
+
+def class_colours(classes: Sequence[str]) -> dict[str, str]:
+    """The same in every figure, and never that of a domain. Classes past the palette's end have none."""
+    return dict(zip(classes, _HUES, strict=False))
 
 
 def loss_curves(log: Sequence[Mapping[str, float]]) -> Figure:
@@ -61,12 +66,12 @@ def comparison(column: Sequence[Cell]) -> Figure:
     return figure
 
 
-def accuracy_by_class(accuracy: Mapping[str, float]) -> Figure:
-    figure = _figure(6, 1 + 0.3 * len(accuracy))
-    axes = figure.add_subplot()
-    axes.bar_label(axes.barh(range(len(accuracy)), list(accuracy.values())), fmt="%.0f", padding=3)
-    axes.set_yticks(range(len(accuracy)), list(accuracy))
-    axes.set(xlim=(0, 108), xlabel="top-1 (%)")
+def bars_by_class(percentages: Mapping[str, float], classes: Sequence[str], meaning: str) -> Figure:
+    figure = _figure(6, 1 + 0.3 * len(percentages))
+    axes, colours = figure.add_subplot(), [class_colours(classes).get(name, _OTHERS) for name in percentages]
+    axes.bar_label(axes.barh(range(len(percentages)), list(percentages.values()), color=colours), fmt="%.0f", padding=3)
+    axes.set_yticks(range(len(percentages)), list(percentages))
+    axes.set(xlim=(0, 108), xlabel=meaning)
     axes.invert_yaxis()
     return figure
 
@@ -85,22 +90,24 @@ def confusion_matrix(counts: Sequence[Sequence[int]], classes: Sequence[str]) ->
     return figure
 
 
-def feature_map(features: Mapping[str, np.ndarray], names: Mapping[str, Sequence[str]]) -> Figure:
-    """One t-SNE of all domains, the target last, coloured by domain on the left and by class on the right."""
+def feature_map(
+    features: Mapping[str, np.ndarray], names: Mapping[str, Sequence[str]], classes: Sequence[str]
+) -> Figure:
+    """One t-SNE of all domains, the target last, coloured by class above and by domain below."""
     rows = np.concatenate(list(features.values()))
     points = TSNE(perplexity=min(30, (len(rows) - 1) / 3), init="random", random_state=0).fit_transform(rows)
     domains = np.array([domain for domain, block in features.items() for _ in block])
-    classes = np.array([name for domain in features for name in names[domain]])
-    figure, unused = _figure(11, 4.4), iter(_PALETTE)  # One palette for both, so that no colour means two things.
-    titles = "by domain", "by class: a source's label, the target's prediction"
-    for axes, groups, title in zip(figure.subplots(1, 2), (domains, classes), titles, strict=True):
-        commonest = [group for group, _ in Counter(groups.tolist()).most_common()]
-        colours = dict(zip(commonest, unused, strict=False))
-        for domain, marker in zip(features, [*"o" * (len(features) - 1), "^"], strict=True):
-            shown = domains == domain
-            fills = [colours.get(group, _OTHERS) for group in groups[shown]]
-            axes.scatter(*points[shown].T, c=fills, marker=marker, s=16, alpha=0.75)
-        keys = [*sorted(colours.items()), *[("all others", _OTHERS)] * (len(colours) < len(commonest))]
+    *sources, target = features
+    by_class = np.array([name for domain in features for name in names[domain]]), class_colours(classes), "by class"
+    by_domain = domains, dict(zip(sources, cycle(_OF_SOURCES))) | {target: _OF_THE_TARGET}, "by domain"
+    figure = _figure(6, 7.5)
+    for axes, (groups, colours, title) in zip(figure.subplots(2, 1), (by_class, by_domain), strict=True):
+        for domain in features:
+            fills = [colours.get(group, _OTHERS) for group in groups[domains == domain]]
+            axes.scatter(
+                *points[domains == domain].T, c=fills, marker="^" if domain == target else "o", s=18, alpha=0.8
+            )
+        keys = [*colours.items(), *[("all others", _OTHERS)] * (not colours.keys() >= set(groups))]
         squares = [Line2D([], [], color=colour, marker="s", linestyle="") for _, colour in keys]
         axes.legend(squares, [name for name, _ in keys], loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
         axes.set(xticks=[], yticks=[], title=title)

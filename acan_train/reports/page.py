@@ -2,8 +2,6 @@
 
 import base64
 import warnings
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -13,33 +11,18 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from acan_data.errors import AcanError
-from acan_data.loading.clips import Clips
-from acan_data.store.dataset import Dataset
 from acan_data.system.ownership import Outputs
-from acan_train.evaluation.predictions import predict_split
-from acan_train.models.inputs import Reader
-from acan_train.models.model import Model
 from acan_train.models.saving import load_model
-from acan_train.reports import figures, probes
+from acan_train.reports import figures
+from acan_train.reports.run_figures import CAPTIONS, ReportOptions, figures_of
+from acan_train.reports.summary import summary_of
 from acan_train.runs.folder import RunFolder
-from acan_train.runs.metrics import Metrics
 from acan_train.runs.settings import described, differences, plugin_versions
 from acan_train.runtime.hardware import process_state
 from acan_train.sweeps.notes import notes
 from acan_train.sweeps.plan import SUFFIX, Direction, Plan, read_plan
 from acan_train.sweeps.results import cells
 from acan_train.sweeps.tables import grids
-
-_CLIPS_WITH_MAPS = 4
-_RUN_FIGURES = ("losses", "classes", "confusion", "tsne", "activations", "correlation")
-
-
-@dataclass(frozen=True)
-class ReportOptions:
-    data: str | None
-    videos: int
-    clip: str | None
-    pixel: tuple[float, ...]
 
 
 def write_report(folder: Path, options: ReportOptions) -> Path:
@@ -60,7 +43,7 @@ def write_report(folder: Path, options: ReportOptions) -> Path:
         ]
     )
     for run in runs:
-        Outputs(run).claim(file for name in _RUN_FIGURES for file in _files(run, name))
+        Outputs(run).claim(file for name in CAPTIONS for file in _files(run, name))
     with matplotlib.rc_context(figures.STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # The page shows SVG, whose text the browser draws.
         tables = [_table(plan, folder) for plan in plans]
@@ -77,8 +60,9 @@ def _table(plan: Plan, folder: Path) -> dict[str, Any]:
         _image(
             folder,
             _comparison_name(plan, direction),
-            f"{direction}: each seed's score, and each gain with its paired 95% interval",
             figures.comparison(column),
+            str(direction),
+            "Each dot on the left is one seed's score. Trust a gain only if its 95% interval does not cross zero.",
         )
         for direction, column in zip(plan.directions, columns, strict=True)
         if any(cell.runs for cell in column)
@@ -88,16 +72,13 @@ def _table(plan: Plan, folder: Path) -> dict[str, Any]:
 
 def _section(run: RunFolder, name: str, options: ReportOptions) -> dict[str, Any]:
     metrics, settings = run.read_metrics(), run.read_settings()
-    today = plugin_versions(metrics.method, metrics.encoder)
+    model, today = load_model(run.path, process_state().device), plugin_versions(metrics.method, metrics.encoder)
+    drawn = figures_of(run, metrics, model, options)
     return {
         "name": name,
-        "result": metrics.describe(),
-        "outdated": described(differences(settings.plugins, today)),
-        "metrics": metrics,
+        "summary": summary_of(metrics, model.config, described(differences(settings.plugins, today))),
         "recipe": settings.recipe_yaml(for_sharing=True),
-        "images": [
-            _image(run.path, file, caption, figure) for file, caption, figure in _figures(run, metrics, options)
-        ],
+        "images": [_image(run.path, file, figure, *CAPTIONS[file]) for file, figure in drawn],
     }
 
 
@@ -109,58 +90,9 @@ def _files(folder: Path, name: str) -> tuple[Path, Path]:
     return folder / "figures" / f"{name}.png", folder / "figures" / f"{name}.svg"
 
 
-def _image(folder: Path, name: str, caption: str, figure: Figure) -> dict[str, str]:
+def _image(folder: Path, name: str, figure: Figure, caption: str, advice: str) -> dict[str, str]:
     png, svg = _files(folder, name)
     for path in (png, svg):
         figure.savefig(buffer := BytesIO(), format=path.suffix[1:], dpi=130)
         Outputs(folder).write(path, buffer.getvalue())
-    return {"caption": caption, "svg": base64.b64encode(svg.read_bytes()).decode()}
-
-
-def _figures(run: RunFolder, metrics: Metrics, options: ReportOptions) -> Iterator[tuple[str, str, Figure]]:
-    model, dataset, scores = (
-        load_model(run.path, process_state().device),
-        run.open_dataset(options.data),
-        metrics.scores,
-    )
-    sides = [
-        _clips(dataset, name, scores.split if scores else "test", model) for name in (*metrics.sources, metrics.target)
-    ]
-    target = sides[-1]
-    if rows := run.read_log():
-        caption = "Loss terms, as weighted in their sum, and what the method measures beside them"
-        yield "losses", caption, figures.loss_curves(rows)
-    if scores:
-        yield "classes", "Accuracy by class on the target", figures.accuracy_by_class(scores.class_accuracy)
-        yield "confusion", "Confusion matrix", figures.confusion_matrix(scores.confusion, model.config.classes)
-    yield (
-        "tsne",
-        f"t-SNE of pooled features; triangles are {metrics.target}. Each domain has its own input normalisation, and "
-        "all pass through the saved model's BatchNorm statistics",
-        _feature_map(model, dataset, sides, options.videos),
-    )
-    maps = [probes.activation_map(model, target, index) for index in range(min(_CLIPS_WITH_MAPS, len(target)))]
-    yield "activations", "Class activation maps on target frames, brightened for display only", figures.overlays(maps)
-    names = [entry.name for entry in target.split.entries]
-    if options.clip and options.clip not in names:
-        raise AcanError(f"{metrics.target}/{target.split.name} has no clip named {options.clip!r}.")
-    row = probes.correlation_map(model, target, names.index(options.clip or names[0]), options.pixel)
-    yield "correlation", "What the ringed pixel correlates with", figures.overlays([row], options.pixel)
-
-
-def _feature_map(model: Model, dataset: Dataset, sides: list[Clips], count: int) -> Figure:
-    """Of the first `count` videos, which are a random sample, because a split is stored shuffled."""
-    features, names = {}, {}
-    for clips in sides:
-        is_target = clips is sides[-1]
-        split = clips.split if is_target else clips.split.labelled()
-        split = replace(split, entries=split.entries[:count])
-        answers = predict_split(model, split, Reader(dataset), views=1)
-        features[split.domain] = answers.features.numpy()
-        predicted = [model.config.classes[label] for label in answers.probabilities.argmax(1)]
-        names[split.domain] = predicted if is_target else [split.classes[label] for label in split.labels]
-    return figures.feature_map(features, names)
-
-
-def _clips(dataset: Dataset, domain: str, split: str, model: Model) -> Clips:
-    return Clips(dataset.split(domain, split if dataset.classes_in(domain, split) else "train"), model.config.shape)
+    return {"caption": caption, "advice": advice, "svg": base64.b64encode(svg.read_bytes()).decode()}

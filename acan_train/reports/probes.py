@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
 
 from acan_data.loading.clips import Clips
 from acan_data.store.manifest import UNLABELLED
@@ -45,22 +44,18 @@ def activation_map(model: Model, clips: Clips, index: int) -> Overlay:
 
 
 @torch.no_grad()
-def correlation_map(model: Model, clips: Clips, index: int, pixel: tuple[float, ...]) -> Overlay:
+def correlation_map(model: Model, module: Correlation, clips: Clips, index: int, pixel: tuple[float, ...]) -> Overlay:
     """One row of the pixel correlation matrix. `pixel` is (time, down, across), each from 0 to 1."""
     view = clips.for_scoring(index, 1)
-    with (model.method.encoder if model.method.needs_tap else model.backbones[0]).watched() as seen:
+    with model.method.encoder.watched() as seen:
         model(view)
     tap = seen[0].tap
     shape = tuple(tap.shape[2:])
     position = int(
         np.ravel_multi_index([min(int(at * size), size - 1) for at, size in zip(pixel, shape, strict=True)], shape)
     )
-    if module := next((module for module in model.modules() if isinstance(module, Correlation)), None):
-        kind, row = "the correlation matrix's row", module(tap)[1][0, position]
-    else:
-        positions = normalize(tap[0].flatten(1), dim=0)
-        kind, row = "cosine similarity, as this method has no correlation module", positions[:, position] @ positions
-    title = f"{clips.split.entries[index].name}: {kind}, from {row.min():.3g} to {row.max():.3g}"
+    row = module(tap)[1][0, position]
+    title = f"{clips.split.entries[index].name}: values from {row.min():.3g} to {row.max():.3g}"
     return _overlay(title, view[:, :, : model.config.shape.frames], row.view(shape))
 
 

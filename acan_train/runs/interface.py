@@ -5,20 +5,23 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, overload
 
-from acan_data.errors import as_acan_errors
+from acan_data.errors import AcanError, as_acan_errors
 from acan_data.store.dataset import Dataset, open_dataset
 from acan_data.system.files import checksum
 from acan_train import recipes
 from acan_train.adaptation.mix import parse_mix
 from acan_train.encoders.weights import digest
 from acan_train.evaluation.predictions import not_trained_on, predict_split
+from acan_train.evaluation.recordings import score_recordings
 from acan_train.evaluation.scores import Evaluation, score
+from acan_train.events.scoring import EventScores
 from acan_train.models import sharing
 from acan_train.models.folder import FILES, WEIGHTS, locate_model
 from acan_train.models.inputs import Reader
 from acan_train.models.model import Model
+from acan_train.models.predicting import Query
 from acan_train.models.saving import load_model
 from acan_train.recipes.completion import check, check_tap, complete, with_steps
 from acan_train.recipes.usage import refuse_unread, unread_keys
@@ -79,7 +82,7 @@ def train(
     Any other keyword sets that key of the recipe, such as `method="acan"`, `max_steps=60` or `adapt=[]`.
     `set` takes keys as `--set` does. The same call resumes a run that was cut short.
     """
-    task = Task.between(open_dataset(data), [source] if isinstance(source, str) else source, target).with_labels(labels)
+    task = Task.between(open_dataset(data), [source] if isinstance(source, str) else source, target, labels)
     chosen, folder = _overrides(settings), RunFolder(Path(out))
     start = str(recipe) if recipe else recipes.starting_point(chosen.get("encoder"), chosen.get("method"))
     given = recipes.given_keys(start, chosen)
@@ -117,7 +120,7 @@ def adapt(
 ) -> Run:
     """Adapt a trained model to the unlabelled `target`, without the source's videos. `model` is left as it is."""
     saved, dataset, chosen = _opened(model), open_dataset(data), _overrides(settings)
-    task, start = Task.source_free(dataset, saved.config, target).with_labels(labels), str(recipe or "adapt")
+    task, start = Task.source_free(dataset, saved.config, target, labels), str(recipe or "adapt")
     given, asked = recipes.given_keys(start, chosen), recipes.load(start, chosen)
     inherited = {} if "test_clips" in asked.model_fields_set else {"test_clips": saved.config.test_clips}
     whole = with_steps(asked.model_copy(update=inherited | {"weights": "pretrained"}), saved.config.method, given)
@@ -129,17 +132,33 @@ def adapt(
     return Run(Path(out), metrics)
 
 
-@as_acan_errors()
+@overload
+def evaluate(model: Model | Run | Place, data: Data, domain: str, split: str = ..., **flags: Any) -> Evaluation: ...
+
+
+@overload
+def evaluate(model: Model | Run | Place, *, segments: Place, **flags: Any) -> EventScores: ...
+
+
+@as_acan_errors()  # type: ignore[misc]
 def evaluate(
     model: Model | Run | Place,
-    data: Data,
-    domain: str,
+    data: Data | None = None,
+    domain: str | None = None,
     split: str = "test",
     *,
+    segments: Place | None = None,
+    min_confidence: float = 0,
     workers: int | None = None,
     cache: Place | None = None,
-) -> Evaluation:
-    """Score a model, as it is, on a labelled split."""
+) -> Evaluation | EventScores:
+    """Score a model, as it is: on a labelled split, or on the recordings whose events the table `segments` lists."""
+    if segments and not (data or domain):
+        loaded = _opened(model).changed()
+        loaded.cache = Path(cache or loaded.cache)
+        return score_recordings(loaded, Path(segments), Query(min_confidence=min_confidence, workers=workers))
+    if segments or not (data and domain) or min_confidence:
+        raise AcanError("Give either --data and --domain, or --segments. Only --segments takes --min-confidence.")
     loaded, dataset = _opened(model), open_dataset(data)
     config, workers = loaded.config, default_workers(loaded.device) if workers is None else workers
     labelled = not_trained_on(dataset.for_scoring(domain, split, config.classes), config.labelled_clips)
@@ -147,7 +166,9 @@ def evaluate(
         log.warning("Note: the model was adapted to %r, not to %r.", config.domain, domain)
     reader = Reader(dataset, workers, Path(cache) if cache else None, config.colour)
     scores = score(predict_split(loaded, labelled, reader).probabilities, labelled)
-    return Evaluation(**dict(scores), partial=dataset.manifest.partial, labels_used=len(config.labelled_clips))
+    return Evaluation(
+        **dict(scores), classes=config.classes, partial=dataset.manifest.partial, labels_used=len(config.labelled_clips)
+    )
 
 
 def _opened(model: Model | Run | Place) -> Model:

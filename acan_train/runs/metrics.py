@@ -53,14 +53,26 @@ class Metrics(BaseModel, frozen=True):
         return {f"target_{name}": value for name, value in scores.items()} | self.model_dump(exclude={"scores"})
 
     def describe(self) -> str:
-        result = "no score, because the target has no labelled test split"
-        if self.scores:
-            result = self.scores.describe(self.partial)
-        warnings = (f" Warning: {warning}" for warning in (self.collapse_warning, self.mixed_code_warning) if warning)
-        outlook = f" {self.outlook.describe()}" if self.outlook else ""
-        return f"{self._heading()}: {result}.{''.join(warnings)}{outlook}"
+        lines = [f"{self.heading()}: {self.result()}.", *(f"Warning: {warning}" for warning in self.warnings())]
+        if self.outlook:
+            lines += [
+                *self.outlook.facts(),
+                f"Verdict: {self.outlook.verdict_in_words()}",
+                f"Next: {self.outlook.next_step()}",
+            ]
+        return "\n".join(lines)
 
-    def _heading(self) -> str:
+    def result(self) -> str:
+        return (
+            self.scores.describe(self.partial)
+            if self.scores
+            else "no score, because the target has no labelled test split"
+        )
+
+    def warnings(self) -> list[str]:
+        return [warning for warning in (self.collapse_warning, self.mixed_code_warning) if warning]
+
+    def heading(self) -> str:
         remarks = ["our reading of it"] if methods.is_our_reading(self.method) else []
         if self.source_free:
             remarks.append(f"adapted by {self.source_free}, without its source")

@@ -58,7 +58,7 @@ def saved_model(recipe: Recipe, task: Task, saved: Model, weights_sha256: str) -
     """It starts again from the model before its adaptation steps, so adapting twice gives the same model."""
     own, domain = saved.config, task.target.domain if recipe.normalise_by_domain else saved.config.domain
     colour = task.dataset.domain(domain).colour if recipe.normalise_by_domain else own.colour
-    model = saved.unadapted().changed(**_facts(recipe, task, own.method), colour=colour)
+    model = saved.unadapted().with_classes(task.classes).changed(**_facts(recipe, task, own.method), colour=colour)
     settings = _settings(recipe, task, own).with_weights(weights_sha256)
     return Origin(model.config, domain, settings, lambda device: (ready_on(device, model), settings))
 
@@ -73,5 +73,6 @@ def _facts(recipe: Recipe, task: Task, method: str) -> dict[str, Any]:
         "domain": task.target.domain,
         "test_clips": recipe.test_clips,
         "labelled_clips": task.labelled_clips(load_method(method)),
+        "still_classes": task.still_classes,
         "scaling": task.dataset.scaling,
     }

@@ -13,7 +13,6 @@ from acan_data.errors import AcanError
 from acan_data.store.dataset import Split
 from acan_train import adaptation
 from acan_train.adaptation import Target
-from acan_train.adaptation.mix import shares_of
 from acan_train.evaluation.selection import choose
 from acan_train.models.inputs import Reader
 from acan_train.models.model import Model
@@ -126,8 +125,7 @@ def _target(
         main_stage="learn" if task.sources or not training_steps else training_steps[0],
     )
     is_even = recipe.target_mix == "even" or config.method_class.assumes_even_target
-    mix = shares_of(recipe.target_mix, task.classes)
-    return Target(task.target, task.labelled, mix, is_even, reader, recipe.seed, trainer)
+    return Target(task.target, task.labelled, task.mix(recipe.target_mix), is_even, reader, recipe.seed, trainer)
 
 
 def _notes(task: Task, accelerator: Accelerator) -> dict[str, object]:

@@ -51,6 +51,12 @@ def announce(recipe: Recipe, task: Task, origin: Origin, trainer: Trainer) -> No
         "Clips": ", ".join([*clips, f"{len(task.target)} unlabelled of {task.target.domain}"]),
         "Device": trainer.accelerator.device.type + (f", {count} processes" if count > 1 else ""),
     }
+    if task.quiet_windows:
+        lines["Left out"] = f"{task.quiet_windows} windows in which nothing moves"
+    elif task.still_classes and any(entry.recording for entry in task.target.entries):
+        lines["Quiet windows"] = f"kept, because little moves in the source's clips of {', '.join(task.still_classes)}"
+    if task.sources and (new := config.classes[len(task.sources[0].classes) :]):
+        lines["New classes"] = f"{', '.join(new)}, from --labels"
     log.info("\n".join(f"{name + ':':18}{text}" for name, text in lines.items()))
     if unused := _labels_unused(task, config):
         log.warning(

@@ -4,12 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import torch
+from torch import Tensor
+
 from acan_data.errors import AcanError
 from acan_data.records import SPLITS
 from acan_data.spans import Windows
 from acan_data.store.dataset import Dataset, Split
 from acan_data.store.recutting import recut
+from acan_train.adaptation.mix import Mix, shares_of
 from acan_train.evaluation.predictions import not_trained_on
+from acan_train.events.quiet import mix_allowing_for_motion, still_classes, without_quiet
 from acan_train.methods import BaseMethod
 from acan_train.models.config import ModelConfig
 from acan_train.recipes.recipe import Recipe
@@ -29,9 +34,12 @@ class Task:
     """The target clips that `--labels` names."""
     labelled_before: tuple[str, ...] = ()
     """By content, the target clips whose labels a saved model has already learned."""
+    still_classes: tuple[str, ...] | None = None
+    quiet_windows: int = 0
+    """How many windows were left out of `target`, because nothing moves in them."""
 
     @classmethod
-    def between(cls, dataset: Dataset, sources: Sequence[str], target: str) -> "Task":
+    def between(cls, dataset: Dataset, sources: Sequence[str], target: str, labels: str | Path | None = None) -> "Task":
         for source in sources:
             if source == target:
                 raise AcanError(f"The source and the target are both {source!r}. Adaptation needs two domains.")
@@ -42,18 +50,44 @@ class Task:
         taught = {name for source in sources for name in dataset.classes_in(source, "train")}
         classes, names = [name for name in dataset.manifest.classes if name in taught], "+".join(sources)
         if len(classes) < 2:
-            raise AcanError(f"The source {names!r} has the one class {classes[0]!r}. It needs two or more.")
-        _refuse_other_classes(dataset, target, classes, f"the train split of {names!r}")
+            only = f"the one class {classes[0]!r}" if classes else "no class"
+            raise AcanError(f"The source {names!r} has {only}. It needs two or more.")
         splits = [dataset.split(source, "train").labelled(classes) for source in sources]
-        return cls(dataset, classes, splits, dataset.split(target, "train").unlabelled())
+        task = cls(
+            dataset, classes, splits, dataset.split(target, "train").unlabelled(), still_classes=still_classes(splits)
+        )
+        return task._finished(labels, f"the train split of {names!r}")
 
     @classmethod
-    def source_free(cls, dataset: Dataset, saved: ModelConfig, target: str) -> "Task":
-        _refuse_other_classes(dataset, target, saved.classes, "the model")
-        return cls(dataset, saved.classes, [], clips_for(saved, dataset, target), None, saved.labelled_clips)
+    def source_free(cls, dataset: Dataset, saved: ModelConfig, target: str, labels: str | Path | None = None) -> "Task":
+        clips = clips_for(saved, dataset, target)
+        return cls(dataset, saved.classes, [], clips, None, saved.labelled_clips, saved.still_classes)._finished(
+            labels, "the model"
+        )
 
-    def with_labels(self, table: str | Path | None) -> "Task":
-        return replace(self, labelled=labelled_by(Path(table), self.target, self.classes)) if table else self
+    def _finished(self, labels: str | Path | None, taught_by: str) -> "Task":
+        """With its labels, and without its quiet windows."""
+        labelled, domain = labelled_by(Path(labels), self.target, self.classes) if labels else None, self.target.domain
+        classes, kept = (
+            (labelled.classes, {entry.content for entry in labelled.entries}) if labelled else (self.classes, set())
+        )
+        if extra := [name for name in self.dataset.classes_in(domain, *SPLITS) if name not in classes]:
+            raise AcanError(
+                f"A class cannot be learned if it is in {domain!r} but not in {taught_by}: {', '.join(extra)}."
+            )
+        if not (target := without_quiet(self.target, kept) if self.still_classes == () else self.target):
+            raise AcanError(f"Nothing moves in the recordings of {domain!r}, so there is nothing to adapt to.")
+        return replace(
+            self, classes=classes, labelled=labelled, target=target, quiet_windows=len(self.target) - len(target)
+        )
+
+    def mix(self, given: Mix) -> Tensor | None:
+        """Each class's share of `target`, if it is known."""
+        if (shares := shares_of(given, self.classes)) is None or not self.still_classes:
+            return shares
+        return mix_allowing_for_motion(
+            shares, self.target, torch.tensor([name in self.still_classes for name in self.classes])
+        )
 
     @property
     def source_name(self) -> str:
@@ -103,8 +137,3 @@ def clips_for(model: ModelConfig, dataset: Dataset, domain: str) -> Split:
     is_its_own = dataset.manifest.official_splits or dataset.windows == model.windows
     knows_its_length = model.windows != Windows()  # Format 1 recorded none.
     return split if is_its_own or not knows_its_length else recut(split, dataset.windows, model.windows)
-
-
-def _refuse_other_classes(dataset: Dataset, target: str, classes: list[str], teacher: str) -> None:
-    if extra := [name for name in dataset.classes_in(target, *SPLITS) if name not in classes]:
-        raise AcanError(f"A class cannot be learned if it is in {target!r} but not in {teacher}: {', '.join(extra)}.")

@@ -15,7 +15,7 @@ from torch.nn.functional import one_hot
 from acan_data import AcanError
 from acan_train import load_model, losses, methods
 from acan_train.adaptation.mix import parse_mix, shares_of
-from acan_train.adaptation.self_training import self_trained
+from acan_train.adaptation.self_training import self_train_on
 from acan_train.encoders import Encoder, Features, Spec
 from acan_train.evaluation.outlook import verdict_on
 from acan_train.linear.confidence import confidence_factor
@@ -49,7 +49,7 @@ def fitted(target, sources=None, **more):
 
 def refitted(method, target, labelled=None, mix=None):
     method.refit(Tables([], target.rows, labelled))
-    method.use(self_trained(method, target.rows[:, 0], mix))
+    self_train_on(target.rows[:, 0], method, mix)
     return method
 
 
@@ -131,6 +131,14 @@ def test_labels_of_some_classes_cost_no_class_its_clips(chosen):
     before, after = (recalls(fitted(target, sources, labelled=given), target) for given in (None, labelled))
     assert (after > before - 10).all()
     assert after.mean() > before.mean() - 2
+
+
+@pytest.mark.parametrize("count", [1, 4])
+def test_a_few_labels_bring_a_class_that_the_source_lacks(count):
+    target, sources = table([40] * CLASSES, 0.3 * OFFSET, 2.5 * MEANS), [table([60] * (CLASSES - 1), means=2.5 * MEANS)]
+    method = methods.create("ridge", Identity(None), CLASSES)
+    method.fit(Tables(sources, target.rows, Table(target.rows[-count:], target.labels[-count:])))
+    assert (recalls(refitted(method, target), table([100] * CLASSES, 0.3 * OFFSET, 2.5 * MEANS)) > 75).all()
 
 
 def test_self_training_finds_what_only_the_targets_clusters_show():
@@ -234,7 +242,8 @@ def test_a_run_without_labels_says_what_can_be_known_and_adapts_again(toy_videos
         list(csv.DictReader((run / "predictions.csv").read_text().splitlines())) for run in (tmp_path / "run", plain)
     )
     changed = sum(new["class"] != old["class"] for new, old in zip(after, before, strict=True))
-    assert f"changed the class of {changed}. {sum(float(row['unfamiliarity']) > 1 for row in after)} (" in printed
+    assert f"changed the predicted class of {changed} of the 24 clips" in printed
+    assert f"source, {sum(float(row['unfamiliarity']) > 1 for row in after)} of the 24 clips" in printed
     assert "acan cannot tell how well this model works" in printed
     assert f"rise {100 * sum(row['class'] == 'rise' for row in after) / 24:.0f}%" in printed
 

@@ -43,7 +43,7 @@ def test_an_adapter_starts_as_the_frozen_features_with_or_without_the_tap():
     backbones = Backbones([encoder], [BackboneConfig(encoder="small", encoder_options={}, frames=8, size=32)])
     features, adapter = (
         encoder(normalise(clips, GREY, encoder.spec)),
-        Adapter(backbones.spec, backbones.emphasis(), lambda: (2, 4, 4)).eval(),
+        Adapter(backbones.spec, backbones.emphasis(), lambda: backbones.blanks[0].tap.shape[2:]).eval(),
     )
     torch.testing.assert_close(adapter(backbones(clips, GREY, True)[:, 0]), features, rtol=1e-4, atol=1e-6)
     without_tap = adapter(backbones(clips, GREY, False)[:, 0])

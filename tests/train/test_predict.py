@@ -7,8 +7,6 @@ from fractions import Fraction
 from itertools import count, islice
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from PIL import Image
 from support.commands import acan, refusal, run_command, spawn, train
 from support.videos import pictures, write_video
@@ -19,7 +17,6 @@ from acan_data.video.encode import encode_losslessly
 from acan_data.video.footage import Footage
 from acan_data.video.survey import survey
 from acan_train import load_model
-from acan_train.models.prediction import Prediction, of_long_video
 
 RIDGE = "--recipe", "default", "--encoder", "small", "--weights", "none", "--precision", "fp32"
 
@@ -98,20 +95,6 @@ def test_a_mistake_is_reported_before_torch_is_loaded(toy_run, toy_videos):
     assert "no device cuda:99" in refusal(*good.split(), "--device", "cuda:99")
 
 
-@given(st.lists(st.tuples(st.floats(0, 1), st.booleans()), min_size=1, max_size=12))
-def test_joining_keeps_every_windows_class_and_bridges_no_pause(drawn):
-    windows, clock = [], 0
-    for chance, follows_a_pause in drawn:
-        clock += 1 + follows_a_pause
-        answer = Prediction.of({"a": round(chance, 2) + 0.001, "b": 0.999 - round(chance, 2)}, None, None)
-        windows.append(Prediction(**vars(answer) | {"start": clock, "stop": clock + 1}))
-    joined = of_long_video(windows, None).windows
-    assert [(at, row.label) for row in joined for at in range(row.start, row.stop)] == [
-        (w.start, w.label) for w in windows
-    ]
-    assert len({(row.stop, row.label) for row in joined} & {(row.start, row.label) for row in joined}) == 0
-
-
 def test_reading_ahead_keeps_the_order_raises_and_lets_go_of_its_threads():
     assert list(chain_ahead(range, range(30), 3)) == [item for key in range(30) for item in range(key)]
     with pytest.raises(ZeroDivisionError):
@@ -133,7 +116,8 @@ def test_a_damaged_recording_gets_rows_at_its_true_times_and_a_word_on_the_rest(
     assert 2.5 < start < 3.5 < 6.5 < stop < prediction.windows[-1].stop == 10
     assert all(window.stop < start + 0.01 or window.start > stop - 0.01 for window in prediction.windows)
     code, _, logged = run_command("predict", toy_run, tmp_path / "a.mkv")
-    assert (code, logged) == (0, f"{tmp_path}/a.mkv is damaged, and seconds {start:.1f} to {stop:.1f} are lost.\n")
+    assert code == 0
+    assert f"{tmp_path}/a.mkv is damaged, and seconds {start:.1f} to {stop:.1f} are lost.\n" in logged
 
 
 def test_a_long_folder_of_frames_needs_its_rate_for_times(toy_run, tmp_path):

@@ -1,3 +1,4 @@
+import re
 from html.parser import HTMLParser
 
 import numpy as np
@@ -57,6 +58,21 @@ def test_an_activation_map_names_the_true_class_where_there_is_one(toy_run, toy_
 @pytest.mark.parametrize("classes", [2, 40])
 def test_no_colour_of_the_feature_map_means_two_things(classes):
     rows, names = np.random.default_rng(0).normal(size=(40, 4)), [str(n % classes) for n in range(40)]
-    figure = figures.feature_map({"day": rows, "night": rows + 1}, {"day": names, "night": names})
+    figure = figures.feature_map({"day": rows, "night": rows + 1}, {"day": names, "night": names}, names[:classes])
     colours = [to_hex(key.get_color()) for axes in figure.axes for key in axes.get_legend().legend_handles]
     assert len(set(colours)) == len(colours) == 2 + min(classes, 19)
+
+
+def test_the_defaults_report_opens_with_its_doubts_and_has_only_figures_that_apply(toy_data, tmp_path):
+    run = train(toy_data, tmp_path, "--recipe", "default", "--encoder", "small", "--weights", "none")
+    acan("report", run, "--videos", 6)
+    assert {path.stem for path in run.glob("figures/*.png")} == {"classes", "confusion", "tsne", "activations"}
+    opening = (run / "report.html").read_text().partition("<figure>")[0]
+    assert re.search(r"What was trained.*ridge.*doubt it.*(only 8 videos|than guessing).*do next", opening, re.DOTALL)
+
+
+def test_a_class_has_one_colour_in_all_figures():
+    classes, rows = ["a", "b", "c"], np.random.default_rng(0).normal(size=(6, 4))
+    bars = figures.bars_by_class({"b": 1, "c": 2}, classes, "").axes[0].patches
+    keys = figures.feature_map({"night": rows}, {"night": list("cccbba")}, classes).axes[0].get_legend().legend_handles
+    assert [to_hex(bar.get_facecolor()) for bar in bars] == [to_hex(key.get_color()) for key in keys[1:]]

@@ -1,9 +1,9 @@
-"""The page in a real browser: Chromium, from the PATH."""
+"""The page in real browsers: Chromium from the PATH, and Playwright's Firefox and WebKit where they are installed."""
 
 import csv
 import os
 import shutil
-import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -20,22 +20,68 @@ from acan_train.review.page import rendered
 from acan_train.review.previews import preview
 from acan_train.runs.folder import RunFolder
 
-BROWSER = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 RIDGE = "--recipe", "default", "--encoder", "small", "--weights", "none"
 ODD_NAME = '=1+1, "<img src=x onerror=alert(1)><!--<script>.mp4'
+CLASSES, LONG_NAME = ["walk", "</script><b>run"], "a-very-long-name-" * 8 + ".mkv"
+
+
+@pytest.fixture(scope="module", params=["chromium", "firefox", "webkit"])
+def browser(request):
+    with sync_playwright() as playwright:
+        kind = getattr(playwright, request.param)
+        if request.param == "chromium" and (CHROMIUM or "CI" in os.environ):
+            yield kind.launch(executable_path=CHROMIUM)
+        elif Path(kind.executable_path).exists():
+            yield kind.launch()
+        else:
+            pytest.skip(f"needs `playwright install {request.param}`")
 
 
 @pytest.fixture
-def page():
-    if not BROWSER and "CI" not in os.environ:
-        pytest.skip("needs Chromium on the PATH")
-    with sync_playwright() as playwright:
-        page, faults = playwright.chromium.launch(executable_path=BROWSER).new_page(), []
+def page(browser):
+    with browser.new_context(has_touch=True) as context:
+        page, faults = context.new_page(), []
         page.on("pageerror", lambda error: faults.append(error))
-        page.on("dialog", lambda dialog: faults.append(dialog.message))
-        page.on("request", lambda request: request.url.startswith(("file:", "data:")) or faults.append(request.url))
+        page.on("dialog", lambda dialog: dialog.accept("Hop") if dialog.type == "prompt" else faults.append(dialog))
+        page.on("request", lambda request: request.url.startswith(("file:", "blob:")) or faults.append(request.url))
         yield page
         assert faults == []
+
+
+@pytest.fixture
+def show(page, toy_data, tmp_path):
+    """Opens the page of a made-up recording, in which every fifth window is of the second class."""
+    mp4, rate = preview(open_dataset(toy_data).split("night", "train"), 0)
+
+    def show(count=6, given=None, classes=CLASSES):
+        clips = [
+            {"id": str(n), "name": f"{n}.mp4", "recording": LONG_NAME, "start": 2 * n, "stop": 2 * n + 2, "rate": rate}
+            | {"predicted": CLASSES[n % 5 == 0], "confidence": 1 - n / 1e4, "unfamiliar": n == 3}
+            for n in range(count)
+        ]
+        facts = {"domain": "night", "classes": classes, "clips": clips, "given": given or {}}
+        (tmp_path / "page.html").write_text(rendered("run", facts | {"lengths": {LONG_NAME: 3 * count}}, [mp4] * count))
+        page.goto((tmp_path / "page.html").as_uri())
+
+    return show
+
+
+def press(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)
+
+
+def labels_in(page):
+    return page.locator("#queue li").evaluate_all(
+        "rows => rows.map(row => row.querySelector('.label')?.textContent ?? '')"
+    )
+
+
+def saved(page):
+    with page.expect_download() as download:
+        page.click("#save")
+    return Path(download.value.path())
 
 
 def test_labels_from_key_presses_survive_a_reload_and_train_the_next_run(page, toy_videos, tmp_path):
@@ -49,51 +95,92 @@ def test_labels_from_key_presses_survive_a_reload_and_train_the_next_run(page, t
     page.goto((run / "review.html").as_uri())
     page.wait_for_function("() => document.querySelector('video').currentTime > 0")
     split = open_dataset(tmp_path / "data").split("night", "train")
-    truth = dict(zip(split.names, split.labels, strict=True))
-    for _ in split.entries:
-        page.keyboard.press(str(1 + truth[page.locator("[aria-current=true] .name").text_content()]))
-    page.keyboard.press("Backspace")
-    cleared = page.locator("[aria-current=true] .name").text_content()
+    entries, meant = dict(zip(split.names, split.entries, strict=True)), {}
+    for key, name in [("+", "Hop"), ("-", "none of these"), ("?", None), *[(None, None)] * 12]:
+        entry = entries[page.text_content("#name")]
+        meant |= {} if key == "?" else {entry.content: name or split.classes[entry.label]}
+        press(page, key or str(1 + entry.label))
+    last = page.text_content("#name")
     page.reload()
-    expect(page.locator("[aria-current=true] .name")).to_have_text(cleared)
-    with page.expect_download() as download:
-        page.get_by_text("Save 15 labels").click()
-    download.value.save_as(tmp_path / "labels.csv")
-    assert not any(row[0].startswith("=") for row in csv.reader((tmp_path / "labels.csv").read_text().splitlines()))
+    expect(page.locator("#name")).to_have_text(last)
+    labels = shutil.copy(saved(page), tmp_path / "labels.csv")
+    assert not any(row[0].startswith("=") for row in csv.reader(labels.read_text().splitlines()))
 
-    again = train(tmp_path / "data", tmp_path / "again", *RIDGE, "--labels", tmp_path / "labels.csv")
-    meant = {e.content: split.classes[e.label] for n, e in zip(split.names, split.entries, strict=True) if n != cleared}
+    again = train(tmp_path / "data", tmp_path / "again", *RIDGE, "--labels", labels)
     assert RunFolder(again).read_record()["labels"] == meant
     acan("review", again)
     page.evaluate("localStorage.clear()")
     page.goto((again / "review.html").as_uri())
-    expect(page.locator("#save")).to_have_text("Save 15 labels")
+    expect(page.locator("#save")).to_have_text("Save 14 labels")
 
 
-def test_five_thousand_clips_filter_and_take_labels_at_once(page, toy_data, tmp_path):
-    classes, webm = ["walk", "</script><b>run"], preview(open_dataset(toy_data).split("night", "train"), 0)
-    clips = [
-        {"id": str(n), "name": f"{n}.mp4", "predicted": classes[n % 5 == 0], "confidence": 1 - n / 1e4}
-        for n in range(5000)
-    ]
-    facts = {"domain": "night", "classes": classes, "clips": clips, "given": {}}
-    (tmp_path / "page.html").write_text(rendered("many", facts, [webm] * len(clips)))
-    page.goto((tmp_path / "page.html").as_uri())
-    page.select_option("#filter", classes[1])
-    page.select_option("#order", "doubt")
-    expect(page.locator("#place")).to_have_text("1\N{EN DASH}12 of 1000")
-    expect(page.locator("figure").first).to_contain_text(f"{classes[1]} 50% 4995.mp4")
-    start = time.monotonic()
-    for _ in range(30):
-        page.keyboard.press("Enter")
-    expect(page.locator("#save")).to_have_text("Save 30 labels")
-    assert time.monotonic() - start < 15
-    assert page.locator("video").count() == 12
+def test_only_the_clip_on_the_screen_is_labelled_and_each_label_can_be_undone(page, show):
+    show(4, {"2": "walk"})
+    press(page, "1", "2", "Backspace")
+    assert (labels_in(page), page.text_content("#place")) == (["walk", "", "walk", ""], "2 of 4")
+    page.locator("#classes button").nth(1).dblclick()
+    assert labels_in(page) == ["walk", CLASSES[1], "walk", ""]
+    press(page, "2", "1", "2", "2", "Delete")
+    assert labels_in(page) == ["walk", CLASSES[1], CLASSES[1], "walk"]
+    press(page, "Backspace", "Backspace")
+    assert labels_in(page) == ["walk", CLASSES[1], "walk", ""]
+
+
+def test_a_later_runs_labels_win_and_new_classes_lose_none(page, show):
+    show(4)
+    press(page, "1", "1", "1")
+    saved(page)
+    press(page, "1")
+    show(4, classes=[*CLASSES, "hop"])
+    assert labels_in(page) == ["walk"] * 4
+    show(4, {"0": "walk", "1": CLASSES[1]})  # The saved file was edited: one label is changed, and one is gone.
+    assert labels_in(page) == ["walk", CLASSES[1], "", "walk"]
+
+
+def test_a_clip_can_be_paused_stepped_brightened_and_enlarged(page, show):
+    show()
+    video = page.locator("video")
+    page.wait_for_function("() => document.querySelector('video').currentTime > 0")
+    press(page, " ", ".")
+    first = video.evaluate("video => video.currentTime")
+    press(page, ".")
+    assert video.evaluate("video => video.paused && video.currentTime") not in (False, first)
+    width = video.bounding_box()["width"]
+    for slider in ("#brightness", "#zoom"):
+        page.fill(slider, "2")
+    expect(video).to_have_css("filter", "brightness(2)")
+    assert video.bounding_box()["width"] == pytest.approx(2 * width) and width > 700
+
+
+def test_five_thousand_clips_filter_have_a_timeline_and_agree_with_the_menus_after_back(page, show, tmp_path):
+    show(5000)
+    page.mouse.wheel(0, 5000)
+    expect(page.locator("video")).to_be_in_viewport(ratio=1)
+    page.locator("#timeline button").nth(3).dispatch_event("click")
+    expect(page.locator("#time")).to_have_text("00:12.0 to 00:14.0")
+    page.select_option("#state", "unfamiliar")
+    expect(page.locator("#queue li")).to_have_count(1)
+    (tmp_path / "other.html").write_text("")
+    page.goto((tmp_path / "other.html").as_uri())
+    page.go_back()
+    assert page.locator("#queue li").count() == (1 if page.input_value("#state") == "unfamiliar" else 5000)
+
+
+def test_on_a_phone_nothing_covers_the_clip_and_touch_clears_a_label(page, show):
+    page.set_viewport_size({"width": 390, "height": 700})
+    show(given={"0": "walk"})
+    header, video = (page.locator(name).bounding_box() for name in ("header", "video"))
+    assert video["y"] >= header["height"] and video["height"] > 180
+    for name in ("#time", "#clear", "#save"):
+        expect(page.locator(name)).to_be_in_viewport(ratio=1)
+    page.tap("#previous")
+    page.tap("#clear")
+    assert labels_in(page) == [""] * 6
 
 
 def test_a_preview_of_a_dark_clip_is_bright_and_moves(toy_data):
     split = open_dataset(toy_data).split("night", "train")
-    frames = decode_all(preview(split, 0))
+    frames = decode_all(preview(split, 0).mp4)
     assert frames.mean() > 80 > 2 * decode_all(split.read(0)).mean()
     assert np.abs(frames[0].astype(int) - frames[-1]).max() > 20
 

@@ -44,6 +44,9 @@ def test_tensorboard_gets_the_losses_and_the_score(toy_run):
 def test_the_run_eval_and_predict_agree(toy_run, toy_data, toy_videos):
     metrics = RunFolder(toy_run).read_metrics().flat()
     scores = json.loads(acan("eval", toy_run, "--data", toy_data, "--domain", "night", "--json"))
+    assert scores.pop("classes") == ["fall", "grow", "rise", "shrink"]
+    row = acan("eval", toy_run, "--data", toy_data, "--domain", "night").splitlines()[-1].split()
+    assert row == ["shrink", "2", f"{scores['class_accuracy']['shrink']:.1f}%", *map(str, scores["confusion"][-1])]
     assert (scores.pop("partial"), scores.pop("labels_used")) == ([], 0)
     assert {f"target_{name}": value for name, value in scores.items()}.items() <= metrics.items()
     videos = sorted(toy_videos.glob("night/test/*/*"))

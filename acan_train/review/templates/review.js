@@ -1,133 +1,195 @@
-const PAGE = 12; // Only these are in the document, so the page is as quick with any number of clips.
+// The queue, the timeline, and what keys and buttons do.
+
 const KEYS = "1234567890abcdefghijklmnopqrstuvwxyz";
+const NONE = "none of these";
+const DOUBLE_TAP = 300; // Milliseconds
 
-const find = (selector) => document.querySelector(selector);
-const { domain, classes, clips, given } = JSON.parse(find("#facts").textContent);
+const { domain, classes, clips, given, lengths } = JSON.parse(find("#facts").textContent);
 clips.forEach((clip, rank) => (clip.rank = rank));
+const labels = new Labels(domain, given, () => (find("#problem").hidden = false));
+const player = new Player();
+const undoable = [];
+let shown = [];
+let position = 0; // In `shown`. One past its end, no clip is current, and keys label nothing.
+let lastTap = -Infinity;
 
+const collator = new Intl.Collator(undefined, { numeric: true });
 const ORDERS = {
   worth: (a, b) => a.rank - b.rank,
   doubt: (a, b) => a.confidence - b.confidence,
-  name: ((collator) => (a, b) => collator.compare(a.name, b.name))(new Intl.Collator(undefined, { numeric: true })),
+  name: (a, b) => collator.compare(a.recording ?? a.name, b.recording ?? b.name) || a.start - b.start,
+};
+const isLabelled = (clip) => !["", UNSURE].includes(labels.of(clip));
+const STATES = {
+  all: () => true,
+  unlabelled: (clip) => !labels.of(clip),
+  labelled: isLabelled,
+  unfamiliar: (clip) => clip.unfamiliar,
+  unsure: (clip) => labels.of(clip) === UNSURE,
 };
 
-// A label is kept under its clip's content, so it outlives a new run and a rebuilt dataset, and tabs share it.
-const keyOf = (clip) => `acan-label:${JSON.stringify([domain, classes])}:${clip.id}`;
-const prefix = keyOf({ id: "" });
-const labels = new Map(Object.entries(given));
-const labelOf = (clip) => labels.get(clip.id) ?? "";
-let shown = [];
-let current = 0;
-let drawnPage = null;
-
-function withStorage(action) {
-  try {
-    action(localStorage);
-  } catch {
-    find("#problem").hidden = false;
-  }
-}
-
-function restore() {
-  withStorage((storage) => {
-    for (const [key, name] of Object.entries(storage)) {
-      if (key.startsWith(prefix)) labels.set(key.slice(prefix.length), name);
-    }
-  });
-}
+const make = (tag, properties) => Object.assign(document.createElement(tag), properties);
+const colourOf = (name) => `hsl(${(classes.indexOf(name) * 137.5 + 210) % 360} 65% 55%)`;
+const inWords = (name) => (name === UNSURE ? "cannot tell" : name);
+const predictionOf = (clip) => `${clip.predicted} ${Math.round(100 * clip.confidence)}%`;
+const clock = (seconds) => new Date(1000 * seconds).toISOString().slice(seconds < 3600 ? 14 : 11, 21);
 
 function label(name) {
-  const clip = shown[current];
+  const clip = shown[position];
   if (!clip) return;
-  labels.set(clip.id, name);
-  withStorage((storage) => storage.setItem(keyOf(clip), name));
-  select(name ? current + 1 : current);
+  undoable.push([clip, labels.of(clip)]);
+  labels.set(clip, name);
+  drawRow(clip);
+  select(name ? position + 1 : position);
 }
 
-function choose() {
-  const [predicted, state] = [find("#filter").value, find("#state").value];
-  const wanted = (clip) =>
-    (!predicted || clip.predicted === predicted) && (state === "all" || (state === "labelled") === Boolean(labelOf(clip)));
-  shown = clips.filter(wanted).sort(ORDERS[find("#order").value]);
-  drawnPage = null;
-  select(0);
+function undo() {
+  const [clip, earlier] = undoable.pop() ?? [];
+  if (!clip) return;
+  labels.set(clip, earlier);
+  drawRow(clip);
+  goTo(clip);
 }
 
-function select(position) {
-  current = Math.max(Math.min(position, shown.length - 1), 0);
-  const first = current - (current % PAGE);
-  if (first !== drawnPage) {
-    // A browser allows only so many players, and frees one late unless it is emptied.
-    for (const video of document.querySelectorAll("video")) video.removeAttribute("src"), video.load();
-    find("main").replaceChildren(...shown.slice(first, first + PAGE).map((clip, offset) => card(clip, first + offset)));
-    drawnPage = first;
+function goTo(clip) {
+  if (!shown.includes(clip)) {
+    [find("#state").value, find("#filter").value] = ["all", ""];
+    fillQueue();
   }
-  [...find("main").children].forEach((figure, offset) => {
-    figure.setAttribute("aria-current", first + offset === current);
-    figure.querySelector(".label").textContent = labelOf(shown[first + offset]);
-  });
-  find("[aria-current=true]")?.scrollIntoView({ block: "nearest" });
-  const last = Math.min(first + PAGE, shown.length);
-  const count = clips.filter(labelOf).length;
-  find("#place").textContent = shown.length ? `${first + 1}–${last} of ${shown.length}` : "no clips";
-  find("#previous").disabled = first === 0;
-  find("#next").disabled = last === shown.length;
-  find("#save").textContent = `Save ${count} ${count === 1 ? "label" : "labels"}`;
-  find("#save").disabled = count === 0;
+  select(shown.indexOf(clip));
 }
 
-function card(clip, position) {
-  const figure = document.importNode(find("template").content.firstElementChild, true);
-  const video = figure.querySelector("video");
-  video.muted = true;
-  video.src = `data:video/webm;base64,${find(`#preview-${clip.rank}`).textContent}`;
-  figure.querySelector(".prediction").textContent =
-    `${clip.predicted} ${Math.round(100 * clip.confidence)}%${clip.unfamiliar ? ", unfamiliar" : ""}`;
-  figure.querySelector(".name").textContent = figure.title = clip.name;
-  figure.onclick = () => select(position);
-  return figure;
+function fillQueue() {
+  const [predicted, state] = [find("#filter").value, STATES[find("#state").value]];
+  shown = clips.filter((clip) => state(clip) && (!predicted || clip.predicted === predicted)).sort(ORDERS[find("#order").value]);
+  find("#queue").replaceChildren(...shown.map((clip) => clip.row ?? drawRow(clip)));
+}
+
+function drawRow(clip) {
+  clip.row ??= make("li", { title: clip.name, onclick: () => goTo(clip) });
+  clip.row.style.setProperty("--colour", colourOf(clip.predicted));
+  clip.row.replaceChildren(
+    make("span", { className: "name", textContent: clip.recording ?? clip.name }),
+    make("span", { className: "time", textContent: clip.recording ? clock(clip.start) : "" }),
+    make("span", labels.of(clip) ? { className: "label", textContent: inWords(labels.of(clip)) } : { className: "faint", textContent: predictionOf(clip) }),
+  );
+  return clip.row;
+}
+
+function select(wanted) {
+  position = Math.max(Math.min(wanted, shown.length), 0);
+  const [clip, count] = [shown[position], clips.filter(isLabelled).length];
+  find("#queue [aria-current]")?.removeAttribute("aria-current");
+  clip?.row.setAttribute("aria-current", true);
+  clip?.row.scrollIntoView({ block: "nearest" });
+  player.show(clip);
+  drawTimeline(clip);
+  const texts = {
+    "#done": shown.length ? "That was the last clip in this list. Save your labels, or go back." : "No clip fits these menus.",
+    "#name": clip ? (clip.recording ?? clip.name) : "",
+    "#time": clip?.recording ? `${clock(clip.start)} to ${clock(clip.stop)}` : "",
+    "#prediction": clip ? `Predicted: ${predictionOf(clip)}${clip.unfamiliar ? ", but unlike the source" : ""}` : "",
+    "#label": clip ? inWords(labels.of(clip)) : "",
+    "#place": clip ? `${position + 1} of ${shown.length}` : "",
+    "#save": `Save ${count} ${count === 1 ? "label" : "labels"}`,
+  };
+  for (const [selector, text] of Object.entries(texts)) find(selector).textContent = text;
+  const unusable = { "#save": !count, "#undo": !undoable.length, "#clear": !clip || !labels.of(clip), "#previous": !position, "#next": !clip };
+  for (const [selector, disabled] of Object.entries(unusable)) find(selector).disabled = disabled;
+  find("#done").hidden = Boolean(clip);
+}
+
+// An event is a run of neighbouring windows with one class: their label if they have one, and else their prediction.
+function drawTimeline(current) {
+  const windows = current?.recording ? clips.filter((clip) => clip.recording === current.recording) : [];
+  const events = [];
+  for (const clip of windows.sort(ORDERS.name)) {
+    const [name, last] = [isLabelled(clip) ? labels.of(clip) : clip.predicted, events.at(-1)];
+    if (last?.name === name && last.windows.at(-1).stop === clip.start) last.windows.push(clip);
+    else events.push({ name, windows: [clip] });
+  }
+  const buttons = events.map(({ name, windows }) => {
+    const [start, stop, length] = [windows[0].start, windows.at(-1).stop, lengths[current.recording]];
+    const button = make("button", { title: `${name}, ${clock(start)} to ${clock(stop)}`, onclick: () => goTo(windows[0]) });
+    button.setAttribute("aria-current", windows.includes(current));
+    Object.assign(button.style, { left: `${(100 * start) / length}%`, width: `${(100 * (stop - start)) / length}%`, background: colourOf(name) });
+    return button;
+  });
+  find("#timeline").replaceChildren(...buttons);
+  find("#timeline").style.visibility = buttons.length ? "" : "hidden";
+}
+
+function drawClasses() {
+  for (const name of clips.map((clip) => labels.of(clip))) {
+    if (![...classes, "", NONE, UNSURE].includes(name)) classes.push(name);
+  }
+  const buttons = classes.filter((name) => name !== NONE).map((name, number) => {
+    const button = classButton(name, KEYS[number], () => label(name));
+    button.style.setProperty("--colour", colourOf(name));
+    return button;
+  });
+  const others = [classButton("None of these", "-", () => label(NONE)), classButton("Cannot tell", "?", () => label(UNSURE))];
+  find("#classes").replaceChildren(...buttons, ...others, classButton("New class…", "+", addClass));
+}
+
+function classButton(text, key, action) {
+  const button = make("button");
+  button.dataset.key = key ?? "";
+  button.append(...(key ? [make("kbd", { textContent: key }), " "] : []), text);
+  button.onclick = (event) => {
+    // The second half of a double click or tap would label a clip that nobody has seen.
+    const isSecond = event.detail > 1 || (event.pointerType === "touch" && event.timeStamp - lastTap < DOUBLE_TAP);
+    lastTap = event.timeStamp;
+    if (!isSecond) action();
+  };
+  return button;
+}
+
+function addClass() {
+  const typed = shown[position] && prompt("The name of the new class:")?.trim().replace(/\s+/g, " ");
+  if (!typed) return;
+  label(classes.find((name) => name.toLowerCase() === typed.toLowerCase()) ?? typed);
+  drawClasses();
 }
 
 function save() {
-  // The apostrophe keeps a spreadsheet from running a name as a formula, and --labels takes it off again.
-  const cell = (text) => `"${(/^\s*[=+\-@]/.test(text) ? `'${text}` : text).replaceAll('"', '""')}"`;
-  const rows = clips.filter(labelOf).map((clip) => `${cell(clip.name)},${cell(labelOf(clip))},${clip.id}\r\n`);
-  const href = URL.createObjectURL(new Blob(["name,label,digest\r\n", ...rows], { type: "text/csv" }));
-  Object.assign(document.createElement("a"), { href, download: "labels.csv" }).click();
+  const href = URL.createObjectURL(new Blob([labels.asCsv(clips.filter(isLabelled))], { type: "text/csv" }));
+  make("a", { href, download: "labels.csv" }).click();
 }
 
-function actionOf(key) {
-  const columns = getComputedStyle(find("main")).gridTemplateColumns.split(" ").length;
-  const steps = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -columns, ArrowDown: columns };
-  const name = key.length === 1 && classes[KEYS.indexOf(key.toLowerCase())];
-  if (name) return () => label(name);
-  if (key in steps) return () => select(current + steps[key]);
-  if (key === "Enter") return () => label(shown[current]?.predicted);
-  if (key === "Backspace" || key === "Delete") return () => label("");
+function actionOf({ key, ctrlKey, metaKey, altKey }) {
+  if (ctrlKey || metaKey || altKey) return !altKey && key === "z" && undo;
+  const button = [...find("#classes").children].find((each) => each.dataset.key === key.toLowerCase());
+  const move = (by) => () => select(Math.min(position + by, shown.length - 1));
+  const actions = {
+    ArrowLeft: move(-1), ArrowUp: move(-1), ArrowRight: move(1), ArrowDown: move(1),
+    Enter: () => label(shown[position]?.predicted), Backspace: undo, Delete: () => label(""),
+    " ": () => player.toggle(), ",": () => player.step(-1), ".": () => player.step(1),
+  };
+  return button ? () => button.click() : actions[key];
 }
 
-classes.forEach((name, number) => {
-  const button = Object.assign(document.createElement("button"), { onclick: () => label(name) });
-  if (KEYS[number]) button.append(Object.assign(document.createElement("kbd"), { textContent: KEYS[number] }), " ");
-  button.append(name);
-  find("#classes").append(button);
+function start() {
+  drawClasses();
+  player.adjust();
+  fillQueue();
+  select(Math.max(shown.findIndex((clip) => !labels.of(clip)), 0));
+}
+
+for (const name of classes) {
   find("#filter").append(new Option(`${name} (${clips.filter((clip) => clip.predicted === name).length})`, name));
-});
-for (const menu of document.querySelectorAll("select")) menu.onchange = () => (menu.blur(), choose());
-find("#previous").onclick = () => select(drawnPage - PAGE);
-find("#next").onclick = () => select(drawnPage + PAGE);
-find("#save").onclick = save;
-// After a click the keys belong to the clips again. A control reached by the keyboard keeps its own.
-addEventListener("click", (event) => event.detail && event.target.closest("button")?.blur());
+}
+for (const menu of document.querySelectorAll("select")) menu.onchange = () => (menu.blur(), fillQueue(), select(0));
+const clicks = { "#previous": () => select(position - 1), "#next": () => select(position + 1), "#undo": undo, "#clear": () => label(""), "#save": save };
+for (const [selector, action] of Object.entries(clicks)) find(selector).onclick = action;
+// After a click the keys belong to the clip again. A control that was reached by the keyboard keeps its own.
+addEventListener("click", (event) => event.detail && event.target.closest("button, input")?.blur());
 addEventListener("keydown", (event) => {
-  const isTheControls = event.target.matches("select") || (event.target.matches("button") && event.key === "Enter");
-  const action = !(isTheControls || event.ctrlKey || event.metaKey || event.altKey) && actionOf(event.key);
+  const isTheControls = event.target.matches("select, input") || (event.target.matches("button") && ["Enter", " "].includes(event.key));
+  const action = !isTheControls && actionOf(event);
   if (!action) return;
   event.preventDefault();
-  if (!event.repeat || event.key.startsWith("Arrow")) action();
+  if (!event.repeat || /^Arrow|^[,.]$/.test(event.key)) action();
 });
-addEventListener("storage", () => (restore(), select(current)));
-
-restore();
-choose();
-select(shown.findIndex((clip) => !labelOf(clip)));
+addEventListener("storage", () => (labels.read(), clips.forEach(drawRow), drawClasses(), select(position)));
+start();

@@ -1,0 +1,207 @@
+"""Recordings to events. The recordings are staged: clips set between stretches of their own still scene."""
+
+import csv
+import json
+import subprocess
+from itertools import count
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from staged_recordings import RATE, frames_of, record, spans, staged
+from support.commands import BIN, acan, refusal, run_command
+from support.reference import SHARED, needs_shared
+from support.videos import copy_tree, decode_all, write_video
+
+import acan_data
+import acan_train
+from acan_data import AcanError
+from acan_data.video.live import ArrayFootage
+from acan_data.video.motion import moving_stretches
+from acan_train.events.prediction import Joiner, Prediction
+from acan_train.events.scoring import Event, score_events
+from acan_train.runs.folder import RunFolder
+from acan_train.runs.task import Task
+
+RIDGE = {"recipe": "default", "encoder": "small", "weights": "none", "precision": "fp32", "log_with": "none"}
+REST, CLASSES = 5, ["fall", "grow", "rise", "shrink"]
+
+
+def stretches(frames):
+    shown = list(moving_stretches(ArrayFootage(frames, RATE)))
+    starts = [
+        now.start for before, now in zip([None, *shown], shown, strict=False) if not before or before.ends_a_stretch
+    ]
+    return list(zip(starts, (each.stop for each in shown if each.ends_a_stretch), strict=True))
+
+
+def scene(brightness=1.0):
+    y, x = np.mgrid[:180, :240]
+    grey = 90 + 50 * np.sin(x / 17) * np.cos(y / 11) + 60 * ((x // 40 + y // 60) % 2)
+    return np.repeat(brightness * grey[..., None], 3, 2).astype(np.uint8)
+
+
+@pytest.fixture(scope="module")
+def night(toy_videos, tmp_path_factory):
+    """A recording with one event of each class, a dataset of it, and a model for it."""
+    folder = tmp_path_factory.mktemp("night")
+    clips = [frames_of(toy_videos / f"day/test/{name}/day_test_{name}_0.mp4", (64, 48)) for name in CLASSES]
+    record(folder / "gate.mkv", staged(clips, REST, 2), creation_time="2026-03-01T22:00:00Z")
+    data = acan_data.build({"day": toy_videos / "day/train", "night": folder / "gate.mkv"}, folder / "data")
+    run = acan_train.train(data, "day", "night", folder / "run", **RIDGE)
+    return folder, run, spans(clips, REST)
+
+
+@pytest.mark.parametrize("trouble", ["", "clock", "counter", "flicker", "bands", "exposure"])
+@pytest.mark.parametrize("brightness", [1, 0.1])
+def test_noise_light_and_clocks_are_not_motion(tmp_path, trouble, brightness):
+    frames = decode_all(record(tmp_path / "a.mp4", staged([scene(brightness)[None]], 5, 6, trouble)))
+    assert stretches(frames) == []
+
+
+@pytest.mark.parametrize(
+    ("brightness", "height", "contrast", "repeats"), [(1, 8, 50, 1), (0.1, 40, 6, 1), (1, 60, 50, 25)]
+)
+def test_a_far_a_faint_and_a_jerky_figure_are(brightness, height, contrast, repeats):
+    clip = np.repeat(scene(brightness)[None], 100, 0)
+    for number, frame in enumerate(clip):
+        left = 60 + number // repeats * repeats * height // 20
+        frame[100 : 100 + height, left % 200 : left % 200 + height // 3 + 1] += contrast
+    ((start, stop),) = stretches(list(staged([clip], 4, 3, "clock")))
+    assert (start, stop) == pytest.approx((2, 6), abs=0.5 if repeats == 1 else 2)
+
+
+@needs_shared
+def test_real_night_clips_are_seen_between_stretches_of_their_own_still_scene(tmp_path):
+    clips = [frames_of(path) for path in sorted(SHARED.glob("clips/arid/train/*/*"))[::12]]
+    found = stretches(decode_all(record(tmp_path / "a.mp4", staged(clips, 3, 3, "clock"))))
+    assert np.array(found) == pytest.approx(np.array(spans(clips, 3)), abs=0.8)
+
+
+def test_events_follow_the_footage_and_carry_the_time_of_day(night, tmp_path):
+    folder, run, truth = night
+    status, printed, logged = run_command("predict", run.path, folder / "gate.mkv", "--csv", tmp_path / "a.csv")
+    rows = list(csv.DictReader((tmp_path / "a.csv").read_text().splitlines()))
+    assert np.array([(row["start"], row["stop"]) for row in rows], float) == pytest.approx(np.array(truth), abs=0.3)
+    assert rows[0]["start_time"].startswith("2026-03-01T22:00:02.")
+    assert (status, printed.split()[:3]) == (0, ["path", "class", "confidence"])
+    said = [row["class"] for row in rows]
+    assert logged == f"Found: {', '.join(f'{name} {said.count(name)}' for name in CLASSES)}.\n"
+
+    least = sorted(float(row["confidence"]) for row in rows)[2] - 1e-6
+    flags = "--json", "--min-confidence", least, "--start-time", "2027-01-01 23:59:59"
+    sure = json.loads(acan("predict", run.path, folder / "gate.mkv", *flags))
+    assert [row["start_time"][:13] for row in sure] == ["2027-01-02T00"] * 2
+    assert "date and time" in refusal("predict", run.path, folder / "gate.mkv", "--start-time", "22:00")
+
+
+def test_frames_in_memory_and_a_pipe_get_the_files_answers(night):
+    folder, run, _ = night
+    frames, expected = decode_all(folder / "gate.mkv"), run.model.predict(folder / "gate.mkv").windows
+    command = [BIN / "acan", "predict", run.path, "-", "--json"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdin.write((folder / "gate.mkv").read_bytes())
+        process.stdin.flush()
+        piped = [json.loads(process.stdout.readline()) for _ in expected[:-1]]  # While the pipe is still open.
+        piped += map(json.loads, process.communicate()[0].splitlines())
+    for events in (
+        piped,
+        map(vars, run.model.predict(frames, fps=RATE).windows),
+        map(vars, run.model.watch(iter(frames), RATE)),
+    ):
+        for event, same in zip(events, expected, strict=True):
+            assert (event["start"], event["stop"]) == pytest.approx((same.start, same.stop), abs=0.01)
+            assert event["probabilities"] == pytest.approx(same.probabilities, abs=1e-4)
+
+
+def test_watching_an_endless_stream_gives_an_event_soon_after_it_ends(night):
+    folder, run, truth = night
+    frames, taken = decode_all(folder / "gate.mkv"), count()
+    next(run.model.watch((frames[number % len(frames)] for number in taken), fps=RATE))
+    assert next(taken) / RATE < truth[0][1] + 2
+    with pytest.raises(AcanError, match="uint8"):
+        run.model.predict(frames / 255, fps=RATE)
+    with pytest.raises(AcanError, match="fps=25"):
+        run.model.predict(frames)
+
+
+def test_quiet_windows_are_neither_copies_nor_encoded_nor_adapted_on(night, toy_videos, tmp_path, monkeypatch):
+    folder, run, _ = night
+    windows = acan_data.open_dataset(folder / "data").split("night", "train").entries
+    assert 4 <= run.metrics.outlook.videos == sum(not entry.still for entry in windows) <= 8 < len(windows) / 3
+    still = write_video(tmp_path / "still.mkv", np.repeat(scene()[None, :48, :64], 90, 0), options={"qp": "0"})
+    monkeypatch.setattr(run.model.frozen, "encode", None)
+    assert (run.model.predict(still).class_name, run.model.predict(still).windows) == ("no action", ())
+    logged = run_command("build", "custom", f"--domain=night={still}", "--window", 1, "--out", tmp_path / "data")
+    assert ("3 clips" in logged[1], "cop" in logged[2] + acan("verify", tmp_path / "data")) == (True, False)
+
+
+def test_where_the_source_is_as_still_nothing_is_held_back_and_a_mix_erases_no_event(night, toy_videos, tmp_path):
+    folder = night[0]
+    videos = copy_tree(toy_videos, tmp_path / "videos", lambda parts: parts if parts[:2] == ("day", "train") else None)
+    for number, path in enumerate(sorted(videos.glob("*/*/*/*"))[::2]):
+        (videos / "day/train/nothing").mkdir(exist_ok=True)
+        record(videos / f"day/train/nothing/{number}.mp4", staged([frames_of(path, (64, 48))[:1]], 0.8, 2))
+    data = acan_data.build({"day": videos / "day", "night": folder / "gate.mkv"}, tmp_path / "data")
+    mix = dict.fromkeys(CLASSES, 0.1) | {"nothing": 99.6}
+    run = acan_train.train(data, "day", "night", tmp_path / "run", target_mix=mix, **RIDGE)
+    assert run.model.config.still_classes == ("nothing",)
+    assert run.metrics.outlook.videos == len(data.split("night", "train"))
+    task = Task.between(data, ["day"], "night")
+    quiet = np.mean([entry.still for entry in task.target.entries])
+    assert task.mix(mix)[task.classes.index("nothing")] == pytest.approx(quiet) and quiet < 0.9
+
+
+def test_noted_events_score_a_recording(night, tmp_path):
+    folder, run, truth = night
+    said = [event.class_name for event in run.model.predict(folder / "gate.mkv").windows]
+    rows = [(*truth[0], said[0].upper()), (*truth[1], "hop"), (truth[1][1] + 1, truth[1][1] + 2, "hop")]
+    (tmp_path / "truth.csv").write_text(
+        "path,start,stop,label\n" + "".join(f"{folder}/gate.mkv,{a},{b},{c}\n" for a, b, c in rows)
+    )
+    scores = acan_train.evaluate(run, segments=tmp_path / "truth.csv")
+    assert (scores.classes[said[0]].found, scores.classes["hop"].missed, scores.classes["hop"].other_class) == (1, 2, 1)
+    assert sum(own.false_alarms_an_hour for own in scores.classes.values()) == pytest.approx(3 * 3600 / 23.04, rel=0.02)
+    assert "False alarms where nothing was noted: 2" in acan("eval", run.path, "--segments", tmp_path / "truth.csv")
+
+
+@pytest.mark.parametrize("command", ["train", "adapt"])
+def test_noted_events_label_their_windows_and_may_bring_a_class(night, tmp_path, command):
+    folder, run, truth = night
+    (labels := tmp_path / "noted.csv").write_text(
+        f"path,start,stop,label\ncamera/gate.mkv,{truth[2][0]},{truth[2][1]},Hop\n"
+    )
+    if command == "train":
+        again = acan_train.train(folder / "data", "day", "night", tmp_path / "run", labels=labels, **RIDGE)
+    else:
+        again = acan_train.adapt(run, folder / "data", "night", tmp_path / "run", labels=labels)
+    assert again.model.config.classes == [*CLASSES, "Hop"]
+    assert set(RunFolder(again.path).read_record()["labels"].values()) == {"Hop"}
+    rows = list(csv.DictReader((again.path / "predictions.csv").read_text().splitlines()))
+    starts = {float(row["name"].partition("@")[2].partition("-")[0]) for row in rows if row["class"] == "Hop"}
+    assert starts and all(abs(start - truth[2][0]) < 1 for start in starts)
+
+
+@given(st.lists(st.tuples(st.floats(0, 1), st.booleans()), min_size=1, max_size=12))
+def test_joining_keeps_every_windows_class_and_bridges_no_pause(drawn):
+    windows, clock, joiner = [], 0, Joiner()
+    for chance, follows_a_pause in drawn:
+        clock += 1 + follows_a_pause
+        answer = Prediction.of({"a": round(chance, 2) + 0.001, "b": 0.999 - round(chance, 2)}, None, None)
+        windows.append(answer.at(clock, clock + 1))
+    joined = [event for window in windows for event in joiner.add(window, False)] + joiner.finish()
+    assert [(at, row.label) for row in joined for at in range(row.start, row.stop)] == [
+        (w.start, w.label) for w in windows
+    ]
+    assert len({(row.stop, row.label) for row in joined} & {(row.start, row.label) for row in joined}) == 0
+
+
+@given(st.lists(st.sampled_from("ab"), min_size=1, max_size=9))
+def test_the_truth_scores_perfectly_and_one_row_for_all_is_a_false_alarm(names):
+    truth = [Event(10 * at, 10 * at + 2, name) for at, name in enumerate(names)]
+    perfect, blanket = (score_events([(truth, said)], 1, "ab").classes for said in (truth, [Event(0, 100, "a")]))
+    assert [(own.found, own.missed, own.false_alarms) for own in perfect.values()] == [
+        (names.count(n), 0, 0) for n in "ab"
+    ]
+    assert (blanket["a"].false_alarms, blanket["b"].found) == (1, 0)
