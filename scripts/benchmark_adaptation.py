@@ -1,6 +1,6 @@
 """The test bed of docs/results.md: the default method on stored features, over many drawn mixes of classes.
 
-    python scripts/benchmark_adaptation.py BED [PART...]
+    [RECIPE=laptop] python scripts/benchmark_adaptation.py BED [PART...]
 
 BED is the output of build_test_bed.py, with `acan build hmdb-low-light` in BED/low-light. The first run encodes about
 1,800 clips, and later ones take minutes. The part `held-out` runs only when it is named: score it once, after all
@@ -8,6 +8,7 @@ choices are made.
 """
 
 import copy
+import os
 import sys
 from collections import defaultdict
 from functools import cache
@@ -58,7 +59,7 @@ HELD_OUT = [
 @cache
 def default_model():
     task = Task.between(open_dataset(Path(sys.argv[1], "real")), ["ixmas-1"], "ixmas-3")
-    return new_model(complete(recipes.load("default")), task).load(process_state().device)[0]
+    return new_model(complete(recipes.load(os.environ.get("RECIPE", "default"))), task).load(process_state().device)[0]
 
 
 @cache

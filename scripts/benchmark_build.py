@@ -1,4 +1,4 @@
-"""How `acan build custom` scales: time and peak memory for 1,000 and 10,000 tiny clips."""
+"""Time and peak memory of `acan build custom` for 1,000 tiny clips, or as many as given, and ten times that."""
 
 import os
 import subprocess
@@ -13,12 +13,12 @@ from acan_data.video.encode import encode_rgb
 
 
 def measure(clips: int) -> tuple[float, float]:
-    video = encode_rgb(np.random.default_rng(0).integers(0, 256, (2, 32, 32, 3), np.uint8))
+    rng = np.random.default_rng(0)
     with TemporaryDirectory() as scratch:
         for number in range(clips):
             path = Path(scratch, f"videos/domain{number % 2}/train/class{number % 11}/{number}.mp4")
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(video)
+            path.write_bytes(encode_rgb(rng.integers(0, 256, (2, 32, 32, 3), np.uint8)))  # Copies would be refused.
         command = [Path(sys.executable).with_name("acan"), "build", "custom", "videos", "--out", "data"]
         start = time.perf_counter()
         build = subprocess.Popen(command, cwd=scratch, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
@@ -28,7 +28,8 @@ def measure(clips: int) -> tuple[float, float]:
 
 
 if __name__ == "__main__":
-    (small_time, small_memory), (large_time, large_memory) = measure(1_000), measure(10_000)
-    print(f" 1,000 clips: {small_time:5.1f} s, {small_memory:.0f} MB")
-    print(f"10,000 clips: {large_time:5.1f} s, {large_memory:.0f} MB")
+    count = int(sys.argv[1]) if sys.argv[1:] else 1_000
+    (small_time, small_memory), (large_time, large_memory) = measure(count), measure(10 * count)
+    print(f"{count:,} clips: {small_time:.1f} s, {small_memory:.0f} MB")
+    print(f"{10 * count:,} clips: {large_time:.1f} s, {large_memory:.0f} MB")
     print(f"ratio: time {large_time / small_time:.1f}, memory {large_memory / small_memory:.2f}")

@@ -1,4 +1,4 @@
-"""The figures of docs/results.md on events, from staged recordings: real clips between stretches of their own still scene.
+"""The figures of docs/results.md on events, from real clips set between stretches of their own still scene.
 
     python scripts/benchmark_events.py RAW OUT [PART...]
 

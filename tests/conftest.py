@@ -13,7 +13,7 @@ os.environ.setdefault("ACAN_TESTS_OUTER_ENVIRONMENT", json.dumps(dict(os.environ
 HUB, HOME = Hub(), TemporaryDirectory()
 os.environ |= {
     "OMP_NUM_THREADS": "1",
-    "ACCELERATE_USE_CPU": "true",
+    "ACCELERATE_USE_CPU": "false" if os.environ.get("ACAN_TEST_GPU") else "true",
     "ACAN_MIRROR": f"{HUB.url}/nothing",
     "HF_ENDPOINT": HUB.url,
     "HF_HOME": HOME.name,

@@ -1,17 +1,21 @@
 """The real clients against a loopback Hub."""
 
+import shutil
+from pathlib import Path
+
 import datasets
 import pytest
 import safetensors.torch
 import timm
 import torch
-from huggingface_hub import HfApi, ModelCard
-from support.commands import acan, refusal, same_weights, train, training_flags
+from huggingface_hub import HfApi, ModelCard, constants
+from support.commands import acan, refusal, same_weights, train, training_flags, weights_of
 from support.servers import READ_TOKEN
 
 from acan_data import open_dataset, streaming_paired_loader
 from acan_data.building import shards
-from acan_train import load_model
+from acan_train import encoders, load_model
+from acan_train.encoders.small import SmallEncoder
 from acan_train.encoders.weights import HUB_REVISIONS
 from acan_train.runs.folder import RunFolder
 
@@ -139,3 +143,27 @@ def test_published_weights_are_pinned_and_a_run_notices_new_ones(hub, toy_data, 
     assert "top-1" in acan("train", *flags)
     monkeypatch.delitem(HUB_REVISIONS, name)
     assert "weights_sha256: was" in refusal("train", *flags)
+
+
+def test_a_run_names_published_weights_and_what_is_shared_holds_them(hub, toy_data, toy_videos, tmp_path, monkeypatch):
+    name, video = "owner/eyes", min(toy_videos.glob("night/test/*/*"))
+    HfApi().create_repo(name)
+    weights = safetensors.torch.save(encoders.create("small", "none").state_dict())
+    HfApi().upload_file(path_or_fileobj=weights, path_in_repo="model.safetensors", repo_id=name)
+    monkeypatch.setattr(SmallEncoder, "repo_id", name)
+    monkeypatch.setitem(HUB_REVISIONS, name, hub.repos["model", name].head)
+    run = train(toy_data, tmp_path / "run", "--recipe", "default", "--encoder", "small")
+    assert not any(key.startswith("frozen.") for key in weights_of(run))
+    expected, cached = load_model(run).predict(video), Path(constants.HF_HUB_CACHE, "models--owner--eyes")
+    acan("export", run, "--format", "safetensors", "--out", tmp_path / "whole")
+    acan("push", run, "owner/whole")
+
+    shutil.rmtree(cached)
+    assert load_model(run).predict(video) == expected
+    (blob,) = cached.glob("blobs/*")
+    blob.write_bytes(blob.read_bytes()[:-400] + bytes(range(100)) * 4)
+    assert "are not those that" in refusal("predict", run, video)
+    shutil.rmtree(cached)
+    del hub.repos["model", name]
+    assert "--format safetensors" in refusal("predict", run, video)
+    assert load_model(tmp_path / "whole").predict(video) == load_model("owner/whole").predict(video) == expected

@@ -94,7 +94,7 @@ def _without_repeats(videos: list[Listed], records: list[Record]) -> list[Record
         if (kept.split, kept.class_name) != (record.split, record.class_name):
             raise AcanError(f"{video.where}: {record.origin} is the same video as in {earlier.where}. List it once.")
     if repeats := len(records) - len(first):
-        log.warning("%d rows repeat earlier ones, and are read once.", repeats)
+        log.warning("%d rows repeat earlier ones. Each is read only once.", repeats)
     return [record for _, record in first.values()]
 
 

@@ -50,6 +50,10 @@ class Split:
     def where(self, keep: Callable[[Entry], bool]) -> "Split":
         return replace(self, entries=list(filter(keep, self.entries)))
 
+    def first(self, count: int | None) -> "Split":
+        """A split is stored shuffled, so this is a random sample."""
+        return replace(self, entries=self.entries[:count])
+
     def stem(self, index: int) -> str:
         """Names a clip within its dataset, safely for a file."""
         return f"{self.domain}.{self.name}.{self.entries[index].shard}.{self.entries[index].offset}"

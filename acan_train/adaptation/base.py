@@ -28,7 +28,7 @@ class Target:
     trainer: Trainer
 
     def answers(self, model: Model) -> Answers:
-        """The model's probabilities and features: for all clips if they are stored, and else for 256 of them."""
+        """The model's probabilities and features: for up to 20,000 clips if they are stored, and else for 256."""
         return predict_sample(model, self.clips, self.reader)
 
     def train(self, method: Method, model: Model) -> None:

@@ -19,7 +19,7 @@ class SelfTraining(Step):
 
     def __call__(self, model: Model, target: Target) -> Model:
         assert isinstance(model, FrozenModel) and isinstance(model.method, Ridge)
-        rows = model.table(target.clips, target.reader).rows.mean(1)
+        rows = model.table(target.clips.first(model.method.most_target_clips), target.reader).rows.mean(1)
         self_train_on(rows, model.method, None if target.mix is None else target.mix.to(rows.device))
         return model
 

@@ -28,16 +28,15 @@ def frame_rate(text: str | float) -> float:
 
 
 Fps = Annotated[
-    float | None, Option(parser=frame_rate, metavar="RATE", help="The frames a second of any folders of frames.")
+    float | None,
+    Option(parser=frame_rate, metavar="RATE", help="The frame rate of videos that are folders of pictures."),
 ]
 MinConfidence = Annotated[float, Option(min=0, max=1, help="Leave out events with less confidence than this.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 DataOption = Annotated[str, Option(help="A built dataset's folder, or its Hub id.")]
 ModelArgument = Annotated[str, Argument(help="A finished run's folder, or a model's Hub id.")]
-Workers = Annotated[int | None, Option(min=0, help="Decoding processes. By default, as suits the machine.")]
-Assignments = Annotated[list[str] | None, Option("--set", help="KEY=VALUE for any key of the recipe. Repeatable.")]
+Workers = Annotated[int | None, Option(min=0, help="How many processes decode video. By default, acan chooses.")]
+Assignments = Annotated[list[str] | None, Option("--set", help="Set any recipe key, as KEY=VALUE. Repeatable.")]
 RepoId = Annotated[str, Argument(help="owner/name on the Hub.")]
 Public = Annotated[bool, Option("--public", help="Let everyone see the upload. It is private otherwise.")]
-Cache = Annotated[
-    Path | None, Option(help="A folder for decoded frames, and for frozen features in place of the usual one.")
-]
+Cache = Annotated[Path | None, Option(help="A folder for keeping decoded frames and computed features between runs.")]

@@ -39,7 +39,9 @@ def custom(
     classes: Annotated[Path | None, Option(help="A file of names for the classes that lists give as numbers.")] = None,
     column: Annotated[
         list[str] | None,
-        Option(metavar="COLUMN=HEADING", help="A list's own heading for path, label, start or the like. Repeatable."),
+        Option(
+            metavar="COLUMN=HEADING", help="Name the CSV heading that holds path, label, start or stop. Repeatable."
+        ),
     ] = None,
     fps: Fps = None,
     window: Annotated[
@@ -48,11 +50,11 @@ def custom(
     ] = None,
     short_side: Annotated[
         int | None,
-        Option(min=16, help="Scale larger videos down to this. By default, clips up to 576 stay, and others get 256."),
+        Option(min=16, help="Scale videos down until their short side has at most this many pixels."),
     ] = None,
     allow_missing: AllowMissing = False,
 ) -> None:
-    """Your own videos."""
+    """Build a dataset from your own videos."""
     domains: dict[str, list[Path]] = {}
     for name, path in map(_name_and_path, domain or []):
         domains.setdefault(name, []).append(path)
@@ -112,7 +114,7 @@ def low_light(
     ] = None,
     allow_missing: AllowMissing = False,
 ) -> None:
-    """Any labelled videos as domains lit and dark: real footage, synthetic shift."""
+    """Split labelled videos into two domains, and darken one of them artificially."""
     from acan_data.sources.custom import custom_collection
     from acan_data.sources.low_light import Camera, low_light_collection
 
@@ -121,7 +123,7 @@ def low_light(
 
 @app.command()
 def hmdb_low_light(hmdb51: Raw, out: Out, lists: Lists = None, allow_missing: AllowMissing = False) -> None:
-    """Ten HMDB51 classes as domains lit and dark: real footage, synthetic shift."""
+    """Ten HMDB51 classes as two domains, one of which is darkened artificially."""
     from acan_data.benchmarks.hmdb_low_light import hmdb_low_light_collection
 
     _build(partial(hmdb_low_light_collection, hmdb51, lists), out, allow_missing)

@@ -19,14 +19,14 @@ def sweep(
     data: Annotated[list[str], Option(help="A built dataset. Repeatable.")],
     out: Annotated[Path, Option(help="The folder for runs and tables. Sweeps that share it share their runs.")],
     table: Annotated[str | None, Option(help="One of the paper's tables: III, IV, V, VI or VII.")] = None,
-    recipe: Annotated[Names, Option(help="A recipe's name or file, as a row. Repeatable.")] = None,
+    recipe: Annotated[Names, Option(help="A recipe's name or file. Each gets a row. Repeatable.")] = None,
     direction: Annotated[
         Names, Option(help="SOURCE:TARGET, or A+B:TARGET. Repeatable. By default, the table's.")
     ] = None,
     seeds: Annotated[int, Option(min=1, help="How many seeds, counted from 0 or from --set seed.")] = 5,
     vary: Annotated[Names, Option(help="KEY=A,B,C: a row of each recipe for each value. Repeatable.")] = None,
     baseline: Annotated[
-        str | None, Option(help="The row that gains are taken against. By default, the most alike source-only row.")
+        str | None, Option(help="The row to compare the others with. By default, a source-only row.")
     ] = None,
     weights: Annotated[Names, Option(help="ENCODER=PATH, such as mfnet=weights.pth. Repeatable.")] = None,
     assignments: Assignments = None,
@@ -36,7 +36,7 @@ def sweep(
     cache: Cache = None,
     dry_run: Annotated[bool, Option("--dry-run", help="List the runs and write the tables, without training.")] = False,
 ) -> None:
-    """Run recipes x directions x seeds, and write the results as Markdown, CSV and LaTeX."""
+    """Train several recipes on several seeds, and compare them in tables (Markdown, CSV and LaTeX)."""
     from acan_data.store.dataset import open_dataset
     from acan_data.system.ownership import Outputs
     from acan_train import recipes
@@ -81,10 +81,10 @@ def report(
     videos: Annotated[int, Option(min=2, help="At most this many videos of each domain in the t-SNE.")] = 300,
     clip: Annotated[str | None, Option(help="The name of the target clip for the correlation map.")] = None,
     pixel: Annotated[
-        tuple[float, float, float], Option(help="Its chosen pixel: time, down and across, from 0 to 1.")
+        tuple[float, float, float], Option(help="The correlation map's pixel: its time, y and x, each from 0 to 1.")
     ] = (0.4, 0.5, 0.5),
 ) -> None:
-    """Write report.html: gains, losses, accuracy by class, confusions, t-SNE, activation and correlation maps."""
+    """Write report.html, which explains a run's or a sweep's results with figures."""
     from acan_train.reports.page import write_report
     from acan_train.reports.run_figures import ReportOptions
 
@@ -94,7 +94,7 @@ def report(
 
 
 def review(run: Annotated[Path, Argument(help="A finished run.")], data: MovedData = None, cache: Cache = None) -> None:
-    """Write review.html, which plays the target's clips with their predictions, and takes labels for --labels."""
+    """Write review.html, a page for checking the model's answers and labelling a few clips."""
     if not (run / "metrics.json").is_file():
         raise AcanError(f"{run} is not a finished run.")
 

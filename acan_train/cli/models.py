@@ -1,7 +1,7 @@
 """Commands that use a trained model."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -37,20 +37,30 @@ def evaluate(
 
 
 def export(
-    model: ModelArgument, out: Annotated[Path, Option(help="The folder for model.onnx and model.json.")]
+    model: ModelArgument,
+    out: Annotated[Path, Option(help="The folder to write to.")],
+    format: Annotated[
+        Literal["onnx", "safetensors"],
+        Option(help="onnx runs without acan. safetensors is a copy for acan that holds all its weights."),
+    ] = "onnx",
 ) -> None:
-    """Write the model as ONNX, with a JSON of its classes and of how frames are chosen."""
+    """Write the model for use elsewhere."""
     from importlib.util import find_spec
 
     from acan_train.models.folder import locate_model
 
+    if format == "safetensors":
+        from acan_train.models.saving import save_whole
+
+        save_whole(locate_model(model), out)
+        return print(f"Wrote the whole model to {out}.")
     if not all(map(find_spec, ("onnx", "onnxscript", "onnxruntime"))):
         raise AcanError("Exporting needs more packages. In the clone, run: pip install '.[onnx]'")
     folder = locate_model(model)
 
     from acan_train.models.export import export_model
 
-    print(f"Wrote {' and '.join(map(str, export_model(folder, out)))}.")
+    return print(f"Wrote {' and '.join(map(str, export_model(folder, out)))}.")
 
 
 def push(

@@ -13,17 +13,17 @@ Out = Annotated[Path, Option(help="The run's folder. The same command resumes it
 RecipeName = Annotated[str | None, Option(help="A shipped recipe's name, or a YAML file. Flags override it.")]
 Labels = Annotated[
     Path | None,
-    Option(exists=True, dir_okay=False, help="A CSV of name,label for some of the target's training clips."),
+    Option(exists=True, dir_okay=False, help="A few target labels: a CSV of name,label or path,start,stop,label."),
 ]
 TargetMix = Annotated[str | None, Option(help="How common each class is in the target: even, or as in walk=8,run=1.")]
-BatchSize = Annotated[int | None, Option(help="Clips of each domain in a step, over all processes.")]
-MaxSteps = Annotated[
-    int | None, Option(parser=count, metavar="N", help="The run's length. The schedule is fitted to it.")
-]
+BatchSize = Annotated[int | None, Option(help="Clips of each domain in a training step, summed over all processes.")]
+MaxSteps = Annotated[int | None, Option(parser=count, metavar="N", help="How many training steps to take.")]
 Seed = Annotated[int | None, Option(help="Decides the initial weights and every batch.")]
 Precision = Annotated[str | None, Option(help="auto, fp32, bf16 or fp16.")]
 CheckpointEvery = Annotated[int, Option(parser=count, metavar="N", help="Steps between checkpoints.")]
-LogWith = Annotated[list[str] | None, Option(help="Accelerate trackers, or none. By default, tensorboard.")]
+LogWith = Annotated[
+    list[str] | None, Option(help="Where to log: an Accelerate tracker, or none. By default, tensorboard.")
+]
 
 
 def train(
@@ -35,9 +35,9 @@ def train(
     labels: Labels = None,
     target_mix: TargetMix = None,
     recipe: RecipeName = None,
-    method: Annotated[str | None, Option(help="Such as ridge, infomax, acan or source-only.")] = None,
+    method: Annotated[str | None, Option(help="Such as ridge, acan, source-only or FILE.py:CLASS.")] = None,
     encoder: Annotated[
-        str | None, Option(help="Such as vjepa2-ssv2, xclip, mfnet, i3d, timm/NAME or torchvision/NAME.")
+        str | None, Option(help="Such as vjepa2-ssv2, xclip, mfnet, i3d, timm/NAME, hf/REPO or FILE.py:CLASS.")
     ] = None,
     weights: Annotated[str | None, Option(help="The encoder's weights: a file, pretrained, or none.")] = None,
     frames: Annotated[int | None, Option(help="Frames in a clip.")] = None,
@@ -55,7 +55,7 @@ def train(
     public: Public = False,
     shared_weights: Annotated[Path | None, Option(hidden=True)] = None,
 ) -> None:
-    """Adapt a model from labelled domains to an unlabelled one."""
+    """Learn from labelled videos, and adapt the model to unlabelled ones."""
     _run("train", context.params, [*source, target])
 
 
@@ -78,7 +78,7 @@ def adapt(
     cache: Cache = None,
     log_with: LogWith = None,
 ) -> None:
-    """Adapt a saved model to unlabelled videos. None of the source's are needed."""
+    """Adapt a trained model to new unlabelled videos. The source's videos are not needed."""
     _run("adapt", context.params, [target])
 
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from acan_data.errors import AcanError
-from acan_train.encoders.weights import load_strictly, read_tensors
+from acan_train.encoders.weights import from_the_hub, load_strictly, read_tensors
 from acan_train.plugins.options import Options
 
 
@@ -46,6 +46,8 @@ class Encoder(nn.Module):
     """The recipe that `--encoder` starts from when none is named. None stands for the paper's training."""
     options_for_a_whole_tap: Mapping[str, Any] = {}
     """What it needs to compute every position of its tap. A method that reads the tap gets these."""
+    repo_id: str | None = None
+    """For a built-in encoder, the Hub repository whose `model.safetensors` holds all its weights."""
     is_wholly_published = False
     """Its weights fill every parameter, so it can be built on torch's meta device."""
 
@@ -82,6 +84,8 @@ class Encoder(nn.Module):
             ) from None
 
     def load_pretrained(self) -> None:
+        if self.repo_id:
+            return self.load_file(from_the_hub(self.repo_id))
         raise AcanError(
             f"{type(self).__name__} has no weights that download themselves. {self.spec.origin} "
             "Pass the file as --weights PATH, or start from random weights with --weights none."

@@ -10,7 +10,6 @@ from torch.nn.functional import gelu, layer_norm, scaled_dot_product_attention
 
 from acan_train.encoders.base import Encoder, Features, Spec
 from acan_train.encoders.motion import Patches, weighted_mean
-from acan_train.encoders.weights import from_the_hub
 from acan_train.plugins.options import Options
 
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -70,9 +69,6 @@ class VJEPA(Encoder):
     def emphasis(self) -> Tensor:
         """The change is the noisier half, and few classes need it."""
         return torch.tensor([1, 0.5]).repeat_interleave(WIDTH) / 0.625**0.5
-
-    def load_pretrained(self) -> None:
-        self.load_file(from_the_hub(self.repo_id))
 
     def own_tensors(self, published: dict[str, Tensor]) -> dict[str, Tensor]:
         """The patch convolution becomes a linear layer, which can be applied to some patches alone."""

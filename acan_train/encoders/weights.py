@@ -34,9 +34,9 @@ def fetching(name: str) -> Iterator[None]:
         ) from None
 
 
-def from_the_hub(repo_id: str) -> Path:
+def from_the_hub(repo_id: str, revision: str | None = None) -> Path:
     with fetching(repo_id):
-        return Path(hf_hub_download(repo_id, "model.safetensors", revision=HUB_REVISIONS[repo_id]))
+        return Path(hf_hub_download(repo_id, "model.safetensors", revision=revision or HUB_REVISIONS[repo_id]))
 
 
 def read_tensors(path: Path) -> dict[str, Tensor]:

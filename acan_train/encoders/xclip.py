@@ -11,7 +11,6 @@ from torch import Tensor, nn
 from torch.nn.functional import interpolate, scaled_dot_product_attention, silu
 
 from acan_train.encoders.base import Encoder, Features, Spec
-from acan_train.encoders.weights import from_the_hub
 from acan_train.plugins.options import Options
 
 MEAN, STD, FRAMES, SIZE = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225), 8, 224
@@ -42,9 +41,6 @@ class XCLIP(Encoder):
         pooled = self.mit(self.visual_projection(summaries).unflatten(0, (-1, FRAMES)))
         tap = patches.unflatten(1, (height // self.patch, width // self.patch)).unflatten(0, (-1, FRAMES))
         return Features(pooled, tap.permute(0, 4, 1, 2, 3))
-
-    def load_pretrained(self) -> None:
-        self.load_file(from_the_hub(self.repo_id))
 
     def own_tensors(self, published: dict[str, Tensor]) -> dict[str, Tensor]:
         ours = ("vision_model.", "visual_projection.", "mit.")

@@ -38,7 +38,7 @@ class Outlook(BaseModel, frozen=True):
     predicted_mix: dict[str, float]
     """The percentage of the videos that each class gets."""
     changed: int | None
-    """Videos whose class adaptation changed. None if the run had no adaptation step."""
+    """Videos whose class adaptation changed. None without an adaptation step, and for a model that reads pixels."""
     unfamiliar: int | None
     verdict: Verdict = "unknown"
 

@@ -1,36 +1,49 @@
 """A model's class probabilities for every video of a split."""
 
-from collections.abc import Collection
-from dataclasses import replace
+from collections.abc import Callable, Collection
 from functools import partial
 
 import torch
+from torch import Tensor
 
 from acan_data.errors import AcanError
 from acan_data.loading.workers import prefetch
 from acan_data.store.dataset import Split
 from acan_data.system.progress import progress
-from acan_train.models.inputs import Answers, Reader
+from acan_train.models.inputs import Answers, Reader, Videos
 from acan_train.models.model import Model
 from acan_train.runtime import processes
 
 
-def predict_split(model: Model, split: Split, reader: Reader, views: int | None = None) -> Answers:
-    """Each video goes to exactly one process, and all processes get the whole result."""
+def predict_split(
+    model: Model,
+    split: Split,
+    reader: Reader,
+    views: int | None = None,
+    summarise: Callable[[Tensor], Tensor] = lambda features: features,
+) -> Answers:
+    """Each video goes to exactly one process, and all processes get the whole result.
+
+    `summarise` turns each batch's features into what is kept of them, since those of a large split take gigabytes.
+    """
     views = views or model.config.test_clips
-    inputs, mine = (
-        model.scoring_inputs(split, reader, views),
-        range(processes.rank(), len(split), processes.world_size()),
-    )
-    videos = prefetch(partial(inputs.videos.for_scoring, count=views), mine, inputs.workers)
-    shown = progress(f"Predicting {split.domain}/{split.name}", "video", videos, total=len(mine), delay=1)
-    answers = processes.interleave([model.answers(inputs.prepare(clips), views) for clips in shown])
-    return Answers(*map(torch.cat, zip(*answers, strict=True)))
+    inputs, size = model.scoring_inputs(split, reader, views), max(model.views_a_pass // views, 1)
+    batches = [range(len(split))[first : first + size] for first in range(0, len(split), size)]
+    mine = batches[processes.rank() :: processes.world_size()]
+    loaded, answers = prefetch(partial(_views, inputs.videos, views), mine, inputs.workers), []
+    for clips in progress(f"Predicting {split.domain}/{split.name}", "batch", loaded, total=len(mine), delay=1):
+        probabilities, features = model.answers(inputs.prepare(clips), views)
+        answers.append((probabilities, summarise(features)))
+    return Answers(*map(torch.cat, zip(*processes.interleave(answers), strict=True)))
 
 
 def predict_sample(model: Model, split: Split, reader: Reader) -> Answers:
-    """From one view of each of the split's first clips. A split is stored shuffled, so they are a random sample."""
-    return predict_split(model, replace(split, entries=split.entries[: model.affordable_clips]), reader, views=1)
+    """From one view of as many clips as the model can afford."""
+    return predict_split(model, split.first(model.affordable_clips), reader, views=1)
+
+
+def _views(videos: Videos, count: int, batch: range) -> Tensor:
+    return torch.cat([videos.for_scoring(index, count) for index in batch])
 
 
 def not_trained_on(split: Split, labelled_clips: Collection[str]) -> Split:

@@ -81,6 +81,6 @@ def collapse_warning(probabilities: Tensor) -> str | None:
     if in_use >= 1 + 0.4 * (min(classes, videos) - 1):
         return None
     return (
-        f"The target's predictions have collapsed onto about {in_use:.1f} of {classes} classes, and {shares.max():.0%} "
-        "are one class. Unless the target really is that uneven, training has failed."
+        f"The model uses only about {in_use:.1f} of {classes} classes, and {shares.max():.0%} "
+        "of its answers are one class. Unless the target really is that uneven, training has failed."
     )

@@ -42,6 +42,10 @@ class Backbones(nn.ModuleList):
         self.networks, self.configs, self.exact = list(networks), list(configs), exact
         self.frames = max(config.frames for config in configs)
         self.widths = [network.spec.pooled_width for network in networks]
+        side = max(config.size for config in configs)
+        self.resizers = {
+            config.size: _resized(torch.eye(side)[None, None], (config.size, side))[0, 0] for config in configs
+        }
         self.requires_grad_(False).eval()
 
     @property
@@ -100,8 +104,13 @@ class Backbones(nn.ModuleList):
             clips = clips[:, :, [step * self.frames // config.frames for step in range(config.frames)]]
         if config.size == clips.shape[-1]:
             return clips
-        images = interpolate(clips.flatten(1, 2).float(), (config.size,) * 2, mode="bilinear", antialias=True)
-        return images.unflatten(1, (3, -1))
+        if torch.compiler.is_exporting():  # TensorRT has no antialiased Resize, and two products give the same.
+            return self.resizers[config.size] @ clips @ self.resizers[config.size].T
+        return _resized(clips.flatten(1, 2).float(), (config.size,) * 2).unflatten(1, (3, -1))
+
+
+def _resized(images: Tensor, shape: tuple[int, int]) -> Tensor:
+    return interpolate(images, shape, mode="bilinear", antialias=True)
 
 
 def joined(parts: Sequence[Parts]) -> Tensor:

@@ -1,25 +1,21 @@
-"""One backbone's features on disk, in files of many rows that are mapped into memory."""
+"""One backbone's features on disk: a file for each row, so that finding one costs the same in a store of any size."""
 
 import hashlib
-import json
+import os
 import zlib
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from uuid import uuid4
 
-import safetensors.torch
 import torch
 from huggingface_hub import constants
-from safetensors import SafetensorError, safe_open
-from torch import Tensor
 
-from acan_data.system.files import write_atomically
 from acan_train.features.backbones import Parts
 
-_FORMAT_VERSION = 2
-_MOST_SMALL_FILES = _ROWS_IN_A_SMALL_FILE = 32
+_FORMAT_VERSION = 3
+_RECENT_ROWS = 20_000
+"""The rows of videos that are in no dataset share this many files. A new one replaces whichever had its file."""
 
 
 def default_root() -> Path:
@@ -31,67 +27,73 @@ def short_digest(*facts: object) -> str:
 
 
 class FeatureStore:
-    """A file appears whole or not at all, and none is changed, so any number of processes can share the folder."""
+    """A file holds float32 values and their checksum. It appears whole, so any processes can share the folder."""
 
-    def __init__(self, root: Path, identity: Sequence[object], parts: Sequence[str]) -> None:
-        self.folder, self.parts = root / f"features-{short_digest(_FORMAT_VERSION, *identity)}", parts
-        self._checked: dict[str, Parts] = {}
-        self._unchecked: dict[str, list[tuple[Parts, list[int]]]] = defaultdict(list)
-        self._read: set[Path] = set()
-        self._small_files: dict[Path, list[list[str]]] = {}
-        self.refresh()
+    def __init__(self, root: Path, identity: Sequence[object], parts: Sequence[str], clips: int = 1) -> None:
+        """`clips` is how many of them a row has of its video."""
+        self.folder, self.parts, self.clips = (
+            root / f"features-{short_digest(_FORMAT_VERSION, *identity)}",
+            parts,
+            clips,
+        )
+
+    def has(self, name: str) -> bool:
+        """Only `get` tells whether it is intact."""
+        return all(os.path.exists(self._path(name, part)) for part in self.parts)  # noqa: PTH110
 
     def get(self, name: str) -> Parts | None:
-        """The row with this name. A damaged row counts as absent, so its clip is encoded again."""
-        while name not in self._checked and self._unchecked.get(name):
-            row, checksums = self._unchecked[name].pop()
-            if list(map(_checksum, row.values())) == checksums:
-                self._checked[name] = row
-        return self._checked.get(name)
+        """A damaged row counts as absent, so its clip is encoded again."""
+        row = {part: self._read(self._path(name, part)) for part in self.parts}
+        if any(values is None for values in row.values()):
+            row = {part: self._read(self._recent_path(name, part), name) for part in self.parts}
+        found = {part: values for part, values in row.items() if values is not None}
+        return found if len(found) == len(row) else None
 
-    def refresh(self) -> None:
-        """Takes in the files that other processes have added."""
-        for path in sorted(set(self.folder.glob("*.safetensors")) - self._read):
-            with suppress(SafetensorError, OSError, ValueError, LookupError), safe_open(path, "pt") as file:
-                self._read.add(path)
-                if set(self.parts) <= set(file.keys()):
-                    self._take_in(path, file)
+    def add(self, names: Sequence[str], row: Parts) -> None:
+        """Under all these names."""
+        for part, values in row.items():
+            first, *others = (self._path(name, part) for name in names)
+            _write(first, content := _content(values))
+            for other in others:
+                _write(other, content, same_as=first)
 
-    def add(self, names: Sequence[Sequence[str]], rows: Parts) -> None:
-        """Each row may have several names."""
-        path = self.folder / f"{short_digest(names, self.parts)}.safetensors"
-        checksums = {part: list(map(_checksum, tensor)) for part, tensor in rows.items()}
-        facts = {"names": json.dumps(names), "checksums": json.dumps(checksums)}
-        write_atomically(path, safetensors.torch.save(rows, facts))
-        self._read.discard(path)  # It may have replaced a damaged file of the same name.
-        self.refresh()
-        if len(self._small_files) >= _MOST_SMALL_FILES:
-            self._join_small_files()
+    def add_recent(self, name: str, row: Parts) -> None:
+        for part, values in row.items():
+            _write(self._recent_path(name, part), _content(values, name))
 
-    def _take_in(self, path: Path, file: Any) -> None:
-        names, checksums = (json.loads(file.metadata()[key]) for key in ("names", "checksums"))
-        tensors = {part: file.get_tensor(part) for part in self.parts}
-        if len(names) < _ROWS_IN_A_SMALL_FILE and file.keys() == ["pooled"]:
-            self._small_files[path], tensors = names, {"pooled": tensors["pooled"].clone()}
-        for number, aliases in enumerate(names):
-            row = {part: tensor[number] for part, tensor in tensors.items()}
-            for name in aliases:
-                self._unchecked[name].append((row, [checksums[part][number] for part in self.parts]))
+    def _read(self, path: str, name: str = "") -> torch.Tensor | None:
+        with suppress(OSError), open(path, "rb", buffering=0) as file:  # noqa: PTH123
+            content = bytearray(file.read())
+            if len(content) > 4 and content[-4:] == _checksum(memoryview(content)[:-4], name):
+                return torch.frombuffer(content, dtype=torch.float32)[:-1].view(self.clips, -1)
+        return None
 
-    def _join_small_files(self) -> None:
-        """`predict` adds a file for each batch, and every later run would have to open them all."""
-        small_files, self._small_files = self._small_files, {}
-        intact = {
-            tuple(aliases): row["pooled"]
-            for names in small_files.values()
-            for aliases in names
-            if (row := self.get(aliases[0]))
-        }
-        if len(intact) >= _ROWS_IN_A_SMALL_FILE:
-            self.add(list(intact), {"pooled": torch.stack([*intact.values()])})
-            for path in small_files:
-                path.unlink(missing_ok=True)
+    def _path(self, name: str, part: str) -> str:
+        """Text, because making a Path takes longer than reading a row."""
+        return f"{self.folder}/{name[:2]}/{name}.{part}"
+
+    def _recent_path(self, name: str, part: str) -> str:
+        return f"{self.folder}/recent/{zlib.crc32(name.encode()) % _RECENT_ROWS}.{part}"
 
 
-def _checksum(row: Tensor) -> int:
-    return zlib.crc32(row.contiguous().numpy().data)
+def _content(values: torch.Tensor, name: str = "") -> bytes:
+    return (raw := values.contiguous().numpy().tobytes()) + _checksum(raw, name)
+
+
+def _checksum(values: bytes | memoryview, name: str) -> bytes:
+    """A recent row's covers its name too, since other rows take turns in its file."""
+    return hashlib.blake2b(f"{zlib.crc32(values)} {name}".encode(), digest_size=4).digest()
+
+
+def _write(path: str, content: bytes, same_as: str | None = None) -> None:
+    """Not flushed to disk: after a crash, the checksum shows what was lost."""
+    (partial := Path(f"{path}.{uuid4().hex}.partial")).parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with suppress(OSError):  # Some disks have no hard links.
+            if same_as:
+                partial.hardlink_to(same_as)
+        if not partial.exists():
+            partial.write_bytes(content)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

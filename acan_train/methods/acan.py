@@ -66,7 +66,9 @@ class ACAN(ClassifierMethod):
         align("video_domain", config.video_domain_weight, self.video_discriminator, source.pooled, target.pooled)
         correlations = source.correlation, target.correlation
         align("correlation_domain", config.correlation_domain_weight, self.correlation_discriminator, *correlations)
-        matrices = context.gather(source.pcm), context.gather(target.pcm)
+        matrices = source.pcm, target.pcm
+        if config.pcd_weight or config.norm_weight:  # They are large, so the log alone is not worth gathering them for.
+            matrices = context.gather(source.pcm), context.gather(target.pcm)
         distances = squared_distances(*matrices)
         context.measures["pcm_distance"] = mean_distance(distances)
         if weight := config.pcd_weight:

@@ -145,6 +145,9 @@ class Method(BaseMethod):
 class TableMethod(BaseMethod):
     """Learns from the frozen features of all training videos at once."""
 
+    most_target_clips: int | None = None
+    """If set, `tables.target` is a random sample of this size."""
+
     def fit(self, tables: Tables) -> None:
         """Called without gradients, unless it enables them."""
         raise NotImplementedError

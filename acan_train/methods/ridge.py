@@ -25,6 +25,7 @@ class Ridge(TableMethod):
     config: RidgeConfig
     revision = 2
     adapt = ("self-training",)
+    most_target_clips = 20_000  # Plenty for a linear head.
     # The model keeps no source clip, only these statistics.
     centre: Tensor
     scale: Tensor

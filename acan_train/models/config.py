@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 
 from acan_data.errors import AcanError
 from acan_data.loading.views import ClipShape
@@ -20,6 +20,15 @@ from acan_train.plugins.options import Options
 FORMAT_VERSION = 3
 
 
+class Published(Options):
+    """A frozen backbone's weights on the Hub."""
+
+    repo_id: str
+    revision: str = Field(pattern=r"^[0-9a-f]{40}$")
+    sha256: str
+    """Of the backbone's tensors."""
+
+
 class ModelConfig(Options):
     format_version: int = FORMAT_VERSION
     classes: list[str]
@@ -32,6 +41,8 @@ class ModelConfig(Options):
     frozen: bool = False
     """The method reads rows of the encoders' features, not pixels."""
     beside: tuple[BackboneConfig, ...] = ()
+    published: dict[int, Published] = Field(default_factory=dict)
+    """By number, the frozen backbones whose weights a run names and does not write again."""
     stride: PositiveInt | Literal["whole"]
     stride_by_time: bool = True
     """Before format 3, a stride counted a video's own frames at any rate."""

@@ -31,7 +31,7 @@ class _Whole(nn.Module):
         self.model = model
 
     def forward(self, clips: Tensor) -> tuple[Tensor, ...]:
-        model = self.model
+        model, clips = self.model, clips.float()  # TensorRT takes uint8 only into a cast.
         probabilities, features = model.outputs(model.from_pixels(clips, model.config.levelling), views=1)
         return (probabilities, model.familiarity(features)) if model.familiarity else (probabilities,)
 

@@ -7,7 +7,7 @@ from torch.nn.functional import normalize, one_hot, pad
 from acan_train.linear.ridge import leverage, ridge_solver
 
 UNFAMILIAR = 1.0
-"""The score that one in twenty of the source's own clips would pass."""
+"""Only 5% of the source's own clips score higher than this."""
 _CLIPS_FOR_HALF_THE_OFFSET = 10
 _PENALTY = 0.7
 

@@ -21,7 +21,7 @@ from acan_train.runtime import processes
 
 
 class FrozenModel(Model):
-    affordable_clips = None
+    affordable_clips = 20_000
 
     def __init__(self, config: ModelConfig, method: BaseMethod, frozen: Backbones) -> None:
         super().__init__(config, method)
@@ -35,6 +35,10 @@ class FrozenModel(Model):
     def team(self) -> processes.Team:
         """A step on stored features costs next to nothing, so each process takes the whole batch."""
         return processes.ALONE
+
+    @property
+    def views_a_pass(self) -> int:
+        return super().views_a_pass if self.method.needs_tap else 1024
 
     def changed(self, **config: Any) -> Self:
         model = copy.deepcopy(self, {id(shared): shared for shared in (self.frozen, self._encodings)})
@@ -72,5 +76,7 @@ class FrozenModel(Model):
 
     def _encoding(self, levelling: Levelling, cache: Path) -> Encoding:
         if (levelling, cache) not in self._encodings:
-            self._encodings[levelling, cache] = Encoding(self.frozen, levelling, self.method.needs_tap, cache)
+            self._encodings[levelling, cache] = Encoding(
+                self.frozen, levelling, self.method.needs_tap, cache, self.method.clips
+            )
         return self._encodings[levelling, cache]

@@ -25,13 +25,14 @@ from acan_train.models.config import ModelConfig
 from acan_train.models.familiarity import Familiarity
 from acan_train.models.inputs import Answers, Inputs, Reader
 from acan_train.runtime import processes
+from acan_train.runtime.precision import clips_a_pass
 
 
 class Model(nn.Module):
     """Its method reads pixels. `FrozenModel` overrides what differs for stored features."""
 
-    affordable_clips: int | None = 256
-    """The most clips of a split that are read for an estimate, since each costs a pass of the network."""
+    affordable_clips = 256
+    """The most clips of a split that are read for an estimate."""
 
     def __init__(self, config: ModelConfig, method: BaseMethod) -> None:
         super().__init__()
@@ -56,6 +57,10 @@ class Model(nn.Module):
     def team(self) -> processes.Team:
         """The processes that share each of its training batches."""
         return processes.everyone()
+
+    @property
+    def views_a_pass(self) -> int:
+        return clips_a_pass(self.device)
 
     def changed(self, **config: Any) -> Self:
         """A copy that may be altered, with these keys of its config replaced."""

@@ -23,10 +23,10 @@ from acan_data.video.live import ArrayFootage
 from acan_train.events.prediction import Joiner, Mean, Prediction
 from acan_train.models.config import ModelConfig
 from acan_train.models.inputs import Answers
+from acan_train.runtime.precision import clips_a_pass
 
 log = logging.getLogger(__name__)
 
-_VIEWS_ON_A_CPU, _VIEWS_ON_A_GPU = 8, 32
 _MOST_WORKERS = 8
 
 Item = Excerpt | Ending | VideoError
@@ -61,7 +61,7 @@ class Query:
     def __post_init__(self) -> None:
         checked_rate(self.fps)
         if not 0 <= self.min_confidence <= 1:
-            raise AcanError(f"The least confidence is a number from 0 to 1, not {self.min_confidence}.")
+            raise AcanError(f"min_confidence is a number from 0 to 1, not {self.min_confidence}.")
         object.__setattr__(self, "start_time", _as_time(self.start_time))
 
 
@@ -157,7 +157,7 @@ def _answered(
     if all(isinstance(source, Path) for source in sources):
         threads = min(usable_cores(), _MOST_WORKERS) if query.workers is None else max(query.workers, 1)
         items = chain_ahead(reader.excerpts, sources, threads)
-        size = max((_VIEWS_ON_A_CPU if model.device.type == "cpu" else _VIEWS_ON_A_GPU) // config.test_clips, 1)
+        size = max(clips_a_pass(model.device) // config.test_clips, 1)
     else:  # A live source may be silent for hours, so no clip waits for others.
         items, size = (item for item in chain.from_iterable(map(reader.excerpts, sources))), 1
     with progress("Predicting", "clip", delay=10, leave=False) as bar, closing(items):

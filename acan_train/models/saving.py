@@ -8,14 +8,15 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
+from acan_data.errors import AcanError
 from acan_data.system.files import atomic_path, exclusive
 from acan_data.system.ownership import Outputs
 from acan_train import encoders
-from acan_train.encoders.weights import load_strictly, read_tensors
+from acan_train.encoders.weights import from_the_hub, load_strictly, read_tensors
 from acan_train.features.store import short_digest
 from acan_train.models.building import build_model, ready_on
-from acan_train.models.config import FORMAT_VERSION, read_config
-from acan_train.models.folder import CARD, CONFIG, FROZEN, WEIGHTS, locate_model
+from acan_train.models.config import FORMAT_VERSION, Published, read_config
+from acan_train.models.folder import CARD, CONFIG, FILES, FROZEN, WEIGHTS, locate_model
 from acan_train.models.frozen import FrozenModel
 from acan_train.models.migrations import upgraded_tensors
 from acan_train.models.model import Model
@@ -26,13 +27,23 @@ _BEFORE = "unadapted."
 def save_model(model: Model, card: str, folder: Path, outputs: Outputs, shared: Path | None = None) -> None:
     """Models with one `shared` folder keep a single copy of their frozen tensors between them."""
     tensors = model.state_dict() | {_BEFORE + key: value for key, value in model.before_steps.items()}
-    if shared and isinstance(model, FrozenModel):
+    named = tuple(f"frozen.{number}." for number in model.config.published)
+    tensors = {key: value for key, value in tensors.items() if not key.startswith(named)}
+    if shared and isinstance(model, FrozenModel) and len(named) < len(model.frozen):
         frozen = {key: tensors.pop(key) for key in list(tensors) if key.startswith("frozen.")}
         outputs.link(folder / FROZEN, _shared(frozen, shared / f"{short_digest(model.frozen.digests)}.safetensors"))
     with outputs.writing(folder / WEIGHTS) as path:
         _write_tensors(tensors, path)
     outputs.write(folder / CARD, card)
     outputs.write(folder / CONFIG, model.config.model_dump_json(indent=2))  # Last, since it marks a model.
+
+
+def save_whole(folder: Path, out: Path) -> None:
+    """A copy of a saved model that holds its published weights too, and so needs no download."""
+    (outputs := Outputs(out)).claim(out / name for name in (*FILES, FROZEN))
+    model = load_model(folder)
+    model.config = model.config.model_copy(update={"published": {}})
+    save_model(model, (folder / CARD).read_text("utf-8"), out, outputs)
 
 
 def _shared(tensors: dict[str, Tensor], path: Path) -> Path:
@@ -70,5 +81,28 @@ def load_model(model: str | os.PathLike[str], device: str | torch.device = "cpu"
     for key, buffer in loaded.named_buffers():
         if key in tensors and not buffer.numel():  # The data decides the size of a buffer that starts empty.
             buffer.resize_(tensors[key].shape)
+    for number, published in config.published.items():
+        if number >= len(networks) or published.repo_id != networks[number].repo_id:
+            raise AcanError(
+                f"{folder / CONFIG} names the weights {published.repo_id}, which none of its encoders takes."
+            )
+        fetched = networks[number].own_tensors(read_tensors(_fetched(published, folder)))
+        tensors |= {f"frozen.{number}.{key}": value for key, value in fetched.items()}
     load_strictly(loaded, tensors, str(folder / WEIGHTS))
+    for number, published in config.published.items():
+        if isinstance(loaded, FrozenModel) and loaded.frozen.digests[number] != published.sha256:
+            raise AcanError(
+                f"The downloaded weights of {published.repo_id} are not those that {folder} was trained with. "
+                f"They may be damaged: remove them with `hf cache rm model/{published.repo_id}`, and try again."
+            )
     return ready_on(device, loaded)
+
+
+def _fetched(published: Published, folder: Path) -> Path:
+    try:
+        return from_the_hub(published.repo_id, published.revision)
+    except AcanError as error:
+        raise AcanError(
+            f"The model {folder} needs the published weights of {published.repo_id}, and they cannot be downloaded. "
+            f"For a machine without the Hub, make a copy with `acan export --format safetensors`. ({error.__context__})"
+        ) from None

@@ -1,11 +1,12 @@
 """Uploading a finished run's model to the Hub."""
 
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from acan_data.system.hub import Destination
 from acan_train.models.config import read_config
 from acan_train.models.folder import CONFIG, FILES, FROZEN, locate_model
-from acan_train.models.saving import load_model
+from acan_train.models.saving import save_whole
 
 
 def destination(repo_id: str, public: bool) -> Destination:
@@ -13,12 +14,10 @@ def destination(repo_id: str, public: bool) -> Destination:
 
 
 def push(model: Path, repo_id: str, *, public: bool = False) -> str:
-    """Private unless told otherwise. Returns the revision."""
-    load_model(model)  # Never share a model that does not load.
-    folder = locate_model(model)
-    return destination(repo_id, public).upload(
-        {name: folder / name for name in (*FILES, FROZEN) if (folder / name).exists()}
-    )
+    """With all its weights, and private unless told otherwise. Returns the revision."""
+    with TemporaryDirectory() as whole:
+        save_whole(locate_model(model), Path(whole))
+        return destination(repo_id, public).upload({name: Path(whole, name) for name in FILES})
 
 
 def _files_listed_by(config: Path) -> tuple[str, ...]:

@@ -45,7 +45,9 @@ def check(recipe: Recipe) -> None:
     if not stored and recipe.beside:
         raise AcanError("The backbones under `beside` are frozen, so they need encode_once. Add --set 'beside=[]'.")
     if not stored and issubclass(kind, TableMethod):
-        raise AcanError(f"{name} fits tables of frozen features. Add --set encode_once=1, or choose another method.")
+        raise AcanError(
+            f"{name} works only on the features of frozen encoders. Add --set encode_once=1, or choose another method."
+        )
     if not stored or not trains_in_steps(kind):
         return
     assert issubclass(kind, Method)
@@ -54,7 +56,7 @@ def check(recipe: Recipe) -> None:
     if stored < (views := max(kind.source_views, kind.target_views)):
         raise AcanError(f"{name} needs {views} views of a video, but encode_once stores {stored}. Raise it.")
     if recipe.batch_size < 2:
-        raise AcanError("encode_once standardises each batch, so --batch-size must be two clips or more.")
+        raise AcanError("Training on stored features needs a --batch-size of two clips or more.")
 
 
 def check_tap(recipe: Recipe) -> None:

@@ -1,2 +1,5 @@
-# The default already encodes each video once, which is nearly all of the time that a run takes.
+# The default, made fast: V-JEPA 2 alone, on fewer and smaller frames.
 extends: default
+beside: []
+frames: 14
+size: 128

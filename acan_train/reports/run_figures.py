@@ -1,7 +1,7 @@
 """The figures of one run, each with what to look for in it. Those that do not apply to its method are left out."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from matplotlib.figure import Figure
@@ -89,7 +89,7 @@ def _feature_map(model: Model, dataset: Dataset, sources: list[Split], target: S
     """Of the first `count` videos, which are a random sample, because a split is stored shuffled."""
     features, names = {}, {}
     for split in (*(source.labelled() for source in sources), target):
-        split = replace(split, entries=split.entries[:count])
+        split = split.first(count)
         answers = predict_split(model, split, Reader(dataset), views=1)
         features[split.domain] = answers.features.numpy()
         predicted = [model.config.classes[label] for label in answers.probabilities.argmax(1)]

@@ -7,10 +7,11 @@ from typing import Any
 import torch
 
 from acan_train import encoders
-from acan_train.encoders.weights import digest
+from acan_train.encoders.weights import HUB_REVISIONS, digest
+from acan_train.features.backbones import Backbones
 from acan_train.methods import load as load_method
 from acan_train.models.building import build_model, ready_on
-from acan_train.models.config import ModelConfig
+from acan_train.models.config import ModelConfig, Published
 from acan_train.models.frozen import FrozenModel
 from acan_train.models.model import Model
 from acan_train.recipes.recipe import Recipe
@@ -45,6 +46,8 @@ def new_model(recipe: Recipe, task: Task) -> Origin:
     def load(device: torch.device) -> tuple[Model, Settings]:
         networks = [encoders.create(each.encoder, each.weights, **each.encoder_options) for each in recipe.backbones]
         model = ready_on(device, build_model(config, networks))
+        if isinstance(model, FrozenModel):
+            model.config = config.model_copy(update={"published": _published(model.frozen, recipe)})
         if recipe.weights != "pretrained":
             return model, settings
         part = networks[0].published_part()
@@ -61,6 +64,16 @@ def saved_model(recipe: Recipe, task: Task, saved: Model, weights_sha256: str) -
     model = saved.unadapted().with_classes(task.classes).changed(**_facts(recipe, task, own.method), colour=colour)
     settings = _settings(recipe, task, own).with_weights(weights_sha256)
     return Origin(model.config, domain, settings, lambda device: (ready_on(device, model), settings))
+
+
+def _published(frozen: Backbones, recipe: Recipe) -> dict[int, Published]:
+    return {
+        number: Published(
+            repo_id=network.repo_id, revision=HUB_REVISIONS[network.repo_id], sha256=frozen.digests[number]
+        )
+        for number, (network, backbone) in enumerate(zip(frozen.networks, recipe.backbones, strict=True))
+        if network.repo_id in HUB_REVISIONS and backbone.weights == "pretrained"
+    }
 
 
 def _settings(recipe: Recipe, task: Task, saved: ModelConfig | None = None) -> Settings:

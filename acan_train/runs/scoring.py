@@ -1,5 +1,6 @@
 """What a run says before it learns, and what it records after."""
 
+import copy
 import logging
 from pathlib import Path
 from typing import NamedTuple
@@ -69,12 +70,19 @@ def announce(recipe: Recipe, task: Task, origin: Origin, trainer: Trainer) -> No
 
 def judge(model: Model, recipe: Recipe, target: Target, scored: Split | None) -> Result:
     """On the scored split or, where there is none, on the target's training clips."""
-    split = scored or target.clips
-    probabilities, features = predict_split(model, split, target.reader)
-    unfamiliarity = model.unfamiliarity(features)
+    split, familiarity = (
+        scored or target.clips,
+        copy.deepcopy(model.familiarity).cpu() if model.familiarity else _dropped,
+    )
+    probabilities, unlike = predict_split(model, split, target.reader, summarise=familiarity)
+    unfamiliarity = unlike.tolist() if model.familiarity else [None] * len(split)
     if scored:
         return Result(split, probabilities, unfamiliarity, score(probabilities, scored), None)
-    before = predict_split(model.unadapted(), split, target.reader).probabilities if recipe.adapt else None
+    # Only on stored features does a second pass cost next to nothing.
+    compares = recipe.adapt and model.config.frozen
+    before = (
+        predict_split(model.unadapted(), split, target.reader, summarise=_dropped).probabilities if compares else None
+    )
     judges = _has_measured_signs(model.config, recipe)
     outlook = Outlook.of(probabilities, before, unfamiliarity, model.config.classes, judges)
     return Result(split, probabilities, unfamiliarity, None, outlook)
@@ -135,6 +143,10 @@ def save(
     )
     save_model(model, text, folder.model, folder.outputs, shared)
     folder.finish(metrics)
+
+
+def _dropped(features: Tensor) -> Tensor:
+    return features.new_zeros(len(features))
 
 
 def _has_measured_signs(config: ModelConfig, recipe: Recipe) -> bool:

@@ -27,7 +27,7 @@ def learn(model: Model, sources: Sequence[Split], target: Target, snapshots: Sna
         assert isinstance(model, FrozenModel)
         tables = Tables(
             [model.table(source, target.reader) for source in sources],
-            model.table(target.clips, target.reader).rows,
+            model.table(target.clips.first(method.most_target_clips), target.reader).rows,
             model.table(target.labelled, target.reader) if target.labelled else None,
             None if target.mix is None else target.mix.to(model.device),
         )

@@ -72,9 +72,7 @@ class Task:
             (labelled.classes, {entry.content for entry in labelled.entries}) if labelled else (self.classes, set())
         )
         if extra := [name for name in self.dataset.classes_in(domain, *SPLITS) if name not in classes]:
-            raise AcanError(
-                f"A class cannot be learned if it is in {domain!r} but not in {taught_by}: {', '.join(extra)}."
-            )
+            raise AcanError(f"The domain {domain!r} has classes that {taught_by} lacks: {', '.join(extra)}.")
         if not (target := without_quiet(self.target, kept) if self.still_classes == () else self.target):
             raise AcanError(f"Nothing moves in the recordings of {domain!r}, so there is nothing to adapt to.")
         return replace(
@@ -112,7 +110,7 @@ class Task:
     def evaluation_splits(self, recipe: Recipe) -> dict[str, Split]:
         """The splits that are read after training. Refuses now what would otherwise fail only then."""
         dataset, target = self.dataset, self.target.domain
-        splits = {"unlabelled target": replace(self.target, entries=self.target.entries[:_UNLABELLED_SAMPLE])}
+        splits = {"unlabelled target": self.target.first(_UNLABELLED_SAMPLE)}
         if dataset.classes_in(target, recipe.score_split):
             scored = dataset.for_scoring(target, recipe.score_split, self.classes)
             splits["scored target"] = not_trained_on(scored, self.labelled_clips(BaseMethod))

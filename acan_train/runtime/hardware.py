@@ -4,7 +4,6 @@ import ctypes
 import os
 import platform
 from collections.abc import Sequence
-from datetime import timedelta
 from pathlib import Path
 
 import torch
@@ -17,13 +16,10 @@ from acan_data.errors import AcanError
 from acan_data.system.parallel import usable_cores
 from acan_train.runtime.precision import fastest_precision
 
-# Ranks wait while one alone fetches weights or fills a cache, for which NCCL's own ten minutes are too few.
-PATIENCE = timedelta(hours=25)
-
 
 def process_state() -> PartialState:
     """Unlike Accelerator, PartialState does not read this variable itself."""
-    return PartialState(cpu=parse_flag_from_env("ACCELERATE_USE_CPU"), timeout=PATIENCE)
+    return PartialState(cpu=parse_flag_from_env("ACCELERATE_USE_CPU"))
 
 
 def start_accelerator(precision: str, trackers: Sequence[str] = (), tracker_folder: Path | None = None) -> Accelerator:

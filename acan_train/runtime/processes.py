@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
+from functools import cache
 from typing import Any, TypeVar
 
 import torch
@@ -64,11 +66,18 @@ def everyone() -> Team:
     return Team(rank(), world_size())
 
 
+@cache
+def _patient(world: object) -> Any:
+    """Ranks may wait for hours while one fills a cache. Unlike NCCL, gloo notices at once when one has died."""
+    return dist.new_group(backend="gloo", timeout=timedelta(hours=25))
+
+
 def gather_objects(value: Result) -> list[Result]:
-    if world_size() == 1:
-        return [value]
-    with _in_contact():
-        return operations.gather_object([value])
+    values = [value] * world_size()
+    if world_size() > 1:
+        with _in_contact():
+            dist.all_gather_object(values, value, _patient(dist.group.WORLD))
+    return values
 
 
 def interleave(mine: list[Result]) -> list[Result]:
@@ -82,7 +91,7 @@ def from_main(compute: Callable[[], Result]) -> Result:
     box: list[Any] = [compute() if rank() == 0 else None]
     if world_size() > 1:
         with _in_contact():
-            operations.broadcast_object_list(box)
+            dist.broadcast_object_list(box, 0, _patient(dist.group.WORLD))
     return box[0]
 
 

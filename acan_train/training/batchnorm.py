@@ -39,6 +39,7 @@ def with_statistics_of(split: Split, model: Model, reader: Reader, seed: int) ->
         model.method.predict(inputs.prepare(batch))
     for layer, momentum in momentums.items():
         layer.eval().momentum = momentum
+    team.gather_objects(None)  # The exchange of tensors would not wait long for a rank that is behind.
     team.average([buffer.mul_(len(mine) * team.size / count) for buffer in statistics_of(model.method)])
     return model
 

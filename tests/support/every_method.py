@@ -11,6 +11,7 @@ from torch.nn.functional import cross_entropy
 
 from acan_train import methods, train
 from acan_train.contract import STEPPING
+from acan_train.features.backbones import Backbones
 from acan_train.methods import ClassifierMethod
 from acan_train.runs import run as runs
 from acan_train.runtime import processes
@@ -45,9 +46,11 @@ def main(data, out):
     variants |= {"acan-norm": ("acan", {"norm_weight": 0.05}), "coral": ("coral", {"weight": 1e8})}
     for label, (name, options) in variants.items():
         run(label, method=name, method_options={"dropout": 0, **options})
-    run("encode-once", method="infomax", encode_once=2, freeze_batchnorm=False, cache=out / "cache")
+    with patch.object(Backbones, "encode", autospec=True, side_effect=Backbones.encode) as encode:
+        run("encode-once", method="infomax", encode_once=2, freeze_batchnorm=False, cache=out / "cache")
+    (out / f"encoded-{processes.rank()}").write_text(str(sum(len(call.args[2]) for call in encode.call_args_list)))
     if processes.world_size() > 1:
-        waits = torch.distributed.group.WORLD._get_backend(torch.device("cpu")).options._timeout
+        waits = processes._patient(torch.distributed.group.WORLD)._get_backend(torch.device("cpu")).options._timeout
         assert waits > timedelta(hours=24), "a rank must outwait another that fills a cache"
     for on in (True, False):
         with patch.object(runs, "judge", wraps=runs.judge) as scoring:

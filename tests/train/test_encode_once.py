@@ -72,9 +72,10 @@ def test_a_shared_cache_gives_the_same_weights_and_never_another_encoders_featur
     assert not encoded
     assert same_weights(cached, train(toy_data, tmp_path / "fresh", *ONCE, "--workers", 1, "--cache", tmp_path / "new"))
 
-    for path in tmp_path.glob("cache/*/*.safetensors"):
+    for path in tmp_path.glob("cache/*/*/*.pooled"):
         path.write_bytes(path.read_bytes()[:-1])
-    assert same_weights(cached, train(toy_data, tmp_path / "after damage", *ONCE, *cache))
+    mended = weights_of(train(toy_data, tmp_path / "after damage", *ONCE, *cache))
+    torch.testing.assert_close(mended, weights_of(cached), rtol=1e-3, atol=1e-3)  # Batches of one round differently.
 
 
 def test_new_labels_and_predict_encode_nothing_again(toy_videos, toy_data, tmp_path, encoded):

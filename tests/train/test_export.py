@@ -3,6 +3,7 @@ import re
 import sys
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 import torch
@@ -49,4 +50,7 @@ def test_onnx_runtime_alone_gives_the_models_predictions(request, run, toy_data,
     for video in (min(toy_videos.glob("night/test/*/*")), write_video(tmp_path / "hd.mp4", pictures(9, 600, 800))):
         printed = spawn(sys.executable, "-c", WITHOUT_TORCH + SNIPPET, out, video)
         assert json.loads(printed) == pytest.approx(model.predict(video).probabilities, abs=0.02)
+    nodes = onnx.load(out / "model.onnx").graph.node
+    assert {node.op_type for node in nodes if "clips" in node.input} <= {"Cast", "Shape"}
+    assert "Resize" not in {node.op_type for node in nodes}
     assert str(ROOT).encode() not in (out / "model.onnx").read_bytes()

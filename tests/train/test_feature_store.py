@@ -1,3 +1,4 @@
+import pytest
 import torch
 
 from acan_train import encoders
@@ -5,30 +6,29 @@ from acan_train.features import backbones
 from acan_train.features.store import FeatureStore
 
 
-def test_many_small_additions_are_joined_and_nothing_is_lost(tmp_path):
-    FeatureStore(tmp_path, (), ["pooled", "tap"]).add(
-        [["big"]], {"pooled": torch.ones(1, 1, 2), "tap": torch.ones(1, 1, 9)}
-    )
-    first, second = (FeatureStore(tmp_path, (), ["pooled"]) for _ in range(2))
+def test_the_rows_of_videos_outside_a_dataset_take_bounded_room_and_are_never_mixed_up(tmp_path, monkeypatch):
+    monkeypatch.setattr("acan_train.features.store._RECENT_ROWS", 10)
+    store = FeatureStore(tmp_path, (), ["pooled"])
+    store.add(["kept"], {"pooled": torch.ones(1, 2)})
     for number in range(100):
-        (first if number % 3 else second).add([[str(number)]], {"pooled": torch.full((1, 1, 2), float(number))})
-    assert len(list(first.folder.iterdir())) < 40
-    store, with_taps = FeatureStore(tmp_path, (), ["pooled"]), FeatureStore(tmp_path, (), ["pooled", "tap"])
-    assert [store.get(str(number))["pooled"][0, 0] for number in range(100)] == list(range(100))
-    assert with_taps.get("big")
-    assert not with_taps.get("0")
+        store.add_recent(str(number), {"pooled": torch.full((1, 2), float(number))})
+    found = {number: float(row["pooled"][0, 0]) for number in range(100) if (row := store.get(str(number)))}
+    assert (len(found), len(list(store.folder.rglob("*.pooled")))) == (10, 11)
+    assert all(number == value for number, value in found.items()) and 99 in found
+    assert store.get("kept") and not FeatureStore(tmp_path, (), ["pooled", "tap"]).get("kept")
 
 
-def test_a_row_with_zeroed_bytes_is_absent_until_it_is_stored_again(tmp_path):
-    rows = {"pooled": torch.rand(2, 1, 100)}
-    (store := FeatureStore(tmp_path, (), ["pooled"])).add([["a"], ["b"]], rows)
-    (path,) = store.folder.iterdir()
-    path.write_bytes(path.read_bytes()[:-40] + bytes(40))
-    damaged = FeatureStore(tmp_path, (), ["pooled"])
-    assert damaged.get("a")
-    assert not damaged.get("b")
-    damaged.add([["b"]], {"pooled": rows["pooled"][1:]})
-    assert torch.equal(FeatureStore(tmp_path, (), ["pooled"]).get("b")["pooled"], rows["pooled"][1])
+@pytest.mark.parametrize(
+    "damage", [lambda raw: raw[:9] + bytes(40) + raw[49:], lambda raw: bytes(len(raw)), lambda raw: raw[:-3]]
+)
+def test_a_damaged_row_is_absent_until_it_is_stored_again(tmp_path, damage):
+    row, store = {"pooled": torch.rand(1, 100)}, FeatureStore(tmp_path, (), ["pooled"])
+    store.add(["one"], row)
+    (path,) = store.folder.rglob("*.pooled")
+    path.write_bytes(damage(path.read_bytes()))
+    assert not store.get("one")
+    store.add(["one", "alias"], row)
+    assert all(torch.equal(store.get(name)["pooled"], row["pooled"]) for name in ("one", "alias"))
 
 
 @torch.no_grad()

@@ -14,7 +14,7 @@ from support.commands import acan, train
 from acan_train.runs.folder import RunFolder
 
 data, videos = map(pathlib.Path, sys.argv[1:])
-train(data, "teacher", "--method", "mean-teacher")
+train(data, "teacher", "--method", "mean-teacher", "--set", "adapt=[statistics, equal-use]")
 train(data, "mean", "--method", "nearest-mean", "--set", "encode_once=1", steps=False)
 run = train(data, pathlib.Path("run"), "--method", "min-entropy", "--encoder", "one-layer", "--weights", "none")
 assert RunFolder(run).read_log()[-1]["entropy"] > 0

@@ -59,7 +59,8 @@ def test_four_flags_take_two_folders_of_real_videos_to_predictions_in_a_csv(real
     acan("build", "custom", tmp_path / "videos", "--out", tmp_path / "data")
     flags = "--data data --source day --target night --out run --size 64"
     assert "no score" in spawn(BIN / "acan", "train", *flags.split(), cwd=tmp_path, env=real_hub_environment)
-    acan("predict", tmp_path / "run", tmp_path / "videos/night", "--csv", tmp_path / "night.csv")
+    assert sum(path.stat().st_size for path in tmp_path.glob("run/model/*")) < 5e6
+    spawn(BIN / "acan", "predict", "run", "videos/night", "--csv", "night.csv", cwd=tmp_path, env=real_hub_environment)
     rows = list(csv.DictReader((tmp_path / "night.csv").read_text("utf-8-sig").splitlines()))
     assert len(rows) == 3
     assert all(row["confidence"] == row[f"p({row['class']})"] for row in rows)

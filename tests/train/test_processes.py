@@ -8,7 +8,6 @@ import sys
 import psutil
 import pytest
 import torch
-from safetensors.torch import load_file
 from support.commands import BIN, acan, spawn, training_flags, wait_for_steps, weights_of
 from support.reference import ROOT
 from support.videos import copy_tree
@@ -53,7 +52,7 @@ def test_two_ranks_give_the_weights_losses_and_score_of_one_process(trained, nam
 
 def test_two_ranks_encode_each_view_once_between_them(trained):
     for folder in trained:
-        assert sum(len(load_file(path)["pooled"]) for path in folder.glob("cache/*/*.safetensors")) == 2 * 32 + 8
+        assert sum(int(path.read_text()) for path in folder.glob("encoded-*")) == 2 * 32 + 8
 
 
 @pytest.mark.parametrize("target_statistics", [True, False])

@@ -18,7 +18,7 @@ def test_unlabelled_scores_reward_only_predictions_that_are_both_confident_and_v
 
 def test_collapse_is_warned_of():
     assert collapse_warning(SPREAD) is None
-    assert "1.0 of 4 classes, and 100% are one class" in collapse_warning(COLLAPSED)
+    assert "1.0 of 4 classes, and 100% of its answers are one class" in collapse_warning(COLLAPSED)
     assert collapse_warning(torch.eye(2)[[0] * 19 + [1]])
 
 
