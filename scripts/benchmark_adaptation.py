@@ -97,11 +97,11 @@ def many_classes():
     yield "36 classes", in_pairs(lit, 8), in_pairs(dark, 10)
 
 
-def fitted(source):
+def fitted(source, labelled=None):
     width, emphasis = source.rows.shape[2], default_model().frozen.emphasis()
     encoder = Rows(Spec(width, 1), emphasis.repeat(width // len(emphasis)))
-    method = methods.create("ridge", encoder, int(source.labels.max()) + 1)
-    method.fit(Tables([source], source.rows[:1]))
+    method = methods.create("ridge", encoder, int(max(source.labels.max(), *(labelled or source).labels)) + 1)
+    method.fit(Tables([source], source.rows[:1], labelled))
     return method
 
 
@@ -257,6 +257,48 @@ def unfamiliar(pairs=REAL + LOW_LIGHT):
     line("Mean", *np.mean(results, 0))
 
 
+def rare():
+    """Each class in turn is cut down to one clip in thirty."""
+    line("Recall of the rare class", "Unadapted", "Default", "Its true share given", "A tenth of that given")
+    results = []
+    for _, source, pool in tasks(REAL):
+        plain, found = fitted(source), []
+        for turn, rng in enumerate(map(np.random.default_rng, range(DRAWS))):
+            own, others = (np.flatnonzero((pool.labels == turn % plain.num_classes) == side) for side in (True, False))
+            target = some(pool, np.append(others, rng.choice(own, count := max(round(len(others) / 29), 1), False)))
+            shares = target.labels.bincount(minlength=plain.num_classes).float()
+            too_low = shares.index_fill(0, target.labels[-1], count / 10)
+            compared = (
+                plain,
+                *(adapted(plain, target, mix=mix) for mix in (None, shares / shares.sum(), too_low / too_low.sum())),
+            )
+            found.append([scores(method, some(target, slice(-count, None)))[0] for method in compared])
+        results.append(np.mean(found, 0))
+    line("Mean", *np.mean(results, 0))
+    line("Worst task's gain", *(np.array(results) - np.array(results)[:, :1]).min(0))
+
+
+def new_class():
+    """In the tasks of five classes or more, each class in turn is left out of the source, and brought by labels."""
+    line("Labels", "Recall of the new class's other clips", "Of the known classes", "Of those without the new class")
+    for count in (1, 3, 5):
+        results = []
+        for _, source, pool in tasks(REAL):
+            for new in range(classes) if (classes := len(source.labels.unique())) >= 5 else ():
+                chosen = np.random.default_rng(new).choice(np.flatnonzero(pool.labels == new), count, False)
+                plain, rest = fitted(some(source, source.labels != new), some(pool, chosen)), without(pool, chosen)
+                method, known = adapted(plain, pool), some(rest, rest.labels != new)
+                control = adapted(fitted(Table(*_without_class(source, new))), pool)
+                own = scores(method, some(rest, rest.labels == new))[0]
+                results.append([own, scores(method, known)[1], scores(control, Table(*_without_class(known, new)))[1]])
+        line(str(count), *np.mean(results, 0))
+
+
+def _without_class(clips, label):
+    kept = some(clips, clips.labels != label)
+    return kept.rows, kept.labels - (kept.labels > label).long()
+
+
 def held_out():
     mixes(tasks(HELD_OUT))
     trust(HELD_OUT)
@@ -268,6 +310,8 @@ PARTS = {
     "low-light": lambda: mixes(tasks(LOW_LIGHT)),
     "many-classes": lambda: mixes(many_classes(), 6),
     "labels": labels,
+    "rare": rare,
+    "new-class": new_class,
     "trust": trust,
     "unfamiliar": unfamiliar,
 }

@@ -75,8 +75,7 @@ def events(raw, out):
         (out / f"{name}.csv").write_text("\n".join([heading, *(",".join(f'"{cell}"' for cell in row) for row in rows)]))
     if not (out / "data").exists():
         acan_data.build({"day": out / "day.csv", "night": out / "night"}, out / "data")
-    rare_jump = dict.fromkeys(ACTIONS, 24) | {"jump": 3}
-    for name, settings in {"unadapted": {"adapt": []}, "default": {}, "wrong mix": {"target_mix": rare_jump}}.items():
+    for name, settings in {"unadapted": {"adapt": []}, "default": {}}.items():
         run = acan_train.train(out / "data", "day", "night", out / name, **settings)
         print(f"\n{name}\n{acan_train.evaluate(run, segments=out / 'truth.csv')}", flush=True)
 

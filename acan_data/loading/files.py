@@ -17,7 +17,7 @@ from acan_data.spans import WHOLE, Pace, Span, Windows
 from acan_data.video.footage import Footage, decoding_explained
 from acan_data.video.live import PipedFootage
 from acan_data.video.pictures import as_arrays
-from acan_data.video.pieces import Piece, pieces
+from acan_data.video.pieces import Piece, pieces, with_short_stretches_whole
 from acan_data.video.scaling import Scaling
 from acan_data.video.stills import NEEDS_A_RATE
 from acan_data.video.survey import survey
@@ -54,6 +54,8 @@ class FileReader:
     rate: float | None = None
     """The frames a second of folders of frames."""
     skips_stillness: bool = False
+    longest_action: float = 0
+    """A stretch of motion of up to these seconds is not cut into windows."""
 
     def excerpts(self, source: Source) -> Iterator[Excerpt | Ending | VideoError]:
         """From one pass over the video. They are followed by an `Ending`, or by what went wrong."""
@@ -63,9 +65,9 @@ class FileReader:
                 is_recording = bool(self.windows.length_for(WHOLE, found.seconds, found.step))
                 if is_recording and not found.is_rate_known:
                     raise VideoError(NEEDS_A_RATE)
-                for piece in pieces(
-                    footage, [WHOLE], self.scaling, self.windows, is_recording and self.skips_stillness
-                ):
+                skips = is_recording and self.skips_stillness
+                cut = pieces(footage, [WHOLE], self.scaling, self.windows, moving_only=skips)
+                for piece in with_short_stretches_whole(cut, self.longest_action) if skips else cut:
                     pace = Pace(len(piece.pictures), round(piece.seconds, 3))
                     views = scoring_views(partial(self._read, piece), pace, self.shape, self.count)
                     yield Excerpt(

@@ -9,11 +9,11 @@ from pathlib import Path
 import av
 
 from acan_data.errors import VideoError
-from acan_data.spans import WHOLE, Span, Windows
+from acan_data.spans import WHOLE, Pace, Span, Windows
 from acan_data.video import containers
 from acan_data.video.encode import encode_losslessly
 from acan_data.video.footage import Footage, decoding_explained
-from acan_data.video.motion import is_still, sample_positions
+from acan_data.video.motion import is_still
 from acan_data.video.pictures import content_of
 from acan_data.video.pieces import MOST_FRAMES, Piece, pieces
 from acan_data.video.remux import COPYABLE_CODECS, remux
@@ -86,7 +86,10 @@ def _reencoded(piece: Piece, stated_rate: Fraction) -> Video:
         paused=abs(round(piece.stop - piece.start - piece.seconds, 1)),
         span=piece.span,
         is_window=piece.is_window,
-        still=is_still([pictures[at] for at in sample_positions(len(pictures), piece.seconds)])
-        if piece.is_window
-        else None,
+        still=_is_still(piece) if piece.is_window else None,
     )
+
+
+def _is_still(piece: Piece) -> bool:
+    pictures, pace = piece.pictures, Pace(len(piece.pictures), piece.seconds)
+    return is_still(lambda places: [pictures[at] for at in places], pace, min(pictures[0].height, pictures[0].width))

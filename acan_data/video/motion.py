@@ -1,12 +1,14 @@
 """Telling motion from noise, flicker, a change of exposure and a burnt-in clock. docs/events.md gives the rules."""
 
+import math
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
+from acan_data.spans import Pace
 from acan_data.video.footage import Shown
 from acan_data.video.pictures import deep_format
 
@@ -15,7 +17,9 @@ STEP = 0.24
 _LONGEST_REST = 1.0
 """A pause in the motion that is no longer than these seconds does not end a stretch."""
 _CELLS_DOWN, _COARSER = 96, 4
-_BANDS = 6
+_TINY = 100
+"""A picture with a shorter side has too few pixels to average noise away, so the frames of a step are averaged too."""
+_BANDS, _CELLS_IN_A_BAND = 6, 100
 """Of brightness. Noise and a change of exposure both depend on it."""
 _TIMES_THE_NOISE = 3.5
 """Of the change that nine in ten cells stay within. A codec leaves many cells as they were, so a median is too low."""
@@ -27,7 +31,7 @@ _WHITE, _MARGIN = 200, 8
 
 
 class MotionDetector:
-    """Give it a frame about every `STEP` seconds."""
+    """Give it the frames of each `STEP` in turn."""
 
     def __init__(self) -> None:
         self.scaler, self.shape = VideoReformatter(), (0, 0)
@@ -35,12 +39,21 @@ class MotionDetector:
         self.changed: list[np.ndarray] = []
         self.large_changes = deque[bool](maxlen=5)
 
-    def sees_motion(self, frame: av.VideoFrame) -> bool:
+    def sees_motion(self, frames: Sequence[av.VideoFrame]) -> bool:
         """Whether one place has changed in each of the last two steps."""
-        earlier, self.grids = self.grids, self._grids(frame)
+        frame = frames[-1]
+        frames = frames if min(frame.height, frame.width) < _TINY else [frame]
+        earlier, self.grids = self.grids, self._grids(frames)
         if not earlier:
             return False
-        before, self.changed = self.changed, list(map(_changed, earlier, self.grids, _LEAST_CHANGES))
+        least = [change / len(frames) ** 0.5 for change in _LEAST_CHANGES]
+        # Where the whole picture moves, the motion itself looks like noise. But only noise differs from cell to cell.
+        roughness = _middle(abs(np.diff((self.grids[0] - earlier[0])[::3], 2)).reshape(1, -1), 0.9)[0, 0] / 6**0.5
+        most = max(_CERTAIN_CHANGE / len(frames) ** 0.5, _TIMES_THE_NOISE * roughness)
+        before, self.changed = (
+            self.changed,
+            list(map(_changed, earlier, self.grids, least, (most, most / 2 if len(frames) > 1 else most))),
+        )
         # A slow camera's frames are often repeated, so its changes never follow each other. They are taller than text.
         rows = self.changed[1].sum(1) > 1
         self.large_changes.append(is_large := rows.sum() > len(rows) / _MARGIN)
@@ -49,13 +62,17 @@ class MotionDetector:
         places = (now & _widened(then) for now, then in zip(self.changed, before, strict=False))
         return any(cells.any() and not _is_text(cells, frame) for cells in places)
 
-    def _grids(self, frame: av.VideoFrame) -> list[np.ndarray]:
+    def _grids(self, frames: Sequence[av.VideoFrame]) -> list[np.ndarray]:
         """Grey levels in fine cells, which show a small figure, and in coarse ones, which show a faint one."""
+        frame = frames[-1]
         if not self.shape[0]:
             side = max(min(frame.height, frame.width) / _CELLS_DOWN, 2) * _COARSER
             self.shape = _COARSER * max(round(frame.height / side), 2), _COARSER * max(round(frame.width / side), 2)
-        grey = self.scaler.reformat(frame, *self.shape[::-1], "gray16le", interpolation="AREA", threads=1)
-        fine = grey.to_ndarray().astype(np.float32)
+        greys = (
+            self.scaler.reformat(each, *self.shape[::-1], "gray16le", interpolation="AREA", threads=1)
+            for each in frames
+        )
+        fine: np.ndarray = _mean_since_any_jump(np.array([grey.to_ndarray() for grey in greys], np.float32))
         if deep_format(frame):  # A thermal scene uses few of its counts.
             fine = (fine - fine.min()) * (_WHITE / max(float(np.ptp(fine)), 256))
         else:
@@ -64,13 +81,13 @@ class MotionDetector:
         return [fine, np.mean([rows[:, at::_COARSER] for at in range(_COARSER)], 0) / _COARSER]
 
 
-def is_still(pictures: Sequence[av.VideoFrame]) -> bool:
-    """Of frames at `sample_positions`. With fewer than three, nothing can be known, and they do not count as still."""
-    return len(pictures) > 2 and not any(map(MotionDetector().sees_motion, pictures))
-
-
-def sample_positions(frames: int, seconds: float) -> range:
-    return range(0, frames, max(min(int(np.ceil(STEP * frames / max(seconds, 1e-3))), (frames - 1) // 2), 1))
+def is_still(read: Callable[[Sequence[int]], list[av.VideoFrame]], pace: Pace, short_side: int) -> bool:
+    """Of a clip whose frames `read` gives by position. With under three frames, it cannot be known to be still."""
+    step = max(min(math.ceil(STEP * pace.frames / max(pace.seconds, 1e-3)), pace.frames // 3), 1)
+    used = step if short_side < _TINY else 1
+    pictures = read([at for first in range(0, pace.frames - step + 1, step) for at in range(first, first + used)])
+    steps = [pictures[first : first + used] for first in range(0, len(pictures), used)]
+    return len(steps) > 2 and not any(map(MotionDetector().sees_motion, steps))
 
 
 def moving_stretches(frames: Iterable[Shown]) -> Iterator[Shown]:
@@ -79,7 +96,7 @@ def moving_stretches(frames: Iterable[Shown]) -> Iterator[Shown]:
     for shown in frames:
         held.append(shown)
         if shown.start >= sampled + STEP - 1e-6:
-            if detector.sees_motion(shown.frame):
+            if detector.sees_motion([each.frame for each in held if each.start > sampled]):
                 moved_at = shown.start
                 while len(held) > 1:
                     yield held.popleft()
@@ -96,27 +113,38 @@ def moving_stretches(frames: Iterable[Shown]) -> Iterator[Shown]:
             detector, held, sampled, moved_at = MotionDetector(), deque[Shown](), -np.inf, None
 
 
-def _changed(before: np.ndarray, after: np.ndarray, least: float) -> np.ndarray:
-    """Which cells differ by more than light and noise explain."""
+def _mean_since_any_jump(greys: np.ndarray) -> np.ndarray:
+    """A mean across a cut, or across a clock's tick, would spread that one change over two steps."""
+    if len(greys) < 3:
+        return greys[-1]
+    jumps = abs(np.diff(greys, axis=0)).max((1, 2))
+    return greys[jumps.argmax() + 1 if jumps.max() > 2 * np.sort(jumps)[len(jumps) // 2] else 0 :].mean(0)
+
+
+def _changed(before: np.ndarray, after: np.ndarray, least: float, most: float) -> np.ndarray:
+    """Which cells differ by more than light and noise explain. Noise explains from `least` to `most` grey levels."""
     level, change = (before + after) / 2 + 4, after - before
     if abs(change).max() <= least:
         return np.zeros(level.shape, bool)
     some = slice(None, None, 1 + 6 * (level.size > 4000))
     order = level.ravel()[some].argsort()
-    bands = order[len(order) % _BANDS :].reshape(_BANDS, -1)
+    count = max(min(_BANDS, len(order) // _CELLS_IN_A_BAND), 1)
+    bands = order[len(order) % count :].reshape(count, -1)
     levels, changes = level.ravel()[some][bands], change.ravel()[some][bands]
     centres, gains = levels[:, levels.shape[1] // 2], _middle(changes / levels)
-    noise = _middle(abs(changes - gains * levels), 0.9)
-    white_noise = _middle(abs(np.diff(change[::3], 2)).reshape(1, -1), 0.9)[0, 0] / 6**0.5
-    # Where the whole picture moves, the motion itself looks like noise.
-    noise = np.minimum(_TIMES_THE_NOISE * noise, max(_CERTAIN_CHANGE, _TIMES_THE_NOISE * white_noise))
+    # In a tiny picture, a figure fills more than a tenth of the cells. For noise, both quantiles give the same.
+    quantile, factor = (0.9, 1) if len(order) >= _CELLS_IN_A_BAND else (0.6, 1.95)
+    noise = factor * _middle(abs(changes - gains * levels), quantile)
+    noise = np.minimum(_TIMES_THE_NOISE * noise, most)
 
     greys, grey = np.arange(264), level.astype(np.intp)
     gain, limit = (np.interp(greys, centres, each[:, 0]) for each in (gains, noise))
     # A codec follows a change of exposure only roughly, and a saturated cell does not follow it at all.
     limit = np.maximum(limit, least + _SHARE_OF_BRIGHTNESS * greys) + abs(gain) * greys * np.where(greys > 200, 1, 0.5)
     change -= (gain * greys).astype(np.float32)[grey]
-    by_row = abs((change * level).sum(1) / (level * level).sum(1))  # A lamp's flicker rolls down in bands.
+    # A lamp's flicker rolls down in bands, which unlike a figure span most of a row.
+    thirds = [0, level.shape[1] // 3, 2 * level.shape[1] // 3]
+    by_row = _middle(abs(np.add.reduceat(change * level, thirds, 1) / np.add.reduceat(level * level, thirds, 1)))[:, 0]
     by_row = np.maximum(by_row, np.maximum(np.roll(by_row, 1), np.roll(by_row, -1)))
     return abs(change) > limit.astype(np.float32)[grey] + by_row[:, None] * level
 

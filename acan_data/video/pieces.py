@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cache, partial
@@ -74,6 +74,21 @@ def pieces(
             return
         yield from (piece for cutter in begun for piece in cutter.add(frame))
     yield from (piece for cutter in begun for piece in cutter.finish())
+
+
+def with_short_stretches_whole(windows: Iterable[Piece], seconds: float) -> Iterator[Piece]:
+    """A stretch of up to `seconds` is most likely one action, and a part of an action is easily taken for another."""
+    held, start = list[Piece](), math.inf
+    for window in windows:
+        held, start = [*held, window], min(start, window.start)
+        if window.stop - start > seconds:
+            yield from held
+            held = []
+        elif window.ends_a_stretch:
+            pictures, length = [each for part in held for each in part.pictures], sum(part.seconds for part in held)
+            yield replace(window, start=start, pictures=pictures, seconds=length)
+        if window.ends_a_stretch:
+            held, start = [], math.inf
 
 
 @dataclass(frozen=True)

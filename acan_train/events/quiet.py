@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -14,12 +15,12 @@ _CLIPS_OF_A_CLASS = 9
 
 def is_quiet(split: Split, index: int) -> bool:
     from acan_data.video.decode import decode_pictures  # Late, so that a training step needs no video library.
-    from acan_data.video.motion import is_still, sample_positions
+    from acan_data.video.motion import is_still
 
     if (entry := split.entries[index]).still is not None:
         return entry.still
     try:
-        return is_still(decode_pictures(split.read(index), sample_positions(*entry.pace)))
+        return is_still(partial(decode_pictures, split.read(index)), entry.pace, min(entry.height, entry.width))
     except VideoError as error:
         raise AcanError(f"The clip {entry.name} in {split.shard_of(index)} {error}.") from None
 

@@ -28,6 +28,7 @@ from acan_train.runtime.precision import clips_a_pass
 log = logging.getLogger(__name__)
 
 _MOST_WORKERS = 8
+_WINDOWS_IN_AN_ACTION = 3
 
 Item = Excerpt | Ending | VideoError
 
@@ -153,7 +154,10 @@ def _answered(
     config = model.config
     windows = config.windows if query.window is None else Windows.of(query.window)
     windows = windows.model_copy(update={"above": 0}) if as_recordings else windows
-    reader = FileReader(config.shape, config.test_clips, config.scaling, windows, query.fps, config.skips_stillness)
+    longest_action = 0 if query.window else _WINDOWS_IN_AN_ACTION * windows.seconds
+    reader = FileReader(
+        config.shape, config.test_clips, config.scaling, windows, query.fps, config.skips_stillness, longest_action
+    )
     if all(isinstance(source, Path) for source in sources):
         threads = min(usable_cores(), _MOST_WORKERS) if query.workers is None else max(query.workers, 1)
         items = chain_ahead(reader.excerpts, sources, threads)

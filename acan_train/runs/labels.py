@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path, PureWindowsPath
-from unicodedata import normalize
+from unicodedata import category, normalize
 
 from acan_data.errors import AcanError
 from acan_data.sources.labels import Cell, read_labels
@@ -26,6 +26,8 @@ def labelled_by(table: Path, split: Split, classes: Sequence[str]) -> Split:
                 f"{where}: the class {text!r} is new, but is spelled almost like {spelling[like[0]]!r}. "
                 "Correct it, or give the new class a clearly different name."
             )
+        if any(category(character) == "Cc" for character in _plain(text)):
+            raise AcanError(f"{where}: the label {text!r} holds a control character.")
         if given.setdefault(clip, name := spelling.setdefault(key, _plain(text))) != name:
             raise AcanError(f"{where}: {clip.name} has the label {given[clip]!r} further up.")
     if not given:

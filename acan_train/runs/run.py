@@ -113,9 +113,10 @@ def _target(
         recipe.optimizer,
         [name for name in recipe.adapt or () if adaptation.registry.load(name).trains],
     )
+    trains = "batch_size" in origin.settings.recipe  # The settings hold only the keys that the run reads.
     trainer = Trainer(
         recipe,
-        count_steps(recipe, task.sources, task.target) if "batch_size" in origin.settings.recipe else 0,
+        count_steps(recipe, task.sources, task.target) if trains else 0,
         rates.adapter_rate if config.frozen else 1 if recipe.weights == "none" else rates.encoder_rate,
         accelerator,
         reader,

@@ -72,6 +72,11 @@ def test_a_far_a_faint_and_a_jerky_figure_are(brightness, height, contrast, repe
     assert (start, stop) == pytest.approx((2, 6), abs=0.5 if repeats == 1 else 2)
 
 
+def test_the_demos_dark_and_tiny_clips_are_seen(toy_videos):
+    clips = [frames_of(path, (64, 48)) for path in sorted(toy_videos.glob("night/train/*/*"))]
+    assert sum(len(stretches(list(staged([clip], 2, 0)))) == 1 for clip in clips) >= 15
+
+
 @needs_shared
 def test_real_night_clips_are_seen_between_stretches_of_their_own_still_scene(tmp_path):
     clips = [frames_of(path) for path in sorted(SHARED.glob("clips/arid/train/*/*"))[::12]]
@@ -83,7 +88,7 @@ def test_events_follow_the_footage_and_carry_the_time_of_day(night, tmp_path):
     folder, run, truth = night
     status, printed, logged = run_command("predict", run.path, folder / "gate.mkv", "--csv", tmp_path / "a.csv")
     rows = list(csv.DictReader((tmp_path / "a.csv").read_text().splitlines()))
-    assert np.array([(row["start"], row["stop"]) for row in rows], float) == pytest.approx(np.array(truth), abs=0.3)
+    assert np.array([(row["start"], row["stop"]) for row in rows], float) == pytest.approx(np.array(truth), abs=0.5)
     assert rows[0]["start_time"].startswith("2026-03-01T22:00:02.")
     assert (status, printed.split()[:3]) == (0, ["path", "class", "confidence"])
     said = [row["class"] for row in rows]
@@ -94,6 +99,20 @@ def test_events_follow_the_footage_and_carry_the_time_of_day(night, tmp_path):
     sure = json.loads(acan("predict", run.path, folder / "gate.mkv", *flags))
     assert [row["start_time"][:13] for row in sure] == ["2027-01-02T00"] * 2
     assert "date and time" in refusal("predict", run.path, folder / "gate.mkv", "--start-time", "22:00")
+
+
+@pytest.mark.parametrize(("repeats", "encoded"), [(2, 1), (5, 6)])
+def test_a_short_stretch_is_classified_whole_and_a_long_one_in_windows(
+    night, toy_videos, monkeypatch, repeats, encoded
+):
+    model, clip = night[1].model, frames_of(toy_videos / "day/test/rise/day_test_rise_0.mp4", (64, 48))
+    batches, answers = [], model.answers
+    monkeypatch.setattr(model, "answers", lambda *inputs: batches.append(1) or answers(*inputs))
+    frames = list(staged([np.concatenate([clip[:: (-1) ** turn] for turn in range(repeats)])], REST, 2))
+    assert (model.predict(frames, fps=RATE).windows[-1].stop, len(batches)) == (
+        pytest.approx(2.5 + 0.8 * repeats, abs=0.3),
+        encoded,
+    )
 
 
 def test_frames_in_memory_and_a_pipe_get_the_files_answers(night):

@@ -128,6 +128,20 @@ def test_plugins_in_a_file_need_no_install_and_no_model_names_the_file(toy_data,
     assert not (tmp_path / "ran").exists()
 
 
+def test_a_class_that_defines_fit_is_a_table_method_whichever_base_it_names(toy_data, tmp_path):
+    class Widths(acan_train.methods.Method):
+        def fit(self, tables):
+            assert tables.target.shape == (16, 1, 64)
+
+        def predict(self, rows):
+            return rows[:, :4]
+
+    run = acan_train.train(toy_data, "day", "night", tmp_path, method=Widths, encoder="small", weights="none")
+    assert (run.metrics.steps, run.metrics.adapt) == (0, [])
+    with pytest.raises(AcanError, match="no `refit`"):
+        acan_train.adapt(run, toy_data, "night", tmp_path / "again")
+
+
 def test_a_run_begins_by_saying_what_it_uses(toy_data, tmp_path):
     lines = run_command("train", *training_flags(toy_data, tmp_path))[2].splitlines()
     assert [" ".join(line.split()) for line in lines[:3]] == [
