@@ -11,7 +11,7 @@ from acan_train.linear.ridge import Separation
 
 COUNTING_SHARPNESS = 16
 """Times the calibrated slope. It makes a softmax nearly a count of the top classes."""
-_NEARLY_EVEN = 0.2
+_NEARLY_EVEN, _RARE = 0.2, 0.05
 _ROUNDS = 25
 _CLEAR_LEAD, _CLEAR_LEAD_OF_ALL_CLIPS, _TIE = 0.1, 10, 0.015
 """Differences of log-likelihood, for each clip unless the name says otherwise."""
@@ -24,6 +24,16 @@ def estimated_mix(scores: Tensor, source: Separation) -> tuple[Tensor, Tensor]:
     if lean > 0.01 and _is_even_but_shifted(scores, counted, even, source.gap):
         lean = torch.zeros_like(lean)
     return even.lerp(counted, lean), lean
+
+
+def with_room_for_rare_classes(given: Tensor, scores: Tensor, clear_lead: Tensor | float) -> Tensor:
+    """Given shares are rough, and must not erase a rare class. It keeps the clips in which it has a clear lead."""
+    top = scores.topk(2)
+    clear = top.indices[top.values[:, 0] - top.values[:, 1] > clear_lead, 0].bincount(minlength=len(given)) / len(
+        scores
+    )
+    mix = torch.where((given > 0) & (given < min(_RARE, 0.5 / len(given))), given.maximum(clear), given)
+    return mix / mix.sum()
 
 
 def unevenness(mix: Tensor) -> Tensor:

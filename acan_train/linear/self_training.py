@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from acan_train.linear.class_mix import COUNTING_SHARPNESS, estimated_mix, unevenness
+from acan_train.linear.class_mix import COUNTING_SHARPNESS, estimated_mix, unevenness, with_room_for_rare_classes
 from acan_train.linear.correction import Labelled
 from acan_train.linear.ridge import Head, Separation, leverage, parts_of, ridge_solver
 from acan_train.losses import bias_for_mix
@@ -16,6 +16,8 @@ _ROUNDS = 10
 _PENALTY, _CLIPS_AT_THAT_PENALTY = 2.0, 150
 _LEVERAGE_REMOVED = 0.7
 _SOURCE_KEPT_IF_EVEN, _SOURCE_KEPT_IF_UNEVEN = 0.3, 0.6
+_CLEAR_LEAD = 0.15
+"""As a share of the source's gap between classes."""
 _LABEL_SHARPNESS = 4
 """Times the calibrated slope."""
 _CLIPS_FOR_HALF_A_CLASS, _CLIPS_A_CLASS_FOR_FULL_TRUST = 5, 4
@@ -28,7 +30,10 @@ def self_train(head: Head, rows: Tensor, source: Separation, mix: Tensor | None,
     if count < 2 or spread < 1e-6:
         return head
     # The mix is settled once. Estimated again in each round, it drifts towards one class.
-    mix, lean = estimated_mix(start, source) if mix is None else (mix, unevenness(mix))
+    if mix is None:
+        mix, lean = estimated_mix(start, source)
+    else:
+        mix, lean = with_room_for_rare_classes(mix, start, _CLEAR_LEAD * source.gap), unevenness(mix)
 
     kept = _SOURCE_KEPT_IF_EVEN + lean * (_SOURCE_KEPT_IF_UNEVEN - _SOURCE_KEPT_IF_EVEN)
     # A rare class has too few clips to relabel each other, and would be swallowed by its neighbours.

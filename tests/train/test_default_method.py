@@ -92,6 +92,12 @@ def test_a_known_mix_is_met_and_an_absent_class_is_not_predicted():
     assert 1 not in probabilities.argmax(1)
 
 
+def test_a_share_that_is_far_too_low_does_not_erase_a_rare_class():
+    target = table([100, 100, 90, 10])
+    method = fitted(target, mix=torch.tensor([0.333, 0.333, 0.333, 0.001]))
+    assert recalls(method, target)[3] >= recalls(unadapted(method), target)[3] - 20 >= 50
+
+
 def test_without_a_shift_confidence_is_accuracy():
     method = fitted(target := table([500] * CLASSES))
     confidence = 100 * method.predict(target.rows[:, 0]).softmax(1).amax(1).mean().item()
