@@ -39,7 +39,7 @@ def motion(raw, out):
     """The detector alone, on clips that did not guide its constants."""
     for name in ("arid", "surveillance"):
         paths, pairs, empty = videos(raw / name) if name != "arid" else videos(next(raw.rglob("validate"))), [], 0
-        for video, truth in staged_set(paths[1 :: len(paths) // 40][:40], out / name, rest=15):
+        for video, truth in staged_set(paths[:: len(paths) // 40][:40], out / name, rest=15):
             footage, found, start = Footage(video, survey(video)), [], None
             for shown in moving_stretches(footage):
                 start = shown.start if start is None else start

@@ -26,6 +26,8 @@ _TIMES_THE_NOISE = 3.5
 _LEAST_CHANGES, _CERTAIN_CHANGE = (9.0, 2.0), 12.0
 """In grey levels. The least are for fine and for coarse cells."""
 _SHARE_OF_BRIGHTNESS = 0.06
+_DARK_THIRDS_LAG = 2
+"""A codec follows flicker less closely in the dark parts of a row than in its bright ones."""
 _WHITE, _MARGIN = 200, 8
 """Near-white pixels in the top and bottom eighth of the picture are taken for text."""
 
@@ -144,7 +146,8 @@ def _changed(before: np.ndarray, after: np.ndarray, least: float, most: float) -
     change -= (gain * greys).astype(np.float32)[grey]
     # A lamp's flicker rolls down in bands, which unlike a figure span most of a row.
     thirds = [0, level.shape[1] // 3, 2 * level.shape[1] // 3]
-    by_row = _middle(abs(np.add.reduceat(change * level, thirds, 1) / np.add.reduceat(level * level, thirds, 1)))[:, 0]
+    by_third = abs(np.add.reduceat(change * level, thirds, 1) / np.add.reduceat(level * level, thirds, 1))
+    by_row = np.minimum(by_third.max(1), _DARK_THIRDS_LAG * _middle(by_third)[:, 0])
     by_row = np.maximum(by_row, np.maximum(np.roll(by_row, 1), np.roll(by_row, -1)))
     return abs(change) > limit.astype(np.float32)[grey] + by_row[:, None] * level
 
