@@ -27,6 +27,7 @@ _SHALLOW: dict[str, dict[str, Any]] = {  # Their further layers are more of the 
     "vjepa2": {"layer": 2},
     "vjepa2-ssv2": {"layer": 1},
 }
+_SMALL_CLIPS = {name: {"frames": 4, "size": 64} for name in ("i3d", "mfnet", "torchvision", "vjepa2", "vjepa2-ssv2")}
 STEPPING = [name for name in methods.registry.names() if trains_in_steps(methods.load(name))]
 every_method = pytest.mark.parametrize("name", methods.registry.names())
 every_stepping_method = pytest.mark.parametrize("name", STEPPING)
@@ -124,7 +125,7 @@ def test_an_encoder_has_the_widths_of_its_spec_and_learns_only_past_its_frozen_s
 
 @every_encoder
 def test_an_encoder_carries_acan_and_predicts_the_same_once_saved(name: str, tmp_path: Path) -> None:
-    _check_saved_model(new_model("acan", name), tmp_path)
+    _check_saved_model(new_model("acan", name, **_SMALL_CLIPS.get(name, {})), tmp_path)
 
 
 def _random_clips(model: Model, count: int) -> Tensor:

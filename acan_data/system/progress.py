@@ -22,8 +22,11 @@ def progress(title: str, unit: str, items: Iterable[Any] | None = None, **option
 class _Lines(tqdm):
     """Writes whole lines, and never goes back over one."""
 
+    last_line = 0.0
+
     def display(self, msg: str | None = None, pos: int | None = None) -> None:
-        if msg is None and time.time() - self.last_print_t >= self.mininterval:
+        if msg is None and time.time() - max(self.last_line, self.start_t) >= self.mininterval:
+            self.last_line = time.time()
             print(f"{self.desc}: {self.n}" + (f" of {self.total}" if self.total else ""), file=sys.stderr, flush=True)
 
     def clear(self, nolock: bool = False) -> None:

@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import av
 import numpy as np
@@ -26,10 +27,18 @@ _TIMES_THE_NOISE = 3.5
 _LEAST_CHANGES, _CERTAIN_CHANGE = (9.0, 2.0), 12.0
 """In grey levels. The least are for fine and for coarse cells."""
 _SHARE_OF_BRIGHTNESS = 0.06
-_DARK_THIRDS_LAG = 2
-"""A codec follows flicker less closely in the dark parts of a row than in its bright ones."""
 _WHITE, _MARGIN = 200, 8
 """Near-white pixels in the top and bottom eighth of the picture are taken for text."""
+
+
+class _Allowance(NamedTuple):
+    """What a change may be put down to, other than motion."""
+
+    least_noise: float
+    most_noise: float
+    """In grey levels."""
+    flicker: float
+    """How much more a row's bright parts may flicker than the rest, which a codec follows less closely."""
 
 
 class MotionDetector:
@@ -44,18 +53,14 @@ class MotionDetector:
     def sees_motion(self, frames: Sequence[av.VideoFrame]) -> bool:
         """Whether one place has changed in each of the last two steps."""
         frame = frames[-1]
-        frames = frames if min(frame.height, frame.width) < _TINY else [frame]
-        earlier, self.grids = self.grids, self._grids(frames)
+        is_tiny = min(frame.height, frame.width) < _TINY
+        earlier, self.grids = self.grids, self._grids(frames if is_tiny else [frame])
         if not earlier:
             return False
-        least = [change / len(frames) ** 0.5 for change in _LEAST_CHANGES]
         # Where the whole picture moves, the motion itself looks like noise. But only noise differs from cell to cell.
         roughness = _middle(abs(np.diff((self.grids[0] - earlier[0])[::3], 2)).reshape(1, -1), 0.9)[0, 0] / 6**0.5
-        most = max(_CERTAIN_CHANGE / len(frames) ** 0.5, _TIMES_THE_NOISE * roughness)
-        before, self.changed = (
-            self.changed,
-            list(map(_changed, earlier, self.grids, least, (most, most / 2 if len(frames) > 1 else most))),
-        )
+        allowances = _allowances(roughness, len(frames) if is_tiny else 1)
+        before, self.changed = self.changed, list(map(_changed, earlier, self.grids, allowances))
         # A slow camera's frames are often repeated, so its changes never follow each other. They are taller than text.
         rows = self.changed[1].sum(1) > 1
         self.large_changes.append(is_large := rows.sum() > len(rows) / _MARGIN)
@@ -115,6 +120,13 @@ def moving_stretches(frames: Iterable[Shown]) -> Iterator[Shown]:
             detector, held, sampled, moved_at = MotionDetector(), deque[Shown](), -np.inf, None
 
 
+def _allowances(roughness: float, averaged: int) -> list[_Allowance]:
+    """For fine and for coarse cells. Averaging frames lowers both noise and flicker."""
+    (fine, coarse), certain = np.divide(_LEAST_CHANGES, averaged**0.5), _CERTAIN_CHANGE / averaged**0.5
+    most, flicker = max(certain, _TIMES_THE_NOISE * roughness), 2 if averaged == 1 else 1
+    return [_Allowance(fine, most, flicker), _Allowance(coarse, most if averaged == 1 else most / 2, flicker)]
+
+
 def _mean_since_any_jump(greys: np.ndarray) -> np.ndarray:
     """A mean across a cut, or across a clock's tick, would spread that one change over two steps."""
     if len(greys) < 3:
@@ -123,10 +135,10 @@ def _mean_since_any_jump(greys: np.ndarray) -> np.ndarray:
     return greys[jumps.argmax() + 1 if jumps.max() > 2 * np.sort(jumps)[len(jumps) // 2] else 0 :].mean(0)
 
 
-def _changed(before: np.ndarray, after: np.ndarray, least: float, most: float) -> np.ndarray:
-    """Which cells differ by more than light and noise explain. Noise explains from `least` to `most` grey levels."""
+def _changed(before: np.ndarray, after: np.ndarray, allowed: _Allowance) -> np.ndarray:
+    """Which cells differ by more than light and noise explain."""
     level, change = (before + after) / 2 + 4, after - before
-    if abs(change).max() <= least:
+    if abs(change).max() <= allowed.least_noise:
         return np.zeros(level.shape, bool)
     some = slice(None, None, 1 + 6 * (level.size > 4000))
     order = level.ravel()[some].argsort()
@@ -137,17 +149,19 @@ def _changed(before: np.ndarray, after: np.ndarray, least: float, most: float) -
     # In a tiny picture, a figure fills more than a tenth of the cells. For noise, both quantiles give the same.
     quantile, factor = (0.9, 1) if len(order) >= _CELLS_IN_A_BAND else (0.6, 1.95)
     noise = factor * _middle(abs(changes - gains * levels), quantile)
-    noise = np.minimum(_TIMES_THE_NOISE * noise, most)
+    noise = np.minimum(_TIMES_THE_NOISE * noise, allowed.most_noise)
 
     greys, grey = np.arange(264), level.astype(np.intp)
     gain, limit = (np.interp(greys, centres, each[:, 0]) for each in (gains, noise))
     # A codec follows a change of exposure only roughly, and a saturated cell does not follow it at all.
-    limit = np.maximum(limit, least + _SHARE_OF_BRIGHTNESS * greys) + abs(gain) * greys * np.where(greys > 200, 1, 0.5)
+    limit = np.maximum(limit, allowed.least_noise + _SHARE_OF_BRIGHTNESS * greys) + abs(gain) * greys * np.where(
+        greys > 200, 1, 0.5
+    )
     change -= (gain * greys).astype(np.float32)[grey]
     # A lamp's flicker rolls down in bands, which unlike a figure span most of a row.
     thirds = [0, level.shape[1] // 3, 2 * level.shape[1] // 3]
     by_third = abs(np.add.reduceat(change * level, thirds, 1) / np.add.reduceat(level * level, thirds, 1))
-    by_row = np.minimum(by_third.max(1), _DARK_THIRDS_LAG * _middle(by_third)[:, 0])
+    by_row = np.minimum(by_third.max(1), allowed.flicker * _middle(by_third)[:, 0])
     by_row = np.maximum(by_row, np.maximum(np.roll(by_row, 1), np.roll(by_row, -1)))
     return abs(change) > limit.astype(np.float32)[grey] + by_row[:, None] * level
 

@@ -51,8 +51,8 @@ def test_two_ranks_give_the_weights_losses_and_score_of_one_process(trained, nam
 
 
 def test_two_ranks_encode_each_view_once_between_them(trained):
-    for folder in trained:
-        assert sum(int(path.read_text()) for path in folder.glob("encoded-*")) == 2 * 32 + 8
+    one, two = ([int(path.read_text()) for path in folder.glob("encoded-*")] for folder in trained)
+    assert 2 * 32 < sum(one) == sum(two) <= 2 * 32 + 8  # A random view may happen to be the centre one.
 
 
 @pytest.mark.parametrize("target_statistics", [True, False])

@@ -27,25 +27,28 @@ CLASSES, LONG_NAME = ["walk", "</script><b>run"], "a-very-long-name-" * 8 + ".mk
 
 
 @pytest.fixture(scope="module", params=["chromium", "firefox", "webkit"])
-def browser(request):
+def browser(request, tmp_path_factory):
+    """With a profile on disk, as a user's has, since the tests rely on its storage."""
     with sync_playwright() as playwright:
-        kind = getattr(playwright, request.param)
-        if request.param == "chromium" and (CHROMIUM or "CI" in os.environ):
-            yield kind.launch(executable_path=CHROMIUM)
-        elif Path(kind.executable_path).exists():
-            yield kind.launch()
-        else:
+        kind, path = getattr(playwright, request.param), CHROMIUM if request.param == "chromium" else None
+        is_required = request.param == "chromium" and "CI" in os.environ
+        if not (path or is_required or Path(kind.executable_path).exists()):
             pytest.skip(f"needs `playwright install {request.param}`")
+        with kind.launch_persistent_context(
+            tmp_path_factory.mktemp("profile"), executable_path=path, has_touch=True
+        ) as context:
+            yield context
 
 
 @pytest.fixture
 def page(browser):
-    with browser.new_context(has_touch=True) as context:
-        page, faults = context.new_page(), []
+    with browser.new_page() as page:
+        faults = []
         page.on("pageerror", lambda error: faults.append(error))
         page.on("dialog", lambda dialog: dialog.accept("Hop") if dialog.type == "prompt" else faults.append(dialog))
         page.on("request", lambda request: request.url.startswith(("file:", "blob:")) or faults.append(request.url))
         yield page
+        page.evaluate("localStorage.clear()")
         assert faults == []
 
 

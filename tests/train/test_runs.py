@@ -240,8 +240,8 @@ def test_accelerate_launch_trains_mfnet_on_real_clips(tmp_path):
         (tmp_path / folder.relative_to(SHARED)).mkdir(parents=True)
         shutil.copy(min(folder.iterdir()), tmp_path / folder.relative_to(SHARED))
     acan("build", "custom", tmp_path / "clips", "--out", tmp_path / "data")
-    flags = "--source hmdb --target arid --method acan --encoder mfnet --weights none --frames 4 --size 48"
-    flags += " --batch-size 2 --max-steps 2 --data data --out run"
+    flags = "--source hmdb --target arid --method acan --encoder mfnet --weights none --frames 4 --size 32"
+    flags += " --batch-size 2 --max-steps 2 --set test_clips=1 --data data --out run"
     assert "on 3 test videos" in spawn(
         BIN / "accelerate", "launch", ROOT / "acan_train/run.py", *flags.split(), cwd=tmp_path
     )

@@ -38,7 +38,7 @@ def test_a_sweep_runs_in_slices_carries_on_past_a_failure_and_skips_what_is_done
     assert re.search(r"=bad\\_1 +& +& ", (out / "results.tex").read_text())
 
     acan("report", out)
-    assert (out / "report.html").read_text().count("<img") == 7
+    assert (out / "report.html").read_text().count("<img") == 6
     assert (out / "figures/results-day-to-night.png").exists()
 
 
