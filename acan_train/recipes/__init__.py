@@ -47,7 +47,8 @@ def given_keys(recipe: str | None, *overrides: Mapping[str, Any]) -> set[str]:
 
 def combine(first: Mapping[str, Any], second: Mapping[str, Any]) -> dict[str, Any]:
     """The second's values win, and its way of giving the run's length replaces the first's."""
-    return merge(_without(first, "max_steps", "epochs") if {"max_steps", "epochs"} & second.keys() else first, second)
+    gives_length = second.get("max_steps") or "epochs" in second
+    return merge(_without(first, "max_steps", "epochs") if gives_length else first, second)
 
 
 def _files(recipe: str | None, folder: Path = Path(), *seen: Path) -> Iterator[tuple[dict[str, Any], bool]]:

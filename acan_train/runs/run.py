@@ -109,10 +109,8 @@ def _target(
     config, workers = origin.config, default_workers(accelerator.device) if runtime.workers is None else runtime.workers
     colour = None if recipe.normalise_by_domain else config.colour
     reader = Reader(task.dataset, workers, runtime.cache, colour, recipe.flip, max(recipe.encode_once, 1))
-    rates, training_steps = (
-        recipe.optimizer,
-        [name for name in recipe.adapt or () if adaptation.registry.load(name).trains],
-    )
+    training_steps = [name for name in recipe.adapt or () if adaptation.registry.load(name).trains]
+    rates = recipe.optimizer
     trains = "batch_size" in origin.settings.recipe  # The settings hold only the keys that the run reads.
     trainer = Trainer(
         recipe,

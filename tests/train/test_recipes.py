@@ -119,3 +119,16 @@ def test_a_method_that_reads_vjepas_tap_gets_every_patch_encoded(encoder):
     check_tap(completed("acan"))
     with pytest.raises(AcanError, match="reads every position"):
         check_tap(completed("acan", keep=0.5))
+
+
+@pytest.mark.parametrize(
+    ("name", "former", "steps"),
+    [
+        ("demo", "target_statistics=false", ()),
+        ("paper/acan", "target_statistics=true", ("statistics",)),
+        ("default", "method_options.adapt=false", ()),
+        ("demo", "source_free=shot", ("shot", "statistics")),
+    ],
+)
+def test_the_keys_of_earlier_releases_become_steps(name, former, steps):
+    assert complete(recipes.load(name, SMALL, recipes.parse_assignments([former]))).adapt == steps
