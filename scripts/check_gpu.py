@@ -1,17 +1,20 @@
-"""Checks this machine's GPU against its CPU: every method for a few steps, then adapt, predict and report.
+"""Checks this machine's GPU against its CPU, and then times it.
 
-    python scripts/check_gpu.py [PRECISION...]
+    python scripts/check_gpu.py [--no-timing]
 
-By default it checks fp32, bf16 and fp16. It downloads nothing: the videos are synthetic, and the weights random.
-If it passes, time the GPU with benchmark_step.py.
+Every method takes a few steps in fp32, bf16 and fp16, followed by adapt, predict and report. It downloads nothing: the
+videos are synthetic, and the weights random.
 """
 
 import json
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+import numpy as np
 
 TOLERANCES = {"fp32": 0.01, "bf16": 0.1, "fp16": 0.1}
 """Of a probability, and of the first loss as a share of it."""
@@ -29,11 +32,12 @@ def values_of(folder: Path, precision: str) -> dict[str, dict[str, list[float]]]
     runs["adapter"] = stepping | {"encode_once": 1}
     runs["default"] = {"weights": "none", "encoder_options": {"layer": 1}, "size": 64, "beside": ["small"]}
     values, data, videos = {}, folder / "data", sorted(folder.glob("videos/night/test/*/*"))
-    common = {"precision": precision, "log_with": "none", "cache": folder / "cache"}
     with TemporaryDirectory() as scratch:
+        common = {"precision": precision, "log_with": "none", "cache": Path(scratch, "cache"), "workers": 2}
         for name, settings in runs.items():
             run = acan_train.train(data, "day", "night", Path(scratch, name), **settings, **common)
             later = acan_train.adapt(run, data, "day", Path(scratch, f"{name}-adapted"), **common)
+            run.model.cache = later.model.cache = common["cache"]
             answers = [*run.model.predict(videos), *later.model.predict(videos)]
             values[name] = {
                 "device": run.model.device.type,
@@ -47,35 +51,45 @@ def values_of(folder: Path, precision: str) -> dict[str, dict[str, list[float]]]
 
 def in_a_new_process(folder: Path, precision: str, on_the_cpu: bool) -> dict:
     """Accelerate chooses its device once for a process."""
-    environment = os.environ | {"ACCELERATE_USE_CPU": str(on_the_cpu).lower()}
+    environment = os.environ | {"ACCELERATE_USE_CPU": str(on_the_cpu).lower(), "OMP_NUM_THREADS": "2"}
     command = [sys.executable, __file__, "--values", folder, precision]
     return json.loads(subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True).stdout)
 
 
-def main(precisions: list[str]) -> None:
+def gaps(found: dict, expected: dict) -> tuple[float, float]:
+    """In the first loss, and in any probability. NaN stays NaN, and so fails."""
+    loss = np.abs(np.divide(found["loss"], expected["loss"]) - 1).max(initial=0)
+    return loss, np.abs(np.subtract(found["probabilities"], expected["probabilities"])).max()
+
+
+def failures() -> int:
     import acan_data
     from acan_data.sources.synthetic import synthetic_collection
 
-    with TemporaryDirectory() as scratch:
+    with TemporaryDirectory() as scratch, ThreadPoolExecutor() as pool:
         synthetic_collection((folder := Path(scratch)) / "videos", train_clips=4, test_clips=1)
         acan_data.build(folder / "videos", folder / "data")
-        expected, failures = in_a_new_process(folder, "fp32", on_the_cpu=True), 0
-        for precision in precisions:
-            for name, found in in_a_new_process(folder, precision, on_the_cpu=False).items():
-                losses, answers = (
-                    zip(found[key], expected[name][key], strict=True) for key in ("loss", "probabilities")
-                )
-                gap = max(
-                    [*(abs(own / other - 1) for own, other in losses), *(abs(own - other) for own, other in answers)]
-                )
-                is_right = gap <= TOLERANCES[precision] and found["device"] != "cpu"
-                failures += not is_right
-                print(f"{name:14}{found['device']:6}{precision}  off by {gap:.4f}  {'ok' if is_right else 'FAILED'}")
-    sys.exit(f"{failures} checks failed. One that ran on the CPU counts as failed." if failures else 0)
+        on_the_gpu = {precision: pool.submit(in_a_new_process, folder, precision, False) for precision in TOLERANCES}
+        expected, count = in_a_new_process(folder, "fp32", on_the_cpu=True), 0
+        for precision, values in on_the_gpu.items():
+            for name, found in values.result().items():
+                loss, answers = gaps(found, expected[name])
+                is_right = loss <= TOLERANCES[precision] >= answers and found["device"] != "cpu"
+                count += not is_right
+                verdict = f"loss off by {loss:.4f}, probabilities by {answers:.4f}  {'ok' if is_right else 'FAILED'}"
+                print(f"{name:14}{found['device']:6}{precision}  {verdict}", flush=True)
+    return count
+
+
+def main(timing: bool) -> None:
+    if count := failures():
+        sys.exit(f"{count} checks failed. One that ran on the CPU counts as failed.")
+    for script in ("benchmark_step.py", "benchmark_stream.py") if timing else ():
+        subprocess.run([sys.executable, Path(__file__).with_name(script)], check=True)
 
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--values"]:
         print(json.dumps(values_of(Path(sys.argv[2]), sys.argv[3])))
     else:
-        main(sys.argv[1:] or list(TOLERANCES))
+        main("--no-timing" not in sys.argv)

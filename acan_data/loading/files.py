@@ -1,6 +1,7 @@
 """Videos as the clips that scoring would take from them, had they been built into a dataset."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
@@ -45,6 +46,9 @@ class Ending(NamedTuple):
     """In words, what of the file was not used."""
 
 
+Item = Excerpt | Ending | VideoError
+
+
 @dataclass(frozen=True)
 class FileReader:
     shape: ClipShape
@@ -57,7 +61,7 @@ class FileReader:
     longest_action: float = 0
     """A stretch of motion of up to these seconds is not cut into windows."""
 
-    def excerpts(self, source: Source) -> Iterator[Excerpt | Ending | VideoError]:
+    def excerpts(self, source: Source) -> Iterator[Item]:
         """From one pass over the video. They are followed by an `Ending`, or by what went wrong."""
         try:
             with decoding_explained():
@@ -76,6 +80,14 @@ class FileReader:
             yield Ending(round(footage.reached, 3), is_recording, found.began, (*footage.lost,), (*footage.remarks(),))
         except VideoError as error:
             yield error
+
+    def excerpts_if_short(self, path: Path) -> list[Item] | None:
+        """All at once. None for a recording, whose windows might not fit in memory, and for a file that fails."""
+        with suppress(VideoError), decoding_explained():
+            found = survey(path, self.rate)
+            if not self.windows.length_for(WHOLE, found.seconds, found.step):
+                return list(self.excerpts(Footage(path, found)))
+        return None
 
     def _opened(self, source: Source) -> Footage:
         if isinstance(source, Path):

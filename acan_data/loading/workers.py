@@ -81,12 +81,17 @@ def _deliverable(item: Any) -> Any:
     if get_worker_info() is None:
         return item
     try:
-        for part in item if isinstance(item, tuple) else [item]:
-            if isinstance(part, torch.Tensor):
-                part.share_memory_()
+        _share(item)
     except RuntimeError:
         return _Piped(pickle.dumps(item))
     return item
+
+
+def _share(item: Any) -> None:
+    if isinstance(item, torch.Tensor):
+        item.share_memory_()
+    for part in item if isinstance(item, tuple | list) else ():
+        _share(part)
 
 
 def _outlast_stop_signals(worker: int) -> None:

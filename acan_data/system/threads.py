@@ -1,4 +1,4 @@
-"""Reading ahead in threads, which suits decoders: they release Python's lock, and a thread starts at once."""
+"""Working ahead in threads. That suits decoders and GPUs, which release Python's lock, and a thread starts at once."""
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
@@ -13,6 +13,20 @@ Item = TypeVar("Item")
 
 _ITEMS_AHEAD, _KEYS_AHEAD = 8, 8
 _END = object()
+
+
+def map_ahead(work: Callable[[Key], Item], keys: Iterable[Key], threads: int) -> Generator[Item, None, None]:
+    """`map(work, keys)`, with up to `threads` calls under way. With none, the caller's own thread makes them."""
+    if not threads:
+        yield from map(work, keys)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        begun = deque[Future[Item]]()
+        for key in keys:
+            begun.append(pool.submit(work, key))
+            while begun and (len(begun) > threads or begun[0].done()):
+                yield begun.popleft().result()
+        yield from (future.result() for future in begun)
 
 
 def chain_ahead(

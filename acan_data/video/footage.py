@@ -13,12 +13,14 @@ from av.container import InputContainer
 
 from acan_data.errors import VideoError
 from acan_data.spans import Span
+from acan_data.system.threads import chain_ahead
 from acan_data.video import containers, stills
 from acan_data.video.recovery import decoded
 from acan_data.video.survey import Survey
 
 _SHORTEST_PAUSE, _SLOWEST_PACE = 1.5, 60
 """In seconds between two frames."""
+_LARGE_PICTURE = 720 * 576
 
 Stamped = tuple[av.VideoFrame | None, float | None]
 """A frame, unless it is lost, and its time in the file, if it has one."""
@@ -80,7 +82,7 @@ class Footage:
     def _timed(self) -> Iterator["_Timed"]:
         found, step = self.found, self.found.step
         clock, origin, missing = -step, math.inf, 0
-        for frame, stamp in self._stamped():
+        for frame, stamp in self._stamped_ahead():
             if frame is None:
                 missing, origin = missing + 1, found.first_stamp if clock < 0 else origin
                 continue
@@ -94,6 +96,16 @@ class Footage:
             raise VideoError("has no frame that can be decoded")
         if missing or found.is_cut:
             self.lost.append(Span(round(clock + step, 2)))
+
+    def _stamped_ahead(self) -> Iterator[Stamped]:
+        """Large pictures are decoded on one core while another works on them.
+
+        FFmpeg's own threads would use more cores, but they now and then fail to flag a damaged frame.
+        """
+        is_worth_a_thread = (
+            self.found.height * self.found.width >= _LARGE_PICTURE and self.path.is_file()
+        )  # Not a pipe.
+        return chain_ahead(lambda _: self._stamped(), [None], 1) if is_worth_a_thread else self._stamped()
 
     def _stamped(self) -> Iterator[Stamped]:
         if self.path.is_dir():

@@ -119,7 +119,10 @@ class TransformersModel(Encoder):
         )
         with fetching(name):
             published, report = type(self.model).from_pretrained(
-                name, revision=revision or None, output_loading_info=True
+                name,
+                revision=revision or None,
+                output_loading_info=True,
+                use_kernels=False,  # Only its weights are wanted, and this would fetch code from the Hub.
             )
         own = self.model.state_dict()
         if missing := sorted(own.keys() & set(report["missing_keys"])):

@@ -60,8 +60,7 @@ class VJEPA(Encoder):
         return self.embed(pixels.gather(1, patches.positions[..., None].expand(-1, -1, pixels.shape[2]))).float()
 
     def through(self, layers: Iterable[nn.Module], hidden: Tensor, patches: Patches) -> Tensor:
-        angles = _angles(patches.coordinates)
-        rotation = angles.cos(), angles.sin()
+        rotation = _rotation(patches.coordinates)
         for layer in layers:
             hidden = layer(hidden, rotation)
         return hidden
@@ -69,6 +68,10 @@ class VJEPA(Encoder):
     def emphasis(self) -> Tensor:
         """The change is the noisier half, and few classes need it."""
         return torch.tensor([1, 0.5]).repeat_interleave(WIDTH) / 0.625**0.5
+
+    def narrowable_layers(self) -> list[nn.Linear]:
+        """All but the first, whose pixels are too much alike for 8 bits to tell apart."""
+        return [layer for layer in self.modules() if isinstance(layer, nn.Linear) and layer is not self.embed]
 
     def own_tensors(self, published: dict[str, Tensor]) -> dict[str, Tensor]:
         """The patch convolution becomes a linear layer, which can be applied to some patches alone."""
@@ -97,21 +100,24 @@ class _Block(nn.Module):
 
     def forward(self, hidden: Tensor, rotation: tuple[Tensor, Tensor]) -> Tensor:
         tokens = self.norm1(hidden)
-        query, key, value = (
-            layer(tokens).unflatten(2, (HEADS, -1)).transpose(1, 2) for layer in (self.query, self.key, self.value)
-        )
-        attended = scaled_dot_product_attention(_rotate(query, *rotation), _rotate(key, *rotation), value)
+        query, key, value = (layer(tokens).unflatten(2, (HEADS, -1)) for layer in (self.query, self.key, self.value))
+        query, key = _rotate(query, *rotation), _rotate(key, *rotation)
+        attended = scaled_dot_product_attention(query.transpose(1, 2), key.transpose(1, 2), value.transpose(1, 2))
         hidden = hidden + self.proj(attended.transpose(1, 2).flatten(2))
         return hidden + self.fc2(gelu(self.fc1(self.norm2(hidden))))
 
 
-def _angles(places: Tensor) -> Tensor:
-    """(B, N, 3) to (B, 1, N, head width). The frequencies repeat and do not pair up, as the weights were trained."""
+def _rotation(places: Tensor) -> tuple[Tensor, Tensor]:
+    """(B, N, 3) to the (B, N, 1, head width) factors of each channel and of its partner.
+
+    The frequencies repeat and do not pair up, as the weights were trained.
+    """
     frequencies = 10000 ** -(torch.arange(_ROTATED // 2, device=places.device).repeat(2) / (_ROTATED // 2))
     angles = (places[..., None] * frequencies).flatten(2)
-    return nn.functional.pad(angles, (0, WIDTH // HEADS - 3 * _ROTATED))[:, None]
+    angles = nn.functional.pad(angles, (0, WIDTH // HEADS - 3 * _ROTATED))[:, :, None]
+    return angles.cos(), angles.sin() * (torch.arange(WIDTH // HEADS, device=places.device) % 2 * 2 - 1)
 
 
 def _rotate(heads: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
     even, odd = heads.unflatten(3, (-1, 2)).unbind(4)
-    return (heads * cos + torch.stack([-odd, even], dim=4).flatten(3) * sin).to(heads.dtype)
+    return torch.addcmul(heads * cos.to(heads.dtype), torch.stack([odd, even], dim=4).flatten(3), sin.to(heads.dtype))

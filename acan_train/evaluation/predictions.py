@@ -30,7 +30,8 @@ def predict_split(
     inputs, size = model.scoring_inputs(split, reader, views), max(model.views_a_pass // views, 1)
     batches = [range(len(split))[first : first + size] for first in range(0, len(split), size)]
     mine = batches[processes.rank() :: processes.world_size()]
-    loaded, answers = prefetch(partial(_views, inputs.videos, views), mine, inputs.workers), []
+    pins = model.device.type == "cuda" and inputs.workers > 0
+    loaded, answers = prefetch(partial(_views, inputs.videos, views), mine, inputs.workers, pins), []
     for clips in progress(f"Predicting {split.domain}/{split.name}", "batch", loaded, total=len(mine), delay=1):
         probabilities, features = model.answers(inputs.prepare(clips), views)
         answers.append((probabilities, summarise(features)))

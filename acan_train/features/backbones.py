@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -16,8 +15,9 @@ from acan_train import encoders
 from acan_train.encoders import Encoder, Features, Spec
 from acan_train.encoders.normalisation import REVISION, Levelling, normalise, scale_and_shift
 from acan_train.encoders.weights import digest
+from acan_train.features.quickened import quickened
 from acan_train.plugins.options import Options
-from acan_train.runtime.precision import DTYPES, fastest_precision
+from acan_train.runtime.precision import DTYPES, autocast, fastest_precision, is_fastest_in_int8
 
 Parts = dict[str, Tensor]
 """One backbone's `pooled` features and perhaps its `tap`, each (B, clips of a video, width)."""
@@ -36,10 +36,12 @@ class Backbones(nn.ModuleList):
     A row is every backbone's pooled features and then, for a method that reads it, the first one's tap.
     """
 
-    def __init__(self, networks: Sequence[Encoder], configs: Sequence[BackboneConfig], exact: bool = True) -> None:
-        """Unless `exact`, they run in the fastest precision that their device has."""
+    def __init__(
+        self, networks: Sequence[Encoder], configs: Sequence[BackboneConfig], exact: bool = True, int8: bool = False
+    ) -> None:
+        """Unless `exact`, they run in the fastest precision that their device has. `int8` lets that be integers."""
         super().__init__(networks)
-        self.networks, self.configs, self.exact = list(networks), list(configs), exact
+        self.networks, self.configs, self.exact, self.int8 = list(networks), list(configs), exact, int8
         self.frames = max(config.frames for config in configs)
         self.widths = [network.spec.pooled_width for network in networks]
         side = max(config.size for config in configs)
@@ -57,9 +59,12 @@ class Backbones(nn.ModuleList):
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
-    @property
-    def dtype(self) -> torch.dtype:
-        return DTYPES["fp32" if self.exact else fastest_precision(self.device)]
+    def dtype_of(self, number: int) -> torch.dtype:
+        if self.exact:
+            return torch.float32
+        if self.int8 and is_fastest_in_int8(self.device) and self.networks[number].narrowable_layers():
+            return torch.int8
+        return DTYPES[fastest_precision(self.device)]
 
     @cached_property
     def blanks(self) -> list[Features]:
@@ -80,7 +85,7 @@ class Backbones(nn.ModuleList):
         """All that decides a backbone's features, apart from the clip."""
         config, normalisation = self.configs[number], scale_and_shift(levelling, self.networks[number].spec)
         version = encoders.registry.version(config.encoder)
-        network = self.digests[number], version, config.model_dump_json(), self.dtype
+        network = self.digests[number], version, config.model_dump_json(), self.dtype_of(number)
         return *network, self.frames, REVISION, levelling, normalisation.tolist()
 
     def forward(self, clips: Tensor, levelling: Levelling, with_tap: bool) -> Tensor:
@@ -88,12 +93,19 @@ class Backbones(nn.ModuleList):
         return joined([self.encode(number, clips, levelling, with_tap) for number in range(len(self))])
 
     def encode(self, number: int, clips: Tensor, levelling: Levelling, with_tap: bool) -> Parts:
+        dtype = torch.float32 if clips.requires_grad else self.dtype_of(number)  # Integers have no gradient.
+        # Rounding to integers magnifies the tiny differences between batches. One clip also fits the cache better.
+        batches = clips.split(1) if dtype == torch.int8 else [clips]
+        encoded = [self._encoded(number, batch, levelling, with_tap, dtype) for batch in batches]
+        return {name: torch.cat([parts[name] for parts in encoded]) for name in encoded[0]}
+
+    def _encoded(self, number: int, clips: Tensor, levelling: Levelling, with_tap: bool, dtype: torch.dtype) -> Parts:
         network, count = self.networks[number], clips.shape[0]
         clips = clips.to(self.device, non_blocking=True)
         clips = clips.unflatten(2, (-1, self.frames)).movedim(2, 1).flatten(0, 1)
         clips = normalise(self._reshaped(clips, self.configs[number]), levelling, network.spec)
-        with torch.autocast(self.device.type, self.dtype) if self.dtype != torch.float32 else nullcontext():
-            features = network(clips)
+        with autocast(self.device, dtype):
+            features = quickened(network, dtype)(clips)
         parts = {"pooled": features.pooled}
         if with_tap and number == 0:
             parts["tap"] = features.tap.movedim(1, -1).flatten(1)
@@ -101,7 +113,7 @@ class Backbones(nn.ModuleList):
 
     def _reshaped(self, clips: Tensor, config: BackboneConfig) -> Tensor:
         if config.frames != self.frames:
-            clips = clips[:, :, [step * self.frames // config.frames for step in range(config.frames)]]
+            clips = torch.stack([clips[:, :, step * self.frames // config.frames] for step in range(config.frames)], 2)
         if config.size == clips.shape[-1]:
             return clips
         if torch.compiler.is_exporting():  # TensorRT has no antialiased Resize, and two products give the same.

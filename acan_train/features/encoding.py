@@ -1,9 +1,8 @@
 """Encoding clips through the store, so that none is encoded twice."""
 
 import hashlib
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -17,17 +16,17 @@ from tqdm import tqdm
 
 from acan_data.loading.clips import Clips
 from acan_data.loading.order import Pick
-from acan_data.loading.views import channels_first
 from acan_data.loading.workers import prefetch
 from acan_data.system.files import require_space
 from acan_data.system.ownership import require_writable
 from acan_data.system.progress import progress
+from acan_data.system.threads import map_ahead
 from acan_train.encoders.normalisation import Levelling
 from acan_train.features.backbones import Backbones, Parts, joined
 from acan_train.features.store import FeatureStore, short_digest
 from acan_train.features.table import FeatureTable
 from acan_train.runtime import processes
-from acan_train.runtime.precision import clips_a_pass
+from acan_train.runtime.passes import clips_a_pass, pass_threads, run_pass, stacked
 
 _VIDEOS_A_LOCK = 64
 
@@ -40,6 +39,12 @@ class View(NamedTuple):
     draw: int = 0
     number: int = 0
     out_of: int = 1
+
+
+class _Decoded(NamedTuple):
+    video: int
+    views: Tensor
+    digests: list[str]
 
 
 class Encoding:
@@ -64,16 +69,16 @@ class Encoding:
         def read(video: int, view: int) -> Tensor:
             row = [parts for store in self.stores if (parts := store.get(names[video][view]))]
             if len(row) < len(self.stores):  # It is damaged, or was deleted meanwhile.
-                pixels, digests = _decoded(clips, [views[view]], video)
-                (row,) = self._encoded(pixels, digests)
+                _, pixels, digests = _decoded(clips, [views[view]], video)
+                (row,) = self._encoded([*pixels], digests)
                 with suppress(OSError):
                     self._add([names[video][view], *digests], row)
             return joined(row)
 
         return FeatureTable(clips.split, len(views), read)
 
-    def rows(self, clips: Tensor) -> Tensor:
-        """Of any (B, 3, T, H, W) uint8 clips. The most recent ones are kept, but for taps, which are large."""
+    def rows(self, clips: Sequence[Tensor]) -> Tensor:
+        """Of any (3, T, H, W) uint8 clips. The most recent ones are kept, but for taps, which are large."""
         rows = self._encoded(clips, digests := list(map(_digest, clips)))
         with suppress(OSError):
             for name, row in zip(digests, rows, strict=True):
@@ -87,7 +92,7 @@ class Encoding:
         size = min(_VIDEOS_A_LOCK, -(-len(clips) // processes.world_size()))
         groups = [range(first, min(first + size, len(clips))) for first in range(0, len(clips), size)]
         batch_size = max(clips_a_pass(self.backbones.device) // len(views), 1)
-        claimed = deque[tuple[int, FileLock | None]]()
+        locks = dict[int, FileLock]()  # By the last video that each is held for.
 
         def claim(patience: float) -> Iterator[int]:
             """The workers call for videos ahead of the encoders, so they never rest between groups."""
@@ -95,41 +100,50 @@ class Encoding:
                 lock = FileLock(self.stores[0].folder / f"{short_digest(names[group[0]], len(group))}.lock", patience)
                 with suppress(Timeout):
                     if self._absent(names, group) and lock.acquire() and (videos := self._absent(names, group)):
-                        claimed.extend((video, lock if video == videos[-1] else None) for video in videos)
+                        locks[videos[-1]] = lock
                         yield from videos
                     else:
                         lock.release()
+
+        def store(batch: list[_Decoded]) -> list[int]:
+            digests = [digest for each in batch for digest in each.digests]
+            rows = self._encoded([view for each in batch for view in each.views], digests)
+            for name, digest, row in zip(
+                (name for each in batch for name in names[each.video]), digests, rows, strict=True
+            ):
+                self._add([name, digest], row)
+            return [each.video for each in batch]
 
         try:
             for patience in (0, -1):
                 # The second round mostly waits for others, so it is not worth starting workers for.
                 decoded = prefetch(partial(_decoded, clips, views), claim(patience), 0 if patience else workers)
-                for batch in _batches(decoded, batch_size):
-                    digests = [digest for _, own in batch for digest in own]
-                    rows = zip(digests, self._encoded(torch.cat([pixels for pixels, _ in batch]), digests), strict=True)
-                    for video, lock in (claimed.popleft() for _ in batch):
-                        for name, (digest, row) in zip(names[video], rows, strict=False):
-                            self._add([name, digest], row)
-                        if lock:
-                            lock.release()
-                    bar.update(len(batch))
+                batches = _batches(decoded, batch_size)
+                with closing(map_ahead(store, batches, pass_threads(self.backbones.device))) as stored:
+                    for videos in stored:
+                        for video in locks.keys() & videos:
+                            locks.pop(video).release()
+                        bar.update(len(videos))
         finally:
-            for _, lock in claimed:
-                if lock:
-                    lock.release()
+            for lock in locks.values():
+                lock.release()
 
     @torch.no_grad()
-    def _encoded(self, clips: Tensor, digests: list[str]) -> list[list[Parts]]:
-        """Each clip's features, by backbone."""
-        columns = []
-        for number, store in enumerate(self.stores):
-            column = {name: row for name in digests if (row := store.get(name))}
-            if new := {name: at for at, name in enumerate(digests) if name not in column}:
-                wanted = clips if len(new) == len(clips) else clips[list(new.values())]
-                encoded = self.backbones.encode(number, wanted, self.levelling, self.with_tap)
-                encoded = {part: rows.cpu() for part, rows in encoded.items()}
-                column |= {name: {part: encoded[part][at] for part in encoded} for at, name in enumerate(new)}
-            columns.append(column)
+    def _encoded(self, clips: Sequence[Tensor], digests: list[str]) -> list[list[Parts]]:
+        """Each clip's features, by backbone. One that has all of them in its store is not run."""
+        columns = [{name: row for name in digests if (row := store.get(name))} for store in self.stores]
+        new = {
+            name: clip for name, clip in zip(digests, clips, strict=True) if any(name not in each for each in columns)
+        }
+        numbers = [number for number, column in enumerate(columns) if not new.keys() <= column.keys()]
+
+        def encode(batch: Tensor) -> list[Parts]:
+            return [self.backbones.encode(number, batch, self.levelling, self.with_tap) for number in numbers]
+
+        encoded = run_pass(encode, list(new.values()), self.backbones.device) if new else []
+        for number, parts in zip(numbers, encoded, strict=True):
+            for at, name in enumerate(new):
+                columns[number].setdefault(name, {part: rows[at] for part, rows in parts.items()})
         return [[column[name] for column in columns] for name in digests]
 
     def _add(self, names: Sequence[str], row: list[Parts]) -> None:
@@ -158,7 +172,7 @@ def _digest(clip: Tensor) -> str:
     return short_digest(tuple(clip.shape), hashlib.sha256(clip.movedim(0, -1).contiguous().numpy().data).digest())
 
 
-def _decoded(clips: Clips, views: Sequence[View], video: int) -> tuple[Tensor, list[str]]:
+def _decoded(clips: Clips, views: Sequence[View], video: int) -> _Decoded:
     """A video's views and their digests. All its centre views come from one pass over it."""
     centres, seed = (
         clips.for_scoring(video, views[0].out_of) if not views[0].draw else (),
@@ -168,7 +182,7 @@ def _decoded(clips: Clips, views: Sequence[View], video: int) -> tuple[Tensor, l
         clips.draw([Pick(video, np.random.default_rng((seed, view.draw)))])[0, 0] if view.draw else centres[view.number]
         for view in views
     ]
-    return channels_first(torch.stack([clip.movedim(0, -1) for clip in pixels])), list(map(_digest, pixels))
+    return _Decoded(video, stacked(pixels), list(map(_digest, pixels)))
 
 
 def _batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:

@@ -22,7 +22,7 @@ def build_model(config: ModelConfig, networks: Sequence[Encoder]) -> Model:
 
     if not config.frozen:
         return Model(config, method_on(networks[0]))
-    frozen = Backbones(networks, config.backbones, config.exact)
+    frozen = Backbones(networks, config.backbones, config.exact, config.int8)
     kind = Rows if issubclass(config.method_class, methods.TableMethod) else Adapter
     encoder = kind(frozen.spec, frozen.emphasis(), lambda: frozen.blanks[0].tap.shape[2:])
     return FrozenModel(config, method_on(encoder), frozen)

@@ -50,6 +50,8 @@ class ModelConfig(Options):
     level_by_clip: bool = False
     exact: bool = True
     """Frozen backbones run in float32, whatever the device is fastest in."""
+    int8: bool = False
+    """They may run in 8-bit integers, on a processor that is fastest in those."""
     test_clips: PositiveInt
     domain: str
     colour: Colour

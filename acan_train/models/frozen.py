@@ -1,8 +1,8 @@
 """A model whose encoders are frozen, so that its method reads rows of stored features."""
 
-import copy
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Literal
 
 from torch import Tensor
 
@@ -40,10 +40,8 @@ class FrozenModel(Model):
     def views_a_pass(self) -> int:
         return super().views_a_pass if self.method.needs_tap else 1024
 
-    def changed(self, **config: Any) -> Self:
-        model = copy.deepcopy(self, {id(shared): shared for shared in (self.frozen, self._encodings)})
-        model.config = self.config.model_copy(update=config)
-        return model
+    def shared_with_copies(self) -> list[object]:
+        return [self.frozen, self._encodings]
 
     def prepare_to_train(self, frozen_stages: int | Literal["all"]) -> None:
         """Its backbones are frozen already."""
@@ -51,11 +49,11 @@ class FrozenModel(Model):
     def from_pixels(self, clips: Tensor, levelling: Levelling) -> Tensor:
         return self._from_rows(self.frozen(clips, levelling, self.method.needs_tap))
 
-    def from_any_clips(self, clips: Tensor) -> Tensor:
+    def from_any_clips(self, clips: Sequence[Tensor]) -> Tensor:
         return self._from_rows(self._encoding(self.config.levelling, self.cache).rows(clips))
 
     def training_inputs(self, split: Split, reader: Reader) -> Inputs:
-        return Inputs(self._stored(split, reader, list(map(View, range(reader.views)))), self._from_rows, workers=0)
+        return Inputs(self._training_views(split, reader), self._from_rows, workers=0)
 
     def scoring_inputs(self, split: Split, reader: Reader, views: int) -> Inputs:
         centres = [View(number=number, out_of=views) for number in range(views)]
@@ -63,12 +61,15 @@ class FrozenModel(Model):
 
     def table(self, split: Split, reader: Reader) -> Table:
         """The features of all the split's training views at once."""
-        rows = self._stored(split, reader, list(map(View, range(reader.views)))).whole().squeeze(2).to(self.device)
+        rows = self._training_views(split, reader).whole().squeeze(2).to(self.device)
         return Table(rows, rows.new_tensor(split.labels).long())
 
     def _from_rows(self, rows: Tensor) -> Tensor:
         """What the method reads, for (B, clips of a video, width) features."""
         return self._by_clip(rows.to(self.device, non_blocking=True).movedim(1, 0))
+
+    def _training_views(self, split: Split, reader: Reader) -> FeatureTable:
+        return self._stored(split, reader, list(map(View, range(reader.views))))
 
     def _stored(self, split: Split, reader: Reader, views: list[View]) -> FeatureTable:
         encoding = self._encoding(self.config.levelling_for(reader.colour_of(split)), reader.cache or self.cache)

@@ -1,7 +1,7 @@
 """A model: a method, with all that comes between a video and it."""
 
 import copy
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
@@ -25,7 +25,7 @@ from acan_train.models.config import ModelConfig
 from acan_train.models.familiarity import Familiarity
 from acan_train.models.inputs import Answers, Inputs, Reader
 from acan_train.runtime import processes
-from acan_train.runtime.precision import clips_a_pass
+from acan_train.runtime.passes import clips_a_pass, stacked
 
 
 class Model(nn.Module):
@@ -62,9 +62,13 @@ class Model(nn.Module):
     def views_a_pass(self) -> int:
         return clips_a_pass(self.device)
 
+    def shared_with_copies(self) -> list[object]:
+        """The parts that never change."""
+        return []
+
     def changed(self, **config: Any) -> Self:
         """A copy that may be altered, with these keys of its config replaced."""
-        model = copy.deepcopy(self)
+        model = copy.deepcopy(self, {id(part): part for part in self.shared_with_copies()})
         model.config = self.config.model_copy(update=config)
         return model
 
@@ -101,9 +105,9 @@ class Model(nn.Module):
         normalised = normalise(clips.to(self.device, non_blocking=True), levelling, self.method.encoder.spec)
         return self._by_clip(normalised.unflatten(2, (self.method.clips, -1)).movedim(2, 0))
 
-    def from_any_clips(self, clips: Tensor) -> Tensor:
-        """The same for clips that are in no dataset."""
-        return self.from_pixels(clips, self.config.levelling)
+    def from_any_clips(self, clips: Sequence[Tensor]) -> Tensor:
+        """The same for clips that are in no dataset. Any thread may call it."""
+        return self.from_pixels(stacked(clips), self.config.levelling)
 
     def training_inputs(self, split: Split, reader: Reader) -> Inputs:
         clips = Clips(split, self.config.shape, reader.flip)

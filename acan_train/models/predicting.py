@@ -1,10 +1,10 @@
-"""From videos to predictions: each is decoded once, in a thread, while the model takes their clips in batches."""
+"""From videos to predictions: each is decoded once, while the model takes their clips in batches."""
 
 import logging
 import os
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import chain
 from pathlib import Path
@@ -14,23 +14,21 @@ import torch
 from torch import Tensor
 
 from acan_data.errors import AcanError, VideoError
-from acan_data.loading.files import Ending, Excerpt, FileReader, Source
+from acan_data.loading.files import Ending, Excerpt, FileReader, Item, Source
+from acan_data.loading.many_files import excerpts_of_files
 from acan_data.spans import Windows, checked_rate
-from acan_data.system.parallel import usable_cores
 from acan_data.system.progress import progress
-from acan_data.system.threads import chain_ahead
+from acan_data.system.threads import map_ahead
 from acan_data.video.live import ArrayFootage
 from acan_train.events.prediction import Joiner, Mean, Prediction
 from acan_train.models.config import ModelConfig
 from acan_train.models.inputs import Answers
-from acan_train.runtime.precision import clips_a_pass
+from acan_train.runtime.hardware import default_workers
+from acan_train.runtime.passes import clips_a_pass, pass_threads
 
 log = logging.getLogger(__name__)
 
-_MOST_WORKERS = 8
 _WINDOWS_IN_AN_ACTION = 3
-
-Item = Excerpt | Ending | VideoError
 
 
 class Classifier(Protocol):
@@ -41,7 +39,7 @@ class Classifier(Protocol):
     @property
     def device(self) -> torch.device: ...
 
-    def from_any_clips(self, clips: Tensor) -> Tensor: ...
+    def from_any_clips(self, clips: Sequence[Tensor]) -> Tensor: ...
 
     def answers(self, inputs: Tensor, views: int) -> Answers: ...
 
@@ -58,12 +56,13 @@ class Query:
     min_confidence: float = 0
     start_time: datetime | str | None = None
     workers: int | None = None
+    began: datetime | None = field(init=False)
 
     def __post_init__(self) -> None:
         checked_rate(self.fps)
         if not 0 <= self.min_confidence <= 1:
             raise AcanError(f"min_confidence is a number from 0 to 1, not {self.min_confidence}.")
-        object.__setattr__(self, "start_time", _as_time(self.start_time))
+        object.__setattr__(self, "began", _as_time(self.start_time))
 
 
 class Finished(NamedTuple):
@@ -71,6 +70,14 @@ class Finished(NamedTuple):
 
     whole: Prediction
     """Without its `windows`."""
+
+
+class _Answer(NamedTuple):
+    """For one excerpt."""
+
+    probabilities: list[float]
+    features: Tensor
+    unfamiliarity: float | None
 
 
 def sources_of(videos: Any, fps: float | None) -> tuple[list[Source], bool]:
@@ -118,9 +125,10 @@ def results(
     if query.start_time and len(sources) > 1:
         raise AcanError(f"A start time is for one recording, but there are {len(sources)} videos.")
     number, joiner, mean = 0, Joiner(query.unknown_above), None
-    for item, answers in _answered(model, sources, query, as_recordings):
+    for item, answer in _answered(model, sources, query, as_recordings):
         if isinstance(item, Excerpt):
-            window = _prediction(model, item, answers, query)
+            assert answer
+            window = _prediction(model, item, answer, query)
             mean.add(window) if mean else (mean := Mean(window))
             ended = joiner.add(window, item.ends_a_stretch) if item.window else iter([window])
             yield from ((number, event) for event in ended if event.confidence >= query.min_confidence)
@@ -137,20 +145,20 @@ def results(
 def embed_each(model: Classifier, sources: Sequence[Source], query: Query) -> Iterator[Tensor]:
     """Each video's features. Those of a recording are the mean over its windows that move."""
     remaining, windows = iter(sources), list[Tensor]()
-    for item, answers in _answered(model, sources, query, as_recordings=False):
-        if isinstance(item, Excerpt):
-            windows.append(answers.features)
+    for item, answer in _answered(model, sources, query, as_recordings=False):
+        if answer:
+            windows.append(answer.features)
             continue
         name = _name(next(remaining))
         if isinstance(item, VideoError) or not windows:
             raise AcanError(f"{name} {item if isinstance(item, VideoError) else 'shows no motion'}.")
-        yield torch.cat(windows).mean(0)
+        yield torch.stack(windows).mean(0)
         windows = []
 
 
 def _answered(
     model: Classifier, sources: Sequence[Source], query: Query, as_recordings: bool
-) -> Iterator[tuple[Item, Answers]]:
+) -> Iterator[tuple[Item, _Answer | None]]:
     config = model.config
     windows = config.windows if query.window is None else Windows.of(query.window)
     windows = windows.model_copy(update={"above": 0}) if as_recordings else windows
@@ -158,23 +166,29 @@ def _answered(
     reader = FileReader(
         config.shape, config.test_clips, config.scaling, windows, query.fps, config.skips_stillness, longest_action
     )
-    if all(isinstance(source, Path) for source in sources):
-        threads = min(usable_cores(), _MOST_WORKERS) if query.workers is None else max(query.workers, 1)
-        items = chain_ahead(reader.excerpts, sources, threads)
-        size = max(clips_a_pass(model.device) // config.test_clips, 1)
+    if len(paths := [source for source in sources if isinstance(source, Path)]) == len(sources):
+        processes = default_workers(model.device) if query.workers is None else query.workers
+        items = excerpts_of_files(reader, paths, processes, query.workers)
+        size, threads = max(clips_a_pass(model.device) // config.test_clips, 1), pass_threads(model.device)
     else:  # A live source may be silent for hours, so no clip waits for others.
-        items, size = (item for item in chain.from_iterable(map(reader.excerpts, sources))), 1
-    with progress("Predicting", "clip", delay=10, leave=False) as bar, closing(items):
-        for batch in _batches(items, size):
-            views = [item.views for item in batch if isinstance(item, Excerpt)]
-            answers = model.answers(model.from_any_clips(torch.cat(views)), config.test_clips) if views else ()
-            rows = zip(*(each.split(1) for each in answers), strict=True)
-            bar.update(len(views))
-            for item in batch:
-                yield (
-                    item,
-                    Answers(*next(rows)) if isinstance(item, Excerpt) else Answers(torch.zeros(0), torch.zeros(0)),
-                )
+        items, size, threads = (item for item in chain.from_iterable(map(reader.excerpts, sources))), 1, 0
+
+    def prepared(batch: list[Item]) -> tuple[list[Item], Tensor | None]:
+        views = [view for item in batch if isinstance(item, Excerpt) for view in item.views]
+        return batch, model.from_any_clips(views) if views else None
+
+    batches = map_ahead(prepared, _batches(items, size), threads)
+    with progress("Predicting", "clip", delay=10, leave=False) as bar, closing(items), closing(batches):
+        for batch, inputs in batches:
+            answers = [] if inputs is None else _answers(model, inputs)
+            bar.update(len(answers))
+            remaining = iter(answers)
+            yield from ((item, next(remaining) if isinstance(item, Excerpt) else None) for item in batch)
+
+
+def _answers(model: Classifier, inputs: Tensor) -> list[_Answer]:
+    probabilities, features = model.answers(inputs, model.config.test_clips)
+    return list(map(_Answer, probabilities.tolist(), features, model.unfamiliarity(features)))
 
 
 def _batches(items: Generator[Item, None, None], size: int) -> Iterator[list[Item]]:
@@ -189,10 +203,10 @@ def _batches(items: Generator[Item, None, None], size: int) -> Iterator[list[Ite
     yield batch
 
 
-def _prediction(model: Classifier, excerpt: Excerpt, answers: Answers, query: Query) -> Prediction:
-    probabilities = dict(zip(model.config.classes, answers.probabilities[0].tolist(), strict=True))
-    answer = Prediction.of(probabilities, model.unfamiliarity(answers.features)[0], query.unknown_above)
-    return answer.at(*excerpt.window, _as_time(query.start_time) or excerpt.began) if excerpt.window else answer
+def _prediction(model: Classifier, excerpt: Excerpt, answer: _Answer, query: Query) -> Prediction:
+    probabilities = dict(zip(model.config.classes, answer.probabilities, strict=True))
+    prediction = Prediction.of(probabilities, answer.unfamiliarity, query.unknown_above)
+    return prediction.at(*excerpt.window, query.began or excerpt.began) if excerpt.window else prediction
 
 
 def _finished(model: Classifier, name: str, ending: Ending, mean: Mean | None, query: Query) -> Finished:
@@ -202,7 +216,7 @@ def _finished(model: Classifier, name: str, ending: Ending, mean: Mean | None, q
         whole = mean.first
     else:
         whole = mean.prediction(query.unknown_above) if mean else Prediction.no_action(model.config.classes)
-        whole = whole.at(0, ending.seconds, _as_time(query.start_time) or ending.began)
+        whole = whole.at(0, ending.seconds, query.began or ending.began)
     return Finished(replace(whole, lost=tuple(span[:2] for span in ending.lost)))
 
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from acan_train import encoders, methods
+from acan_train.models.frozen import FrozenModel
 from acan_train.models.model import Model
 from acan_train.recipes.completion import with_steps
 from acan_train.recipes.migrations import upgraded
@@ -33,5 +34,9 @@ def upgraded_recipe(stored: dict[str, Any]) -> Recipe:
 
 
 def as_begun(model: Model, format_version: int) -> Model:
-    """A cut run ends on the frames that it began with."""
-    return model.changed(stride_by_time=False) if format_version < 3 else model
+    """A cut run ends on the frames that it began with, and in the same number format."""
+    if format_version >= 3:
+        return model
+    if isinstance(model, FrozenModel):
+        model.frozen.int8 = False
+    return model.changed(stride_by_time=False, int8=False)

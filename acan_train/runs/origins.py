@@ -38,6 +38,7 @@ def new_model(recipe: Recipe, task: Task) -> Origin:
         **_facts(recipe, task, recipe.method),
         colour=task.dataset.domain(domain).colour,
         exact=recipe.precision == "fp32",
+        int8=recipe.precision == "auto",
         classes=task.classes,
         windows=task.dataset.windows,
     )

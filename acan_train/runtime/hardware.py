@@ -14,6 +14,7 @@ from accelerate.utils import parse_flag_from_env
 
 from acan_data.errors import AcanError
 from acan_data.system.parallel import usable_cores
+from acan_train.runtime import processes
 from acan_train.runtime.precision import fastest_precision
 
 
@@ -33,6 +34,8 @@ def start_accelerator(precision: str, trackers: Sequence[str] = (), tracker_fold
             f"{launched} processes were launched, but they are not connected, and each would train alone. "
             "Without GPUs, set ACCELERATE_USE_CPU=true."
         )
+    if device.type == "cuda":
+        _require_a_gpu_each(device)
     torch.backends.cudnn.benchmark = True  # Every step has the same shapes.
     if precision == "auto":
         launched_with = os.environ.get("ACCELERATE_MIXED_PRECISION")
@@ -43,6 +46,13 @@ def start_accelerator(precision: str, trackers: Sequence[str] = (), tracker_fold
     # Accelerate keeps the first run's precision for the whole process, and has no public way to drop it.
     AcceleratorState._reset_state()
     return Accelerator(mixed_precision=mixed_precision, log_with=list(trackers) or None, project_dir=tracker_folder)
+
+
+def _require_a_gpu_each(device: torch.device) -> None:
+    """NCCL would fail at the first exchange, with "invalid usage"."""
+    gpus = processes.gather_objects((platform.node(), str(torch.cuda.get_device_properties(device).uuid)))
+    if len(set(gpus)) < len(gpus):
+        raise AcanError(f"{len(gpus)} processes were launched on {len(set(gpus))} GPU(s). Launch one for each GPU.")
 
 
 def keep_freed_memory() -> None:

@@ -1,4 +1,6 @@
-"""The number format and the batch size at which a device is fastest."""
+"""The number format in which a device is fastest."""
+
+from contextlib import AbstractContextManager, nullcontext
 
 import torch
 
@@ -12,6 +14,11 @@ def fastest_precision(device: torch.device) -> str:
     return "bf16" if device.type == "cpu" and (features.get("avx512_bf16") or features.get("amx_bf16")) else "fp32"
 
 
-def clips_a_pass(device: torch.device) -> int:
-    """How many clips to give a network at once, when it does not train."""
-    return 8 if device.type == "cpu" else 32
+def is_fastest_in_int8(device: torch.device) -> bool:
+    """With AMX, bf16 is so fast that converting to integers and back costs more than it saves."""
+    features = torch.cpu.get_capabilities()
+    return device.type == "cpu" and bool(features.get("avx2")) and not features.get("amx_bf16")
+
+
+def autocast(device: torch.device, dtype: torch.dtype) -> AbstractContextManager[object]:
+    return torch.autocast(device.type, dtype) if dtype in (torch.bfloat16, torch.float16) else nullcontext()

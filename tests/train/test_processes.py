@@ -4,6 +4,7 @@ import os
 import socket
 import subprocess
 import sys
+from unittest.mock import patch
 
 import psutil
 import pytest
@@ -17,6 +18,14 @@ from acan_train.runs.folder import RunFolder
 
 RUN, EVERY_METHOD = ROOT / "acan_train/run.py", ROOT / "tests/support/every_method.py"
 LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0"}
+
+HAS_ONE_GPU = bool(os.environ.get("ACAN_TEST_GPU")) and torch.cuda.device_count() == 1
+
+
+@pytest.fixture(autouse=True, scope="module")
+def on_the_cpu_unless_each_rank_has_a_gpu():
+    with patch.dict(os.environ, {"ACCELERATE_USE_CPU": "true", "CUDA_VISIBLE_DEVICES": ""} if HAS_ONE_GPU else {}):
+        yield
 
 
 def free_port():
@@ -93,3 +102,13 @@ def test_a_dead_rank_ends_the_run_and_is_named(toy_data, tmp_path):
         next(child for child in process.children() if child.environ()["RANK"] == "1").kill()
         assert "Lost contact with rank 1" in process.communicate(timeout=60)[1]
     assert process.returncode != 0
+
+
+@pytest.mark.skipif(not HAS_ONE_GPU, reason="it needs ACAN_TEST_GPU and exactly one GPU")
+def test_two_ranks_on_one_gpu_are_refused(toy_data, tmp_path):
+    on_the_gpu = os.environ | LOOPBACK | {"ACCELERATE_USE_CPU": "false", "CUDA_VISIBLE_DEVICES": "0"}
+    command = [*launcher(2), RUN, *training_flags(toy_data, tmp_path)]
+    assert (
+        "2 processes were launched on 1 GPU"
+        in subprocess.run(command, env=on_the_gpu, capture_output=True, text=True).stderr
+    )

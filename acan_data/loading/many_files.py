@@ -1,0 +1,34 @@
+"""Sharing the cores out between the files that are to be predicted."""
+
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import closing
+from pathlib import Path
+
+from acan_data.loading.files import FileReader, Item
+from acan_data.loading.workers import prefetch
+from acan_data.system.parallel import usable_cores
+from acan_data.system.threads import chain_ahead
+
+_MOST_THREADS = 8
+_FILES_WORTH_PROCESSES = 100
+
+
+def excerpts_of_files(
+    reader: FileReader, paths: Sequence[Path], processes: int, cores: int | None = None
+) -> Generator[Item, None, None]:
+    """Each file's in turn.
+
+    Threads start at once, and can stream a recording. But Python's lock holds them to too few short clips a second for
+    a GPU, so many of those go to `processes`.
+    """
+    threads = min(usable_cores(), _MOST_THREADS) if cores is None else max(cores, 1)
+    if processes < 2 or len(paths) < _FILES_WORTH_PROCESSES:
+        yield from chain_ahead(reader.excerpts, paths, threads)
+        return
+
+    def completed(begun: tuple[Path, list[Item] | None]) -> Iterable[Item]:
+        path, items = begun
+        return items or reader.excerpts(path)
+
+    with closing(prefetch(reader.excerpts_if_short, paths, processes)) as short:
+        yield from chain_ahead(completed, zip(paths, short, strict=True), threads)
