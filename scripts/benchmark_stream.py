@@ -1,9 +1,9 @@
 """Whether decoding and storing keep up with the encoders, through each way of calling them.
 
-    python scripts/benchmark_stream.py [CLIPS [STEPS]]
+    python scripts/benchmark_stream.py [CLIPS [STEPS [FRAMES]]]
 
-It is meant for a GPU, and downloads nothing: the videos are synthetic and the weights random. CLIPS (2,048) go through
-the default, and the paper's ACAN run takes STEPS (200). Models and the store are opened before the clock starts.
+It is meant for a GPU, and downloads nothing: the videos are synthetic and the weights random. CLIPS (2,048) of FRAMES
+(64, at most) go through the default, and the paper's ACAN run takes STEPS (200).
 """
 
 import subprocess
@@ -23,8 +23,8 @@ import torch
 
 import acan_data
 import acan_train
+from acan_data.loading.bundles import prefetch_clips
 from acan_data.loading.clips import Clips
-from acan_data.loading.workers import prefetch
 from acan_data.system.parallel import parallel_map
 from acan_data.video.encode import encode_rgb
 from acan_train.features.backbones import Backbones
@@ -38,11 +38,11 @@ PAPER = {"recipe": "paper/acan", "weights": "none"}
 SOURCE_CLIPS = 16
 
 
-def write_clip(folder: Path, number: int) -> None:
-    """Two seconds of a drifting texture at 320 x 240, like a clip of UCF101 in size and bit rate."""
+def write_clip(folder: Path, length: int, number: int) -> None:
+    """A drifting texture at 320 x 240, which takes about as long to decode as a clip of HMDB51 of its length."""
     rng = np.random.default_rng(number)
     texture = rng.integers(256, size=(48, 64, 3), dtype=np.uint8).repeat(8, 0).repeat(8, 1)
-    frames = (texture[step : step + 240, 2 * step : 2 * step + 320] for step in range(64))
+    frames = (texture[step : step + 240, 2 * step : 2 * step + 320] for step in range(length))
     place = "day/train" if number < SOURCE_CLIPS else "day/test" if number < SOURCE_CLIPS + 2 else "night/train"
     (path := folder / place / f"class{number % 2}/{number}.mp4").parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(encode_rgb(frames, Fraction(30), quantiser=28))
@@ -142,7 +142,7 @@ def default_recipe(clock: Clock, folder: Path, count: int) -> None:
     clock.time("predict", count, lambda: model.predict(videos), limit)
 
     clips = Clips(acan_data.open_dataset(data).split("night", "train"), model.config.shape)
-    decoded = prefetch(partial(clips.for_scoring, count=1), range(count), default_workers(model.device))
+    decoded = prefetch_clips(partial(clips.for_scoring, count=1), range(count), default_workers(model.device))
     limit = clock.time("Decoding alone", count, lambda: sum(1 for _ in decoded))
     with patch.object(Backbones, "encode", instant):
         clock.time_within("Instant encoders", count, calls["evaluate"], limit)
@@ -156,10 +156,10 @@ def paper_recipe(clock: Clock, folder: Path, steps: int) -> None:
     clock.report("The paper's ACAN run", 2 * batch_size * len(warm), warm[0][0], warm[-1][1])
 
 
-def main(count: int = 2048, steps: int = 200) -> None:
+def main(count: int = 2048, steps: int = 200, frames: int = 64) -> None:
     clock, device = Clock(), process_state().device
     with TemporaryDirectory() as scratch, clock.sampling(device):
-        write = partial(write_clip, (folder := Path(scratch)) / "videos")
+        write = partial(write_clip, (folder := Path(scratch)) / "videos", frames)
         parallel_map(write, range(SOURCE_CLIPS + 2 + count), "Writing videos")
         acan_data.build(folder / "videos", folder / "data")
         default_recipe(clock, folder, count)

@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-TOLERANCES = {"fp32": 0.01, "bf16": 0.1, "fp16": 0.1}
+TOLERANCES = {"fp32": 0.002, "bf16": 0.03, "fp16": 0.03}
 """Of a probability, and of the first loss as a share of it."""
 
 
@@ -28,6 +28,8 @@ def values_of(folder: Path, precision: str) -> dict[str, dict[str, list[float]]]
 
     # Dropout draws other numbers on a GPU.
     stepping = {"recipe": "demo", "max_steps": 3, "size": 32, "method_options": {"dropout": 0}}
+    # Adam would turn rounding into whole steps, and its jumps make fp16's loss scaler skip some.
+    stepping["optimizer"] = {"name": "sgd", "learning_rate": 0.05}
     runs = {name: stepping | {"method": name} for name in acan_train.methods.registry.built_in if name != "ridge"}
     runs["adapter"] = stepping | {"encode_once": 1}
     runs["default"] = {"weights": "none", "encoder_options": {"layer": 1}, "size": 64, "beside": ["small"]}

@@ -25,7 +25,8 @@ def command(data: str, out: Path, workers: int) -> list[str]:
 
 
 def start(data: str, out: Path, workers: int) -> subprocess.Popen[bytes]:
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "env": os.environ | {"OMP_NUM_THREADS": "1"}}
+    exact = {"OMP_NUM_THREADS": "1", "ACCELERATE_USE_CPU": "true"}  # A GPU adds in a different order on each run.
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "env": os.environ | exact}
     return subprocess.Popen(command(data, out, workers), start_new_session=True, **quiet)
 
 

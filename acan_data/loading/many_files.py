@@ -1,11 +1,12 @@
 """Sharing the cores out between the files that are to be predicted."""
 
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing
+from itertools import groupby
 from pathlib import Path
 
+from acan_data.loading.bundles import prefetch_clips
 from acan_data.loading.files import FileReader, Item
-from acan_data.loading.workers import prefetch
 from acan_data.system.parallel import usable_cores
 from acan_data.system.threads import chain_ahead
 
@@ -25,10 +26,9 @@ def excerpts_of_files(
     if processes < 2 or len(paths) < _FILES_WORTH_PROCESSES:
         yield from chain_ahead(reader.excerpts, paths, threads)
         return
-
-    def completed(begun: tuple[Path, list[Item] | None]) -> Iterable[Item]:
-        path, items = begun
-        return items or reader.excerpts(path)
-
-    with closing(prefetch(reader.excerpts_if_short, paths, processes)) as short:
-        yield from chain_ahead(completed, zip(paths, short, strict=True), threads)
+    with closing(prefetch_clips(reader.excerpts_if_short, paths, processes)) as outcomes:
+        for is_short, run in groupby(zip(paths, outcomes, strict=True), lambda pair: pair[1] is not None):
+            if is_short:
+                yield from (item for _, items in run for item in items or ())
+            else:
+                yield from chain_ahead(reader.excerpts, (path for path, _ in run), threads)

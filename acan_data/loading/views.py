@@ -97,12 +97,20 @@ def scoring_views(read: FrameReader, pace: Pace, shape: ClipShape, count: int) -
     positions = [shape.positions(pace, (view + 0.5) / count) for view in range(count)]
     needed, lookup = np.unique(positions, return_inverse=True)
     frames = _square(read(needed.tolist()), shape, 0.5, 0.5)
-    return channels_first(frames[torch.from_numpy(lookup).reshape(count, -1)])
+    return channels_first(torch.from_numpy(frames.numpy()[lookup.reshape(count, -1)]))  # NumPy's indexing is faster.
 
 
 def channels_first(clips: Tensor) -> Tensor:
     """(..., T, H, W, 3) seen as (..., 3, T, H, W). In memory it stays channels-last, which the encoders prefer."""
     return clips.movedim(-1, -4)
+
+
+def stacked(clips: Sequence[Tensor], pinned: bool = False) -> Tensor:
+    """`torch.stack` for uint8 clips. NumPy does the copying, because torch would take every core from the decoders."""
+    pixels = [clip.movedim(-4, -1).numpy() for clip in clips]
+    batch = torch.empty(len(pixels), *pixels[0].shape, dtype=torch.uint8, pin_memory=pinned)
+    np.stack(pixels, out=batch.numpy())
+    return channels_first(batch)
 
 
 def _square(frames: Tensor, shape: ClipShape, down: float, across: float) -> Tensor:

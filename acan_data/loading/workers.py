@@ -24,10 +24,10 @@ _GRACE_SECONDS = 60
 
 
 def prefetch(
-    load: Callable[[Key], Item], keys: Iterable[Key], workers: int, pin_memory: bool = False
+    load: Callable[[Key], Item], keys: Iterable[Key], workers: int, pin_memory: bool = False, ahead: int = 2
 ) -> Generator[Item, None, None]:
-    """`map(load, keys)`, in order."""
-    return iterate(_Calls(load), workers, pin_memory, sampler=keys)
+    """`map(load, keys)`, in order. Each worker keeps up to `ahead` items ready."""
+    return iterate(_Calls(load), workers, pin_memory, sampler=keys, prefetch_factor=ahead if workers else None)
 
 
 def iterate(dataset: Dataset[Any], workers: int, pin_memory: bool, **options: Any) -> Generator[Any, None, None]:
@@ -81,17 +81,12 @@ def _deliverable(item: Any) -> Any:
     if get_worker_info() is None:
         return item
     try:
-        _share(item)
+        for part in item if isinstance(item, tuple) else [item]:
+            if isinstance(part, torch.Tensor):
+                part.share_memory_()
     except RuntimeError:
         return _Piped(pickle.dumps(item))
     return item
-
-
-def _share(item: Any) -> None:
-    if isinstance(item, torch.Tensor):
-        item.share_memory_()
-    for part in item if isinstance(item, tuple | list) else ():
-        _share(part)
 
 
 def _outlast_stop_signals(worker: int) -> None:

@@ -1,12 +1,11 @@
 """Encoding clips through the store, so that none is encoded twice."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from functools import partial
-from itertools import islice
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -14,9 +13,9 @@ from filelock import FileLock, Timeout
 from torch import Tensor
 from tqdm import tqdm
 
+from acan_data.loading.bundles import batches, prefetch_clips
 from acan_data.loading.clips import Clips
 from acan_data.loading.order import Pick
-from acan_data.loading.workers import prefetch
 from acan_data.system.files import require_space
 from acan_data.system.ownership import require_writable
 from acan_data.system.progress import progress
@@ -26,11 +25,9 @@ from acan_train.features.backbones import Backbones, Parts, joined
 from acan_train.features.store import FeatureStore, short_digest
 from acan_train.features.table import FeatureTable
 from acan_train.runtime import processes
-from acan_train.runtime.passes import clips_a_pass, pass_threads, run_pass, stacked
+from acan_train.runtime.passes import clips_a_pass, pass_threads, run_pass
 
 _VIDEOS_A_LOCK = 64
-
-Item = TypeVar("Item")
 
 
 class View(NamedTuple):
@@ -43,7 +40,7 @@ class View(NamedTuple):
 
 class _Decoded(NamedTuple):
     video: int
-    views: Tensor
+    views: list[Tensor]
     digests: list[str]
 
 
@@ -70,7 +67,7 @@ class Encoding:
             row = [parts for store in self.stores if (parts := store.get(names[video][view]))]
             if len(row) < len(self.stores):  # It is damaged, or was deleted meanwhile.
                 _, pixels, digests = _decoded(clips, [views[view]], video)
-                (row,) = self._encoded([*pixels], digests)
+                (row,) = self._encoded(pixels, digests)
                 with suppress(OSError):
                     self._add([names[video][view], *digests], row)
             return joined(row)
@@ -92,6 +89,7 @@ class Encoding:
         size = min(_VIDEOS_A_LOCK, -(-len(clips) // processes.world_size()))
         groups = [range(first, min(first + size, len(clips))) for first in range(0, len(clips), size)]
         batch_size = max(clips_a_pass(self.backbones.device) // len(views), 1)
+        threads = pass_threads(self.backbones.device)
         locks = dict[int, FileLock]()  # By the last video that each is held for.
 
         def claim(patience: float) -> Iterator[int]:
@@ -117,9 +115,8 @@ class Encoding:
         try:
             for patience in (0, -1):
                 # The second round mostly waits for others, so it is not worth starting workers for.
-                decoded = prefetch(partial(_decoded, clips, views), claim(patience), 0 if patience else workers)
-                batches = _batches(decoded, batch_size)
-                with closing(map_ahead(store, batches, pass_threads(self.backbones.device))) as stored:
+                decoded = prefetch_clips(partial(_decoded, clips, views), claim(patience), 0 if patience else workers)
+                with closing(map_ahead(store, batches(decoded, batch_size), threads)) as stored:
                     for videos in stored:
                         for video in locks.keys() & videos:
                             locks.pop(video).release()
@@ -182,9 +179,4 @@ def _decoded(clips: Clips, views: Sequence[View], video: int) -> _Decoded:
         clips.draw([Pick(video, np.random.default_rng((seed, view.draw)))])[0, 0] if view.draw else centres[view.number]
         for view in views
     ]
-    return _Decoded(video, stacked(pixels), list(map(_digest, pixels)))
-
-
-def _batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
-    remaining = iter(items)
-    return iter(lambda: list(islice(remaining, size)), [])
+    return _Decoded(video, pixels, list(map(_digest, pixels)))

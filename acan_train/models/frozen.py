@@ -18,6 +18,7 @@ from acan_train.models.config import ModelConfig
 from acan_train.models.inputs import Inputs, Reader
 from acan_train.models.model import Model
 from acan_train.runtime import processes
+from acan_train.runtime.passes import clips_a_pass
 
 
 class FrozenModel(Model):
@@ -39,6 +40,10 @@ class FrozenModel(Model):
     @property
     def views_a_pass(self) -> int:
         return super().views_a_pass if self.method.needs_tap else 1024
+
+    @property
+    def new_clips_a_pass(self) -> int:
+        return clips_a_pass(self.device)
 
     def shared_with_copies(self) -> list[object]:
         return [self.frozen, self._encodings]

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from acan_data.errors import AcanError
 from acan_data.loading.cache import FrameCache
 from acan_data.loading.clips import Clips
+from acan_data.loading.views import stacked
 from acan_data.store.dataset import Split
 from acan_train.encoders import Encoder
 from acan_train.encoders.normalisation import Levelling, normalise
@@ -25,7 +26,7 @@ from acan_train.models.config import ModelConfig
 from acan_train.models.familiarity import Familiarity
 from acan_train.models.inputs import Answers, Inputs, Reader
 from acan_train.runtime import processes
-from acan_train.runtime.passes import clips_a_pass, stacked
+from acan_train.runtime.passes import clips_a_pass
 
 
 class Model(nn.Module):
@@ -60,7 +61,13 @@ class Model(nn.Module):
 
     @property
     def views_a_pass(self) -> int:
-        return clips_a_pass(self.device)
+        """A worker decodes each whole batch, so they stay small enough for all workers to get one."""
+        return min(clips_a_pass(self.device), 32)
+
+    @property
+    def new_clips_a_pass(self) -> int:
+        """How many to give `from_any_clips` at once."""
+        return self.views_a_pass
 
     def shared_with_copies(self) -> list[object]:
         """The parts that never change."""

@@ -24,7 +24,7 @@ from acan_train.events.prediction import Joiner, Mean, Prediction
 from acan_train.models.config import ModelConfig
 from acan_train.models.inputs import Answers
 from acan_train.runtime.hardware import default_workers
-from acan_train.runtime.passes import clips_a_pass, pass_threads
+from acan_train.runtime.passes import pass_threads
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +38,9 @@ class Classifier(Protocol):
 
     @property
     def device(self) -> torch.device: ...
+
+    @property
+    def new_clips_a_pass(self) -> int: ...
 
     def from_any_clips(self, clips: Sequence[Tensor]) -> Tensor: ...
 
@@ -169,7 +172,7 @@ def _answered(
     if len(paths := [source for source in sources if isinstance(source, Path)]) == len(sources):
         processes = default_workers(model.device) if query.workers is None else query.workers
         items = excerpts_of_files(reader, paths, processes, query.workers)
-        size, threads = max(clips_a_pass(model.device) // config.test_clips, 1), pass_threads(model.device)
+        size, threads = max(model.new_clips_a_pass // config.test_clips, 1), pass_threads(model.device)
     else:  # A live source may be silent for hours, so no clip waits for others.
         items, size, threads = (item for item in chain.from_iterable(map(reader.excerpts, sources))), 1, 0
 

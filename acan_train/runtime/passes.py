@@ -4,26 +4,25 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from threading import Lock
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from acan_data.loading.views import channels_first
+from acan_data.loading.views import stacked
 
-_FEWEST_CLIPS, _MOST_CLIPS = 8, 64
+_FEWEST_CLIPS, _MOST_CLIPS = 8, 128
 _launching = Lock()
 """Two threads that launch kernels at once would mostly wait for each other's turn in Python."""
 
 
 def clips_a_pass(device: torch.device) -> int:
-    """On a GPU, one for each gigabyte. A fast one needs many, or it runs out of work while Python launches more."""
+    """On a GPU, two for each gigabyte. A fast one needs many, or it runs out of work while Python launches more."""
     gigabytes = torch.cuda.get_device_properties(device).total_memory >> 30 if device.type == "cuda" else 0
-    return min(max(gigabytes, _FEWEST_CLIPS), _MOST_CLIPS)
+    return min(max(2 * gigabytes, _FEWEST_CLIPS), _MOST_CLIPS)
 
 
 def pass_threads(device: torch.device) -> int:
     """While a GPU works on one thread's batch, the others prepare the next and store the last."""
-    return 4 if device.type == "cuda" else 0
+    return 3 if device.type == "cuda" else 0
 
 
 def run_pass(
@@ -41,14 +40,6 @@ def run_pass(
         arrival = stream.record_event(torch.cuda.Event(blocking=True))
     arrival.synchronize()
     return copies
-
-
-def stacked(clips: Sequence[Tensor], pinned: bool = False) -> Tensor:
-    """Copied by NumPy, because torch would take every core from the decoders for it."""
-    pixels = [clip.movedim(0, -1).numpy() for clip in clips]
-    batch = torch.empty(len(pixels), *pixels[0].shape, dtype=torch.uint8, pin_memory=pinned)
-    np.stack(pixels, out=batch.numpy())
-    return channels_first(batch)
 
 
 @cache

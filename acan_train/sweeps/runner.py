@@ -22,7 +22,7 @@ from acan_train.sweeps.plan import Job
 log = logging.getLogger(__name__)
 
 _PRELOADED = ["acan_train.runs.interface", "torch._dynamo"]
-"""Imported once for all jobs. They take longer than a small run."""
+"""Imported once for all jobs. They take longer than a small run, and none starts CUDA, which a fork would break."""
 
 
 def visible_gpus() -> list[str]:
@@ -87,8 +87,7 @@ def _start(job: Job, environment: dict[str, str], flags: Sequence[str], outputs:
         *(f"--source={source}" for source in direction.source.split("+")),
         *flags,
     ]
-    may_fork = sys.platform == "linux" and "CUDA_VISIBLE_DEVICES" not in environment  # An import may start CUDA.
-    context: Any = multiprocessing.get_context("forkserver" if may_fork else "spawn")
+    context: Any = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")
     context.set_forkserver_preload(_PRELOADED)
     process = context.Process(target=_train, args=(arguments, os.environ | environment, _output(job)))
     with patch_environment(**environment):  # A spawned process reads it when it imports torch.

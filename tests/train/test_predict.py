@@ -125,3 +125,15 @@ def test_a_long_folder_of_frames_needs_its_rate_for_times(toy_run, tmp_path):
         Image.fromarray(frame).save(tmp_path / f"{number:05}-capture.jpg")
     assert "--fps" in refusal("predict", toy_run, tmp_path, "--window", 1)
     assert json.loads(acan("predict", toy_run, tmp_path, "--window", 1, "--fps", 10, "--json"))[-1]["stop"] == 6
+
+
+def test_many_files_get_from_processes_what_they_get_from_threads(toy_run, toy_videos, tmp_path, monkeypatch):
+    videos = shutil.copytree(toy_videos / "night/train", tmp_path / "videos")
+    (videos / "grow/broken.mp4").write_text("no video")
+    write_video(videos / "rise/long.mkv", pictures(200))
+    command = "predict", toy_run, videos, "--json", "--workers", 2
+    from_threads = run_command(*command)
+    monkeypatch.setattr("acan_data.loading.many_files._FILES_WORTH_PROCESSES", 2)
+    assert run_command(*command) == from_threads
+    assert "broken.mp4 cannot be decoded" in from_threads[2]
+    assert {row["start"] is None for row in json.loads(from_threads[1])} == {True, False}

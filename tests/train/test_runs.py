@@ -53,7 +53,7 @@ def test_the_run_eval_and_predict_agree(toy_run, toy_data, toy_videos):
     rows = json.loads(acan("predict", toy_run, *videos, "--json"))
     right = sum(row["class_name"] == video.parent.name for row, video in zip(rows, videos, strict=True))
     assert metrics["target_top1"] == 100 * right / len(videos)
-    assert load_model(toy_run).predict(videos[0]).probabilities == rows[0]["probabilities"]
+    assert load_model(toy_run).predict(videos[0]).probabilities == pytest.approx(rows[0]["probabilities"], abs=1e-6)
 
 
 def test_the_model_carries_an_even_targets_statistics(toy_data, tmp_path):
