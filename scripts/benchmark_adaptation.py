@@ -139,13 +139,13 @@ def line(*cells):
     print("|", " | ".join(cell if isinstance(cell, str) else f"{cell:.1f}" for cell in cells), "|", flush=True)
 
 
-def mixes(of_tasks, count=DRAWS):
+def mixes(of_tasks, count=None):
     """It adapts on a drawn target and is scored on it. For new clips it adapts on half, and is scored on the rest."""
     line("Task", "Unadapted", "Default", "Gain", *(f"{mix}: recall" for mix in MIXES[1:]), "New clips")
     results = []
     for name, source, pool in of_tasks:
         plain, by_mix = fitted(source), defaultdict(list)
-        for mix, chosen in draws(pool.labels.numpy(), count):
+        for mix, chosen in draws(pool.labels.numpy(), count or DRAWS):
             target = some(pool, chosen)
             shares = target.labels.bincount(minlength=plain.num_classes) / len(chosen)
             compared = plain, adapted(plain, target), adapted(plain, target, mix=shares)

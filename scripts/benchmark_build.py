@@ -27,9 +27,12 @@ def measure(clips: int) -> tuple[float, float]:
         return time.perf_counter() - start, usage.ru_maxrss / 1024
 
 
-if __name__ == "__main__":
-    count = int(sys.argv[1]) if sys.argv[1:] else 1_000
+def main(count: int = 1_000) -> None:
     (small_time, small_memory), (large_time, large_memory) = measure(count), measure(10 * count)
     print(f"{count:,} clips: {small_time:.1f} s, {small_memory:.0f} MB")
     print(f"{10 * count:,} clips: {large_time:.1f} s, {large_memory:.0f} MB")
     print(f"ratio: time {large_time / small_time:.1f}, memory {large_memory / small_memory:.2f}")
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

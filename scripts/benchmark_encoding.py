@@ -1,6 +1,6 @@
 """Seconds a video for `model.predict` under each frozen recipe, beside transformers on the same checkpoints.
 
-    python scripts/benchmark_encoding.py DATA SOURCE TARGET VIDEOS [COUNT]
+    python scripts/benchmark_encoding.py DATA SOURCE TARGET VIDEOS [COUNT [RECIPE...]]
 
 DATA is any small dataset, on which each recipe is trained first. Every measurement starts with no stored features.
 """
@@ -26,14 +26,15 @@ def frames_of(video: Path, count: int) -> list:
     return [frames[int((step + 0.5) * len(frames) / count)].to_ndarray(format="rgb24") for step in range(count)]
 
 
-def peer(videos: list[Path]) -> float:
+@torch.no_grad()
+def peer(videos: list[Path], size: int = 192) -> float:
     """Batched, and in bf16 where the processor has it. Its V-JEPA 2 has no way to skip patches."""
     dtype = torch.bfloat16 if fastest_precision(torch.device("cpu")) == "bf16" else torch.float32
     first, second = "facebook/vjepa2-vitl-fpc16-256-ssv2", "microsoft/xclip-base-patch32"
-    vjepa = VJEPA2ForVideoClassification.from_pretrained(first, crop_size=192, dtype=dtype)
-    for_vjepa = AutoVideoProcessor.from_pretrained(first, size={"shortest_edge": 192}, crop_size=192)
+    vjepa = VJEPA2ForVideoClassification.from_pretrained(first, crop_size=size, dtype=dtype, use_kernels=False)
+    for_vjepa = AutoVideoProcessor.from_pretrained(first, size={"shortest_edge": size}, crop_size=size)
     xclip, for_xclip = (
-        XCLIPModel.from_pretrained(second, dtype=dtype),
+        XCLIPModel.from_pretrained(second, dtype=dtype, use_kernels=False),
         XCLIPProcessor.from_pretrained(second).image_processor,
     )
     start, clips = time.process_time(), [frames_of(video, 16) for video in videos]
@@ -62,16 +63,21 @@ def ours(model, videos: list[Path]) -> tuple[float, float]:
 
 
 @torch.no_grad()
-def main(data: str, source: str, target: str, folder: str, count: str = "9") -> None:
+def main(data: str, source: str, target: str, folder: str, count: str = "9", *recipes: str) -> None:
     torch.set_num_threads(1)
     videos = videos_under(Path(folder))[: int(count) + 1]
     print(f"transformers: {(theirs := peer(videos[1:4])):.2f} CPU-seconds a video", flush=True)
-    for recipe in ("default", "vjepa2", "laptop"):
+    for recipe in recipes or ("default", "vjepa2", "laptop"):
         with TemporaryDirectory() as scratch:
             model = acan_train.train(data, source, target, Path(scratch, "run"), recipe=recipe).model
-            model.cache = Path(scratch, "cache")
-            seconds, share = ours(model, videos)
-        print(f"{recipe}: {seconds:.2f}, {theirs / seconds:.1f} times as fast, {share:.0%} in the encoders", flush=True)
+            for exact in (False, True):
+                model.frozen.exact, model.cache = exact, Path(scratch, f"cache-{exact}")
+                seconds, share = ours(model, videos)
+                name = f"{recipe} in {str(model.frozen.dtype_of(0)).removeprefix('torch.')}"
+                print(
+                    f"{name}: {seconds:.2f}, {theirs / seconds:.1f} times as fast, {share:.0%} in the encoders",
+                    flush=True,
+                )
 
 
 if __name__ == "__main__":

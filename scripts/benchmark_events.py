@@ -22,6 +22,9 @@ from acan_data.video.survey import survey
 from acan_train.events.scoring import Event, score_events
 
 TROUBLES = ("clock", "clock flicker", "counter exposure", "clock bands", "")
+EVENTS, REST, CLIPS_A_CLASS = 40, 15, 6
+EMPTY_SCENES = {(1920, 1080): 30, (320, 240): 300}
+"""Seconds at each size."""
 
 
 def staged_set(paths, folder, rest):
@@ -39,7 +42,7 @@ def motion(raw, out):
     """The detector alone, on clips that did not guide its constants."""
     for name in ("arid", "surveillance"):
         paths, pairs, empty = videos(raw / name) if name != "arid" else videos(next(raw.rglob("validate"))), [], 0
-        for video, truth in staged_set(paths[:: len(paths) // 40][:40], out / name, rest=15):
+        for video, truth in staged_set(paths[:: len(paths) // EVENTS][:EVENTS], out / name, REST):
             footage, found, start = Footage(video, survey(video)), [], None
             for shown in moving_stretches(footage):
                 start = shown.start if start is None else start
@@ -49,7 +52,7 @@ def motion(raw, out):
             empty += footage.reached - sum(stop - start for _, (start, stop) in truth)
         scores = score_events(pairs, empty / 3600, ["any"]).classes["any"]
         errors = [
-            min(abs(event[end] - other[end]) for other in found)
+            min((abs(event[end] - other[end]) for other in found), default=np.inf)
             for noted, found in pairs
             for event in noted
             for end in (0, 1)
@@ -63,11 +66,11 @@ def events(raw, out):
     """Through the default, with an event in about every thirtieth window."""
     classes = {
         clip.path: clip.class_name
-        for clip in sample((clip for clip in arid(raw / "arid") if clip.class_name in ACTIONS), 6)
+        for clip in sample((clip for clip in arid(raw / "arid") if clip.class_name in ACTIONS), CLIPS_A_CLASS)
     }
     truth = [
         (video, *span, classes[path])
-        for video, own in staged_set(list(classes), out / "night", 45)
+        for video, own in staged_set(list(classes), out / "night", 3 * REST)
         for path, span in own
     ]
     source = [(clip.path, clip.class_name) for clip in by_folder(raw / "jhmdb", "day") if clip.class_name in ACTIONS]
@@ -83,7 +86,7 @@ def events(raw, out):
 def speed(raw, out):
     """An empty scene, against decoding it. Needs the run that `events` makes."""
     model = acan_train.load_model(out / "default")
-    for size, seconds in (((1920, 1080), 30), ((320, 240), 300)):
+    for size, seconds in EMPTY_SCENES.items():
         scene = frames_of(videos(raw / "surveillance")[0], size)[:1]
         if not (video := out / f"empty-{size[1]}.mp4").exists():
             record(video, staged([scene], seconds, 6, "clock"))

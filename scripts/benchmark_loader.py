@@ -1,21 +1,20 @@
 """Clips a CPU-second for the paired loader and for others that do the same work.
 
 Usage: benchmark_loader.py VIDEOS DATA, where DATA was built from the folder VIDEOS.
-Needs opencv-python-headless, torchcodec, and FFmpeg's shared libraries for torchcodec.
+OpenCV and torchcodec are compared if they are installed. torchcodec needs FFmpeg's shared libraries.
 """
 
 import sys
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import cv2
 import numpy as np
 import torch
 from torch.nn.functional import interpolate
-from torchcodec.decoders import VideoDecoder
 
 from acan_data.loading.cache import FrameCache
 from acan_data.loading.clips import Clips
@@ -41,6 +40,9 @@ class OtherDecoder(Clips):
 
 
 def opencv(paths: list[Path], index: int, positions: Sequence[int]) -> torch.Tensor:
+    import cv2
+
+    cv2.setNumThreads(1)
     capture, frames = cv2.VideoCapture(str(paths[index]), cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1]), []
     for position in positions:
         capture.set(cv2.CAP_PROP_POS_FRAMES, position)
@@ -54,6 +56,8 @@ def opencv(paths: list[Path], index: int, positions: Sequence[int]) -> torch.Ten
 
 
 def torchcodec(split: Split, index: int, positions: Sequence[int]) -> torch.Tensor:
+    from torchcodec.decoders import VideoDecoder
+
     frames = VideoDecoder(split.read(index), seek_mode="approximate").get_frames_at(list(positions)).data
     shape = resized_shape(*frames.shape[2:], SHAPE.short_side)
     resized = frames if shape == frames.shape[2:] else interpolate(frames, shape, mode="bilinear", antialias=True)
@@ -72,7 +76,6 @@ def bare(split: Split, index: int, positions: Sequence[int]) -> torch.Tensor:
 
 def main(videos: Path, data: Path) -> None:
     torch.set_num_threads(1)
-    cv2.setNumThreads(1)
     dataset = open_dataset(data)
     for domain in dataset.manifest.domains:
         split = dataset.split(domain, "train")
@@ -89,6 +92,11 @@ def main(videos: Path, data: Path) -> None:
                 "bare decoding": OtherDecoder(split, partial(bare, split)),
                 "ours, cached": Clips(split, SHAPE, cache=cache),
             }
+            for name, package in (("OpenCV, a seek a frame", "cv2"), ("torchcodec", "torchcodec")):
+                if not find_spec(package):
+                    del loaders[name]
+            for clips in loaders.values():  # Pays for the imports.
+                clips.draw(Stream(split.labels, 0, SOURCE).picks(range(1)))
             seconds = dict.fromkeys(loaders, 0.0)
             for step in range(STEPS):  # In turns, so that a slow moment hits all alike.
                 for name, clips in loaders.items():
@@ -97,7 +105,7 @@ def main(videos: Path, data: Path) -> None:
                     seconds[name] += time.process_time() - start
         for name, spent in seconds.items():
             ratio = next(iter(seconds.values())) / spent
-            print(f"{domain:8}{name:24}{BATCH * STEPS / spent:7.1f} clips a CPU-second {ratio:7.1f} x OpenCV")
+            print(f"{domain:8}{name:24}{BATCH * STEPS / spent:7.1f} clips a CPU-second {ratio:7.1f} x the first")
 
 
 if __name__ == "__main__":

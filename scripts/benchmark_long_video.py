@@ -8,6 +8,7 @@ The recording is CLIP, a camera's file or any short 1080p H.264, played over and
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -31,17 +32,18 @@ def repeat(clip: Path, seconds: float, path: Path) -> None:
         for turn in range(round(seconds / (stream.duration * stream.time_base))):
             with av.open(clip) as container:
                 for packet in filter(lambda packet: packet.size, container.demux(video=0)):
-                    packet.pts, packet.dts = (time + turn * stream.duration for time in (packet.pts, packet.dts))
+                    packet.pts, packet.dts = (at + turn * stream.duration for at in (packet.pts, packet.dts))
                     packet.stream = copy
                     output.mux(packet)
 
 
-def cost(*command: object) -> tuple[float, float]:
-    """CPU seconds of it and its workers, and the gigabytes of the largest of them."""
+def cost(*command: object) -> tuple[float, float, float]:
+    """Its seconds, the CPU seconds of it and its workers, and the gigabytes of the largest of them."""
+    start = time.perf_counter()
     process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0, command
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e9
+    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e9
 
 
 def main(clip: Path, minutes: float, models: list[str]) -> None:
@@ -69,9 +71,10 @@ def main(clip: Path, minutes: float, models: list[str]) -> None:
             )
         once = None
         for name, command in commands.items():
-            seconds, gigabytes = cost(*command)
-            once = once or seconds
-            print(f"{minutes:g} min, {name:32}{seconds:7.1f} s {seconds / once:5.1f} x {gigabytes:5.2f} GB", flush=True)
+            waited, used, gigabytes = cost(*command)
+            once = once or used
+            times = f"{waited:7.1f} s {waited / once:5.1f} x, CPU {used:7.1f} s {used / once:5.1f} x"
+            print(f"{minutes:g} min, {name:32}{times} {gigabytes:5.2f} GB", flush=True)
 
 
 if __name__ == "__main__":

@@ -59,8 +59,7 @@ def cost(*arguments: object) -> str:
     return f"{seconds:.1f} s, {used:.1f} CPU-s, {usage.ru_maxrss * 1024 / 1e9:.1f} GB"
 
 
-if __name__ == "__main__":
-    run, video, *counts = sys.argv[1:]
+def main(run: str, video: str, *counts: str) -> None:
     for count in map(int, counts):
         with TemporaryDirectory() as scratch:
             data, cache, out = (Path(scratch, name) for name in ("data", "cache", "run"))
@@ -70,3 +69,7 @@ if __name__ == "__main__":
                 f"{count:,} windows: adapt {adapting}; predict {cost('predict', run, video, '--cache', cache)}",
                 flush=True,
             )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

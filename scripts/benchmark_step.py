@@ -23,6 +23,7 @@ from acan_train.training.stepper import Stepper
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 CLIPS, CLASSES, REPEATS = 4, 11, 20 if DEVICE == "cuda" else 2
+SHAPE, POSITIONS = (3, 16, 224, 224), 1568
 
 
 def broadcast_distances(source: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
@@ -47,10 +48,10 @@ def time_step(precision: str, plain: bool = False, compiled: bool = False, with_
     accelerator = start_accelerator(precision)
     method = methods.create("acan", encoders.create("mfnet", "none"), CLASSES).to(DEVICE)
     layout = torch.contiguous_format if plain else torch.channels_last_3d
-    source, target = (torch.randn(CLIPS, 3, 16, 224, 224, device=DEVICE).to(memory_format=layout) for _ in range(2))
+    source, target = (torch.randn(CLIPS, *SHAPE, device=DEVICE).to(memory_format=layout) for _ in range(2))
     batch = Batch(source, torch.arange(CLIPS, device=DEVICE), target)
     if not plain:
-        prepare_convolutions(method)
+        prepare_convolutions(method, DEVICE)
         keep_freed_memory()
     if compiled:
         method.encoder.compile()
@@ -75,7 +76,7 @@ def pcd_gigabytes() -> float:
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
 
     before = peak()
-    source, target = (torch.rand(8, 1568, 1568, device=DEVICE, requires_grad=True) for _ in range(2))
+    source, target = (torch.rand(8, POSITIONS, POSITIONS, device=DEVICE, requires_grad=True) for _ in range(2))
     labels = torch.arange(8, device=DEVICE)
     losses.pixel_correlation_discrepancy(source, target, labels, torch.eye(CLASSES, device=DEVICE)[labels]).backward()
     return (peak() - before) / 1e9

@@ -31,10 +31,12 @@ from acan_train.features.backbones import Backbones
 from acan_train.features.encoding import Encoding
 from acan_train.runtime.hardware import default_workers, process_state
 from acan_train.runtime.passes import clips_a_pass
+from acan_train.runtime.precision import DTYPES, fastest_precision
 from acan_train.training.stepper import Stepper
 
 DEFAULT = {"weights": "none"}
 PAPER = {"recipe": "paper/acan", "weights": "none"}
+PEER = {"crop_size": 192, "frames_per_clip": 16}
 SOURCE_CLIPS = 16
 
 
@@ -119,6 +121,30 @@ def encoders_alone(clock: Clock, model, count: int) -> float:
     return clock.time("The encoders alone", size * passes, partial(encode, passes))
 
 
+@torch.no_grad()
+def transformers_alone(clock: Clock, device: torch.device, count: int, ours: float) -> None:
+    """The same two networks, batched and in half precision. Its V-JEPA 2 has no way to skip patches."""
+    import transformers
+
+    dtype, size = DTYPES[fastest_precision(device)], min(clips_a_pass(device), 32, count)
+    with device:
+        vjepa = transformers.VJEPA2ForVideoClassification(transformers.VJEPA2Config(**PEER)).to(dtype).eval()
+        xclip = transformers.XCLIPModel(transformers.XCLIPConfig()).to(dtype).eval()
+        clips, frames = torch.randn(size, 16, 3, *[PEER["crop_size"]] * 2), torch.randn(size, 8, 3, 224, 224)
+
+    def encode(times: int) -> None:
+        for _ in range(times):
+            vjepa(clips.to(dtype))
+            features = xclip.get_video_features(frames.to(dtype)).pooler_output
+        features.cpu()
+
+    encode(1)
+    passes = max(count // size // 8, 1)
+    print(
+        f"Ours are {ours / clock.time('transformers alone', size * passes, partial(encode, passes)):.1f} times as fast."
+    )
+
+
 def instant(backbones: Backbones, number: int, clips: torch.Tensor, *_: object) -> dict[str, torch.Tensor]:
     return {"pooled": torch.zeros(len(clips), 1, backbones.widths[number], device=clips.device)}
 
@@ -131,6 +157,7 @@ def default_recipe(clock: Clock, folder: Path, count: int) -> None:
 
     model = acan_train.train(data, "day", "night", folder / "first", **DEFAULT, cache=fresh()).model
     limit = encoders_alone(clock, model, count)
+    transformers_alone(clock, model.device, count, limit)
     calls = {
         "train": lambda: acan_train.train(data, "day", "night", folder / "run", **DEFAULT, cache=fresh()),
         "adapt": lambda: acan_train.adapt(model, data, "night", folder / "adapted", cache=fresh()),

@@ -29,7 +29,17 @@ settings.load_profile("quick")
 
 def pytest_collection_modifyitems(items):
     """The slowest files go first, so that no core is left with one of them at the end."""
-    slowest = ("pretrained", "benchmarks", "users_files", "resume", "adaptation", "processes", "export", "contract")
+    slowest = (
+        "pretrained",
+        "benchmark_scripts",
+        "benchmarks",
+        "users_files",
+        "resume",
+        "adaptation",
+        "processes",
+        "export",
+        "contract",
+    )
     items.sort(key=lambda item: item.nodeid.partition(".py")[0].rpartition("test_")[2] not in slowest)
 
 

@@ -12,6 +12,8 @@ from acan_data.video.pictures import Converter
 
 # Short closed groups without B-frames make seeks exact and cheap. One thread gives the same bytes on any cores.
 _X264 = {"g": "16", "bf": "0", "threads": "1", "x264-params": "psy=0"}
+# CABAC would save another tenth, but takes three times as long to decode.
+_COMPACT = {"preset": "superfast", "g": "48", "x264-params": "psy=0:cabac=0"}
 
 
 def open_mp4(file: BytesIO) -> OutputContainer:
@@ -29,9 +31,9 @@ def encode_for_display(frames: Iterable[np.ndarray], rate: Fraction, quality: di
     return _encode((Converter(picture.height, picture.width)(picture) for picture in pictures), rate, quality)
 
 
-def encode_losslessly(pictures: Iterable[av.VideoFrame], rate: Fraction) -> bytes:
-    """So a stored clip is exactly what prediction sees in the original file. It is also the fastest setting."""
-    return _encode(pictures, rate, {"preset": "ultrafast", "qp": "0"})
+def encode_losslessly(pictures: Iterable[av.VideoFrame], rate: Fraction, compact: bool = False) -> bytes:
+    """So a stored clip is exactly what prediction sees in the original file. `compact` takes longer to write."""
+    return _encode(pictures, rate, {"qp": "0"} | (_COMPACT if compact else {"preset": "ultrafast"}))
 
 
 def _encode(frames: Iterable[av.VideoFrame], rate: Fraction, quality: dict[str, str]) -> bytes:

@@ -73,7 +73,7 @@ def _copied(path: Path, found: Survey, scaling: Scaling) -> Video | None:
 
 def _reencoded(piece: Piece, stated_rate: Fraction) -> Video:
     """Our own encoding seeks exactly, so it needs none of a copy's checks."""
-    pictures, mp4 = piece.pictures, encode_losslessly(piece.pictures, piece.rate(stated_rate))
+    pictures, mp4 = piece.pictures, encode_losslessly(piece.pictures, piece.rate(stated_rate), piece.is_window)
     return Video(
         mp4,
         len(pictures),

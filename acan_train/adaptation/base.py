@@ -46,6 +46,8 @@ class Step:
     """The kind of method that it can adapt."""
     trains = False
     """It calls `target.train`, so it reads the recipe's keys for training."""
+    replaces_statistics = False
+    """It moves BatchNorm's statistics from the source's towards the target's."""
 
     def __init__(self, config: Any) -> None:
         self.config = config

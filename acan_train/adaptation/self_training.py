@@ -1,6 +1,7 @@
 """The default's step: the target's clips relabel each other, starting from the source's linear head."""
 
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from acan_train.adaptation.base import Step, Target
 from acan_train.linear.confidence import confidence_factor
@@ -19,16 +20,18 @@ class SelfTraining(Step):
 
     def __call__(self, model: Model, target: Target) -> Model:
         assert isinstance(model, FrozenModel) and isinstance(model.method, Ridge)
-        rows = model.table(target.clips.first(model.method.most_target_clips), target.reader).rows.mean(1)
-        self_train_on(rows, model.method, None if target.mix is None else target.mix.to(rows.device))
+        clips, mix = target.clips.first(model.method.most_target_clips), target.mix
+        self_train_on(model.table(clips, target.reader).rows.mean(1), model.method, mix)
         return model
 
 
 def self_train_on(features: Tensor, ridge: Ridge, mix: Tensor | None) -> None:
     """Gives `ridge` a head for the target whose clips have these (N, width) features. `mix` is each class's share."""
     rows, source = ridge.standardised(features), Separation(*ridge.separation)
+    del features  # They may take hundreds of megabytes.
     head, labelled = ridge.source_head(), ridge.labelled_of_known_classes()
-    mix = None if mix is None else mix[ridge.is_known] / mix[ridge.is_known].sum().clamp(min=1e-9)
+    if mix is not None:
+        mix = normalize(mix.to(rows.device)[ridge.is_known], p=1, dim=0)
     # Classes lie closer together in a new domain, and what follows expects scores of the source's size.
     shrinkage = (head(rows).square().mean().sqrt() / source.size).clamp(min=0.01)
     head, slope = head.times(1 / shrinkage), source.slope * confidence_factor(head.weights, rows, shrinkage)

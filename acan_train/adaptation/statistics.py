@@ -12,6 +12,7 @@ class Statistics(Step):
     """The statistics also hold the target's mix of classes, so an uneven target is harmed by getting all of them."""
 
     follows = Method
+    replaces_statistics = True
 
     def __call__(self, model: Model, target: Target) -> Model:
         adapted = with_statistics_of(target.clips, model, target.reader, target.seed)

@@ -1,9 +1,14 @@
 """Arguments that several commands share."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, BadParameter, Option
+
+from acan_data.errors import AcanError
+from acan_data.spans import Windows, checked_rate
 
 
 def count(text: str | int) -> int:
@@ -14,17 +19,23 @@ def count(text: str | int) -> int:
 
 
 def seconds(text: str | float) -> float:
-    if not 0.1 <= float(text) <= 1e6:
-        raise BadParameter(f"A window takes from 0.1 to a million seconds, not {text}.")
-    return float(text)
+    with _as_bad_parameter():
+        return Windows.of(float(text)).seconds
 
 
-def frame_rate(text: str | float) -> float:
+def frame_rate(text: str | float) -> float | None:
     """Such as 25, 29.97 or 30000/1001."""
     frames, _, seconds = str(text).partition("/")
-    if not 0.01 * float(seconds or 1) <= float(frames) <= 1000 * float(seconds or 1) > 0:
-        raise BadParameter(f"A frame rate is from 0.01 to 1000, not {text}.")
-    return float(frames) / float(seconds or 1)
+    with _as_bad_parameter():
+        return checked_rate(float(frames) / float(seconds or 1))
+
+
+@contextmanager
+def _as_bad_parameter() -> Iterator[None]:
+    try:
+        yield
+    except (AcanError, ZeroDivisionError) as error:
+        raise BadParameter(str(error)) from None
 
 
 Fps = Annotated[

@@ -43,7 +43,7 @@ def predict(
     ] = None,
     device: Annotated[str | None, Option(help="cpu, cuda, cuda:N or mps. By default, a GPU if there is one.")] = None,
     workers: Annotated[
-        int | None, Option(min=0, help="How many videos to decode at once. By default, one a core.")
+        int | None, Option(min=0, help="How many videos to decode at once. By default, acan chooses.")
     ] = None,
     cache: Cache = None,
 ) -> None:

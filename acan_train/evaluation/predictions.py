@@ -1,6 +1,6 @@
 """A model's class probabilities for every video of a split."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 
 import torch
@@ -15,27 +15,25 @@ from acan_train.models.model import Model
 from acan_train.runtime import processes
 
 
-def predict_split(
-    model: Model,
-    split: Split,
-    reader: Reader,
-    views: int | None = None,
-    summarise: Callable[[Tensor], Tensor] = lambda features: features,
-) -> Answers:
-    """Each video goes to exactly one process, and all processes get the whole result.
+def predict_split(model: Model, split: Split, reader: Reader, views: int | None = None) -> Answers:
+    count = views or model.config.test_clips
+    return Answers(*map_split(partial(model.answers, views=count), model, split, reader, count))
 
-    `summarise` turns each batch's features into what is kept of them, since those of a large split take gigabytes.
+
+def map_split(
+    answer: Callable[[Tensor], Sequence[Tensor]], model: Model, split: Split, reader: Reader, views: int
+) -> list[Tensor]:
+    """`answer` turns a batch of what the method reads into tensors with a row for each video.
+
+    Each video goes to exactly one process, and all processes get the whole result.
     """
-    views = views or model.config.test_clips
     inputs, size = model.scoring_inputs(split, reader, views), max(model.views_a_pass // views, 1)
     batches = [range(len(split))[first : first + size] for first in range(0, len(split), size)]
-    mine = batches[processes.rank() :: processes.world_size()]
-    pins = model.device.type == "cuda" and inputs.workers > 0
-    loaded, answers = prefetch(partial(_views, inputs.videos, views), mine, inputs.workers, pins), []
-    for clips in progress(f"Predicting {split.domain}/{split.name}", "batch", loaded, total=len(mine), delay=1):
-        probabilities, features = model.answers(inputs.prepare(clips), views)
-        answers.append((probabilities, summarise(features)))
-    return Answers(*map(torch.cat, zip(*processes.interleave(answers), strict=True)))
+    mine, pins = batches[processes.rank() :: processes.world_size()], model.device.type == "cuda" and inputs.workers > 0
+    loaded = prefetch(partial(_views, inputs.videos, views), mine, inputs.workers, pins)
+    shown = progress(f"Predicting {split.domain}/{split.name}", "batch", loaded, total=len(mine), delay=1)
+    answers = processes.interleave([answer(inputs.prepare(clips)) for clips in shown])
+    return list(map(torch.cat, zip(*answers, strict=True)))
 
 
 def predict_sample(model: Model, split: Split, reader: Reader) -> Answers:

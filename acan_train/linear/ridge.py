@@ -8,7 +8,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+AMPLE_ROWS = 20_000
+"""More clips than these hardly change a linear head."""
 _PART_WIDTH = 1024
+_CHUNK = 1024
+"""Rows at a time, so that no second copy of a large table is made."""
 
 
 class Head(NamedTuple):
@@ -58,7 +62,9 @@ def ridge_solver(rows: Tensor, penalty: float, counts: Tensor | None = None) -> 
 
 def leverage(rows: Tensor, solver: Tensor) -> Tensor:
     """(N, 1): how much each row's own target counts in its fitted value."""
-    return (rows * solver.T).sum(1, keepdim=True)
+    return torch.cat(
+        [torch.linalg.vecdot(*pair) for pair in zip(rows.split(_CHUNK), solver.T.split(_CHUNK), strict=True)]
+    )[:, None]
 
 
 def parts_of(rows: Tensor) -> tuple[Tensor, ...]:

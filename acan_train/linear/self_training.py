@@ -63,8 +63,10 @@ def self_train(head: Head, rows: Tensor, source: Separation, mix: Tensor | None,
 def _solver(centred: Tensor) -> Tensor:
     """The mean of a ridge regression on each part, so that no one part's clusters decide."""
     penalty = _PENALTY * max(len(centred) / _CLIPS_AT_THAT_PENALTY, 1)
-    parts = parts_of(centred)
-    return torch.cat([ridge_solver(part, penalty * _mean_square(part)) for part in parts]) / len(parts)
+    parts, solver = parts_of(centred), torch.empty_like(centred)
+    for part, own in zip(parts, parts_of(solver), strict=True):
+        own.copy_(ridge_solver(part, penalty * _mean_square(part)).T)
+    return solver.div_(len(parts)).T
 
 
 def _mean_square(rows: Tensor) -> float:

@@ -8,7 +8,7 @@ from torch.nn.functional import cross_entropy, one_hot, pad
 from acan_train.encoders import Encoder
 from acan_train.linear.correction import Labelled, corrected
 from acan_train.linear.new_classes import with_new_classes
-from acan_train.linear.ridge import Head, Separation, leverage, ridge_solver
+from acan_train.linear.ridge import AMPLE_ROWS, Head, Separation, leverage, ridge_solver
 from acan_train.methods.base import Table, TableMethod, Tables
 from acan_train.plugins.options import Options
 
@@ -25,7 +25,7 @@ class Ridge(TableMethod):
     config: RidgeConfig
     revision = 2
     adapt = ("self-training",)
-    most_target_clips = 20_000  # Plenty for a linear head.
+    most_target_clips = AMPLE_ROWS
     # The model keeps no source clip, only these statistics.
     centre: Tensor
     scale: Tensor
@@ -106,7 +106,7 @@ class Ridge(TableMethod):
         return self.slope * (self.standardised(self.encoder(clips).pooled) @ self.weights) + self.bias
 
     def standardised(self, rows: Tensor) -> Tensor:
-        return (rows - self.centre) * self.scale
+        return (rows - self.centre).mul_(self.scale)
 
 
 def _pooled(sources: list[Table], classes: int) -> tuple[Tensor, Tensor, Tensor]:

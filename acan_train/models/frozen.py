@@ -10,9 +10,12 @@ from acan_data.loading.clips import Clips
 from acan_data.store.dataset import Split
 from acan_train.encoders import Encoder
 from acan_train.encoders.normalisation import Levelling
+from acan_train.encoders.weights import digest
 from acan_train.features.backbones import Backbones
 from acan_train.features.encoding import Encoding, View
+from acan_train.features.store import short_digest
 from acan_train.features.table import FeatureTable
+from acan_train.linear.ridge import AMPLE_ROWS
 from acan_train.methods import BaseMethod, Table
 from acan_train.models.config import ModelConfig
 from acan_train.models.inputs import Inputs, Reader
@@ -22,7 +25,7 @@ from acan_train.runtime.passes import clips_a_pass
 
 
 class FrozenModel(Model):
-    affordable_clips = 20_000
+    affordable_clips = AMPLE_ROWS
 
     def __init__(self, config: ModelConfig, method: BaseMethod, frozen: Backbones) -> None:
         super().__init__(config, method)
@@ -47,6 +50,12 @@ class FrozenModel(Model):
 
     def shared_with_copies(self) -> list[object]:
         return [self.frozen, self._encodings]
+
+    def checksum(self) -> str:
+        """The backbones' digests take seconds, and are known already."""
+        return short_digest(
+            *self.frozen.digests, *(digest(part) for part in self.children() if part is not self.frozen)
+        )
 
     def prepare_to_train(self, frozen_stages: int | Literal["all"]) -> None:
         """Its backbones are frozen already."""

@@ -19,6 +19,7 @@ from acan_data.loading.views import stacked
 from acan_data.store.dataset import Split
 from acan_train.encoders import Encoder
 from acan_train.encoders.normalisation import Levelling, normalise
+from acan_train.encoders.weights import digest
 from acan_train.events.prediction import Prediction
 from acan_train.features.store import default_root
 from acan_train.methods import BaseMethod
@@ -102,6 +103,10 @@ class Model(nn.Module):
     def own_tensors(self) -> dict[str, Tensor]:
         """All but those of frozen backbones."""
         return {key: value for key, value in self.state_dict().items() if not key.startswith("frozen.")}
+
+    def checksum(self) -> str:
+        """Of its weights."""
+        return digest(self)
 
     def forward(self, clips: Tensor) -> Tensor:
         """(B, 3, T, H, W) uint8 clips to (B, classes) logits."""

@@ -30,7 +30,7 @@ def with_steps(recipe: Recipe, method: str, given: Collection[str] = ()) -> Reci
         if "adapt" in given and recipe.adapt:
             raise AcanError(problems[0])
         steps = tuple(step for step in kind.adapt if not _unsuited(step, method, recipe))
-    if isinstance(recipe.target_mix, dict) and not issubclass(kind, TableMethod) and "known-mix" not in steps:
+    if isinstance(recipe.target_mix, dict) and trains_in_steps(kind) and "known-mix" not in steps:
         steps = (*steps, "known-mix")
     if strangers := sorted(recipe.step_options.keys() - set(steps)):
         raise AcanError(f"step_options has options for {strangers[0]!r}, which is not in the list `adapt`.")
@@ -44,7 +44,7 @@ def check(recipe: Recipe) -> None:
     kind, name, stored = methods.load(recipe.method), f"The method {recipe.method}", recipe.encode_once
     if not stored and recipe.beside:
         raise AcanError("The backbones under `beside` are frozen, so they need encode_once. Add --set 'beside=[]'.")
-    if not stored and issubclass(kind, TableMethod):
+    if not stored and not trains_in_steps(kind):
         raise AcanError(
             f"{name} works only on the features of frozen encoders. Add --set encode_once=1, or choose another method."
         )
@@ -78,8 +78,8 @@ def _unsuited(step: str, method: str, recipe: Recipe) -> str | None:
     if not issubclass(kind, needed) or (needed is Method and not trains_in_steps(kind)):
         usual = ", ".join(kind.adapt) or "none"
         return f"The adaptation step {step} cannot follow the method {method}. That method's usual steps are: {usual}."
-    if step == "statistics" and recipe.freeze_batchnorm:
-        return "The step `statistics` changes BatchNorm's statistics, which freeze_batchnorm keeps. Drop one of them."
+    if adaptation.registry.load(step).replaces_statistics and recipe.freeze_batchnorm:
+        return f"The step `{step}` changes BatchNorm's statistics, which freeze_batchnorm keeps. Drop one of them."
     return None
 
 

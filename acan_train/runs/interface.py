@@ -12,7 +12,6 @@ from acan_data.store.dataset import Dataset, open_dataset
 from acan_data.system.files import checksum
 from acan_train import recipes
 from acan_train.adaptation.mix import parse_mix
-from acan_train.encoders.weights import digest
 from acan_train.evaluation.predictions import not_trained_on, predict_split
 from acan_train.evaluation.recordings import score_recordings
 from acan_train.evaluation.scores import Evaluation, score
@@ -82,7 +81,6 @@ def train(
     Any other keyword sets that key of the recipe, such as `method="acan"`, `max_steps=60` or `adapt=[]`.
     `set` takes keys as `--set` does. The same call resumes a run that was cut short.
     """
-    task = Task.between(open_dataset(data), [source] if isinstance(source, str) else source, target, labels)
     chosen, folder = _overrides(settings), RunFolder(Path(out))
     start = str(recipe) if recipe else recipes.starting_point(chosen.get("encoder"), chosen.get("method"))
     given = recipes.given_keys(start, chosen)
@@ -91,6 +89,7 @@ def train(
     refuse_unread(given, unread_keys(whole))
     if not folder.has_work:  # Stored work keeps its features.
         check_tap(whole)
+    task = Task.between(open_dataset(data), [source] if isinstance(source, str) else source, target, labels)
     if push_to_hub:
         sharing.destination(push_to_hub, public).check(FILES)
     runtime = replace(
@@ -98,7 +97,6 @@ def train(
         shared_weights=Path(shared_weights) if shared_weights else None,
     )
     metrics = run(whole, task, new_model(whole, task), folder, runtime)
-    processes.from_main(lambda: None)  # The others wait until the model is saved.
     is_pushed = push_to_hub and processes.rank() == 0
     return Run(folder.path, metrics, sharing.push(folder.path, str(push_to_hub), public=public) if is_pushed else None)
 
@@ -119,16 +117,16 @@ def adapt(
     **settings: Any,
 ) -> Run:
     """Adapt a trained model to the unlabelled `target`, without the source's videos. `model` is left as it is."""
+    model = model if isinstance(model, Model) else locate_model(model)
     saved, dataset, chosen = _opened(model), open_dataset(data), _overrides(settings)
     task, start = Task.source_free(dataset, saved.config, target, labels), str(recipe or "adapt")
     given, asked = recipes.given_keys(start, chosen), recipes.load(start, chosen)
     inherited = {} if "test_clips" in asked.model_fields_set else {"test_clips": saved.config.test_clips}
     whole = with_steps(asked.model_copy(update=inherited | {"weights": "pretrained"}), saved.config.method, given)
     refuse_unread(given, unread_keys(whole, saved.config, bool(labels)))
-    weights = digest(saved) if isinstance(model, Model) else checksum(locate_model(model) / WEIGHTS)
+    weights = saved.checksum() if isinstance(model, Model) else checksum(model / WEIGHTS)
     runtime = Runtime.of(workers, checkpoint_every, cache, log_with)
     metrics = run(whole, task, saved_model(whole, task, saved, weights), RunFolder(Path(out)), runtime)
-    processes.from_main(lambda: None)  # The others wait until the model is saved.
     return Run(Path(out), metrics)
 
 

@@ -16,6 +16,7 @@ from acan_train.adaptation import Target
 from acan_train.evaluation.selection import choose
 from acan_train.models.inputs import Reader
 from acan_train.models.model import Model
+from acan_train.recipes.completion import trains_in_steps
 from acan_train.recipes.recipe import Recipe
 from acan_train.runs import stages
 from acan_train.runs.folder import RunFolder
@@ -82,7 +83,7 @@ def run(recipe: Recipe, task: Task, origin: Origin, folder: RunFolder, runtime: 
         )
         for tracker in accelerator.trackers:
             tracker.finish()
-        return metrics
+    return processes.from_main(lambda: metrics)  # The others wait until the model is saved.
 
 
 def _trained(
@@ -111,7 +112,7 @@ def _target(
     reader = Reader(task.dataset, workers, runtime.cache, colour, recipe.flip, max(recipe.encode_once, 1))
     training_steps = [name for name in recipe.adapt or () if adaptation.registry.load(name).trains]
     rates = recipe.optimizer
-    trains = "batch_size" in origin.settings.recipe  # The settings hold only the keys that the run reads.
+    trains = training_steps or (trains_in_steps(config.method_class) and (task.sources or task.labelled))
     trainer = Trainer(
         recipe,
         count_steps(recipe, task.sources, task.target) if trains else 0,

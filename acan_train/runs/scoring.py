@@ -1,10 +1,10 @@
 """What a run says before it learns, and what it records after."""
 
-import copy
 import logging
 from pathlib import Path
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
 
 from acan_data.store.dataset import Split
@@ -13,7 +13,7 @@ from acan_data.system import markdown
 from acan_train import recipes
 from acan_train.adaptation import Target
 from acan_train.evaluation.outlook import Outlook
-from acan_train.evaluation.predictions import predict_split
+from acan_train.evaluation.predictions import map_split
 from acan_train.evaluation.scores import Scores, score
 from acan_train.evaluation.selection import choose, collapse_warning, points_lost
 from acan_train.evaluation.table import predictions_csv
@@ -70,21 +70,22 @@ def announce(recipe: Recipe, task: Task, origin: Origin, trainer: Trainer) -> No
 
 def judge(model: Model, recipe: Recipe, target: Target, scored: Split | None) -> Result:
     """On the scored split or, where there is none, on the target's training clips."""
-    split, familiarity = (
-        scored or target.clips,
-        copy.deepcopy(model.familiarity).cpu() if model.familiarity else _dropped,
-    )
-    probabilities, unlike = predict_split(model, split, target.reader, summarise=familiarity)
+    split, views = scored or target.clips, model.config.test_clips
+    # Only on stored features does a second model cost next to nothing.
+    earlier = [model.unadapted()] if recipe.adapt and model.config.frozen and not scored else []
+
+    def answer(inputs: Tensor) -> list[Tensor]:
+        """The features are not kept, since those of a large split take gigabytes."""
+        probabilities, features = model.answers(inputs, views)
+        unlike = model.familiarity(features.to(model.device)).cpu() if model.familiarity else torch.zeros(0)
+        return [probabilities, unlike, *(each.answers(inputs, views).probabilities for each in earlier)]
+
+    probabilities, unlike, *before = map_split(answer, model, split, target.reader, views)
     unfamiliarity = unlike.tolist() if model.familiarity else [None] * len(split)
     if scored:
         return Result(split, probabilities, unfamiliarity, score(probabilities, scored), None)
-    # Only on stored features does a second pass cost next to nothing.
-    compares = recipe.adapt and model.config.frozen
-    before = (
-        predict_split(model.unadapted(), split, target.reader, summarise=_dropped).probabilities if compares else None
-    )
     judges = _has_measured_signs(model.config, recipe)
-    outlook = Outlook.of(probabilities, before, unfamiliarity, model.config.classes, judges)
+    outlook = Outlook.of(probabilities, before[0] if before else None, unfamiliarity, model.config.classes, judges)
     return Result(split, probabilities, unfamiliarity, None, outlook)
 
 
@@ -143,10 +144,6 @@ def save(
     )
     save_model(model, text, folder.model, folder.outputs, shared)
     folder.finish(metrics)
-
-
-def _dropped(features: Tensor) -> Tensor:
-    return features.new_zeros(len(features))
 
 
 def _has_measured_signs(config: ModelConfig, recipe: Recipe) -> bool:

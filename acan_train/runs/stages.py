@@ -56,8 +56,9 @@ def score_snapshot(
 
 
 def for_source(model: Model, source: Split, steps: Steps, target: Target) -> Model:
-    """Training mixes the domains' BatchNorm statistics, and the step `statistics` has to start from the source's."""
-    return with_statistics_of(source, model, target.reader, target.seed) if "statistics" in steps else model
+    """Training mixes the domains' BatchNorm statistics, and a step that moves them has to start from the source's."""
+    is_needed = any(step.replaces_statistics for step in steps.values())
+    return with_statistics_of(source, model, target.reader, target.seed) if is_needed else model
 
 
 def with_summary_of(sources: Sequence[Split], model: Model, steps: Steps, target: Target) -> Model:

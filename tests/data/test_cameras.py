@@ -199,3 +199,15 @@ def test_an_mp4_that_lost_its_index_says_so(tmp_path):
     path.write_bytes(path.read_bytes().partition(b"moov")[0][:-100])
     with pytest.raises(VideoError, match="before its index"):
         ingest(path)
+
+
+def test_decoding_in_a_thread_of_its_own_changes_no_frame_and_no_loss(tmp_path, monkeypatch):
+    path = damaged(write_video(tmp_path / "a.mkv", pictures(120), options={"g": "10"}), "noise")
+
+    def seen():
+        footage = Footage(path, survey(path))
+        return [(shown.start, shown.frame.to_ndarray().tobytes()) for shown in footage], footage.lost
+
+    in_turn = seen()
+    monkeypatch.setattr("acan_data.video.footage._LARGE_PICTURE", 1)
+    assert in_turn[1] and seen() == in_turn

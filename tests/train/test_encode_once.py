@@ -168,3 +168,12 @@ def test_a_read_only_store_serves_what_it_has_and_names_itself_for_the_rest(toy_
     message = refusal("train", *training_flags(toy_data, tmp_path / "third", *flags, "--size", 48))
     assert "is read-only" in message
     assert "--cache" in message
+
+
+def test_passes_that_overlap_as_on_a_gpu_give_the_same_weights(toy_data, tmp_path, monkeypatch):
+    in_turn = train(toy_data, tmp_path / "in turn", *ONCE, "--cache", tmp_path / "first")
+    monkeypatch.setattr("acan_train.features.encoding.pass_threads", lambda device: 3)
+    monkeypatch.setattr("acan_train.features.encoding._VIDEOS_A_LOCK", 3)
+    assert same_weights(
+        in_turn, train(toy_data, tmp_path / "at once", *ONCE, "--workers", 2, "--cache", tmp_path / "new")
+    )

@@ -28,7 +28,7 @@ def test_a_model_predicts_and_scores_as_it_did_and_adapts_again(expected, tmp_pa
     scores = json.loads(acan("eval", name, "--data", "data", "--domain", "night", "--json"))
     assert scores["confusion"] == json.loads((tmp_path / name / "metrics.json").read_text())["target_confusion"]
     acan("adapt", name, "--data", "data", "--target", "night", "--out", "again", "--workers", 0)
-    assert not load_model("again").config.stride_by_time
+    assert not (config := load_model("again").config).stride_by_time and not config.int8
     acan("report", name, "--videos", 4)
 
 

@@ -7,11 +7,13 @@ from fractions import Fraction
 from itertools import count, islice
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 from support.commands import acan, refusal, run_command, spawn, train
 from support.videos import pictures, write_video
 
-from acan_data.system.threads import chain_ahead
+from acan_data.system.threads import chain_ahead, map_ahead
 from acan_data.video import footage
 from acan_data.video.encode import encode_losslessly
 from acan_data.video.footage import Footage
@@ -137,3 +139,13 @@ def test_many_files_get_from_processes_what_they_get_from_threads(toy_run, toy_v
     assert run_command(*command) == from_threads
     assert "broken.mp4 cannot be decoded" in from_threads[2]
     assert {row["start"] is None for row in json.loads(from_threads[1])} == {True, False}
+
+
+@given(st.integers(0, 4), st.integers(0, 30))
+def test_work_done_ahead_comes_in_order_and_is_bounded(threads, total):
+    taken = []
+    for number, result in enumerate(map_ahead(str, (taken.append(key) or key for key in range(total)), threads)):
+        assert result == str(number) and len(taken) <= number + threads + 1
+    assert len(taken) == total
+    with pytest.raises(ZeroDivisionError):
+        list(map_ahead(lambda key: 1 / key, [1, 0, 1], threads))

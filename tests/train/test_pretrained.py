@@ -7,7 +7,7 @@ import sys
 
 import pytest
 from support.commands import BIN, acan, spawn
-from support.reference import SHARED, needs_shared
+from support.reference import ROOT, SHARED, needs_shared
 
 pytestmark = pytest.mark.skipif("CI" not in os.environ, reason="downloads published weights; set CI=true to run it")
 
@@ -42,12 +42,24 @@ for number, layer in enumerate(network.layer, start=1):
         tokens = torch.nn.functional.layer_norm(theirs, (1024,), eps=1e-6)
         torch.testing.assert_close(features.tap.flatten(2).mT[:, kept[0]], tokens, rtol=1e-3, atol=1e-3)
 torch.testing.assert_close(features.pooled[:, -1024:], whole.pooler(network.layernorm(theirs)), rtol=1e-3, atol=1e-3)
+
+from acan_train.features.quickened import quickened
+for encoder, clips in ((ours, clips), (encoders.create("xclip").eval(), torch.randn(1, 3, 8, 64, 64))):
+    if torch.cpu.get_capabilities().get("avx2"):
+        exact, quick = (quickened(encoder, dtype)(clips).pooled for dtype in (torch.float32, torch.int8))
+        assert 0.99 < torch.cosine_similarity(exact, quick) and not exact.equal(quick)
 print("same")
 """
 
 
 def test_encoders_give_the_features_of_the_published_models(real_hub_environment):
     assert spawn(sys.executable, "-c", SAME_FEATURES, env=real_hub_environment) == "same\n"
+
+
+def test_the_encoding_benchmark_runs_its_comparison(real_hub_environment, toy_videos):
+    script = "import sys, pathlib, benchmark_encoding as b; print(b.peer([pathlib.Path(sys.argv[1])], size=32))"
+    video = next(toy_videos.glob("day/test/*/*"))
+    assert float(spawn(sys.executable, "-c", script, video, cwd=ROOT / "scripts", env=real_hub_environment)) > 0
 
 
 @needs_shared

@@ -1,0 +1,161 @@
+"""Each benchmark at a tiny size. They must run and report; no test judges a time."""
+
+import os
+import re
+import sys
+from functools import partial
+
+import pytest
+import torch
+from support.commands import BIN, spawn
+from support.reference import ROOT
+from support.videos import pictures, write_video
+
+import acan_train
+
+TINY = {"recipe": "default", "encoder": "small", "weights": "none", "beside": []}
+
+
+def set_all(monkeypatch, module, **values):
+    for name, value in values.items():
+        monkeypatch.setattr(module, name, value)
+
+
+@pytest.fixture(scope="module")
+def frozen_run(toy_data, tmp_path_factory):
+    return acan_train.train(toy_data, "day", "night", tmp_path_factory.mktemp("frozen") / "run", **TINY, workers=0)
+
+
+def test_build(capsys):
+    import benchmark_build
+
+    benchmark_build.main(2)
+    assert re.search(r"20 clips: .*\nratio: time \d", capsys.readouterr().out)
+
+
+def test_step(monkeypatch, capsys):
+    import benchmark_step
+
+    set_all(monkeypatch, benchmark_step, SHAPE=(3, 4, 32, 32), POSITIONS=8, CLIPS=2, REPEATS=1)
+    monkeypatch.setattr(benchmark_step, "alone", lambda function, *args, **kwargs: function(*args, **kwargs))
+    benchmark_step.compare_with_plain()
+    assert capsys.readouterr().out.count("x plain") == 3
+
+
+def test_stream(monkeypatch, capsys):
+    import benchmark_stream
+
+    paper = benchmark_stream.PAPER | {"encoder": "small", "size": 32, "frames": 4, "workers": 0, "test_clips": 1}
+    set_all(
+        monkeypatch,
+        benchmark_stream,
+        DEFAULT=TINY,
+        PAPER=paper,
+        PEER={"crop_size": 32, "num_hidden_layers": 1, "pred_num_hidden_layers": 1},
+    )
+    benchmark_stream.main(2, 2, 4)
+    assert capsys.readouterr().out.count("clips/s") == 9
+
+
+def test_loader(monkeypatch, capsys, toy_videos, toy_data):
+    import benchmark_loader
+
+    set_all(monkeypatch, benchmark_loader, BATCH=1, STEPS=1)
+    benchmark_loader.main(toy_videos, toy_data)
+    assert len(re.findall(r"(decord|ours|cached) +\d", capsys.readouterr().out)) == 6
+
+
+def test_memory(capsys, toy_data):
+    import benchmark_memory
+
+    benchmark_memory.main(str(toy_data), "8")
+    assert capsys.readouterr().out.count("the first reading") == 5
+
+
+def test_long_video(capsys, toy_run, tmp_path):
+    import benchmark_long_video
+
+    benchmark_long_video.main(write_video(tmp_path / "clip.mp4", pictures(60)), 0.1, [str(toy_run)])
+    assert capsys.readouterr().out.count(" GB") == 4
+
+
+def test_scale(capsys, frozen_run, toy_videos):
+    import benchmark_scale
+
+    benchmark_scale.main(frozen_run.path, next(toy_videos.glob("night/test/*/*")), "30")
+    assert re.match(r"30 windows: adapt .* GB; predict .* GB", capsys.readouterr().out)
+
+
+def test_encoding(frozen_run, toy_videos, tmp_path):
+    """Its comparison needs the published weights, so test_pretrained.py runs that."""
+    import benchmark_encoding
+
+    frozen_run.model.cache = tmp_path
+    seconds, share = benchmark_encoding.ours(frozen_run.model, sorted(toy_videos.glob("day/test/*/*")))
+    assert seconds > 0 < share < 1
+
+
+@pytest.fixture(scope="module")
+def raw(tmp_path_factory):
+    """Synthetic clips, laid out as the public datasets are."""
+    folder, seeds = tmp_path_factory.mktemp("raw"), iter(range(10**6))
+    actions = "jump", "run", "sit", "stand", "walk"
+    names = ["hmdb51/jump/0.mp4", *(f"arid/train/{action}/{n}.mp4" for action in actions for n in range(5))]
+    names += [f"jhmdb/{action}/{n}_{action}_f_.mp4" for action in (*actions, "golf", "wave") for n in range(6)]
+    names += [f"arid/validate/{n}.mp4" for n in range(5)]
+    names += [f"{root}/{kind}{n}.mp4" for root in ("hockey", "surveillance") for kind in ("fi", "no") for n in range(3)]
+    names += [
+        f"ixmas/{actor}_01_{action}_cam{camera}_frames.mp4"
+        for actor in ("a", "z")
+        for action in ("walk", "sit-down", "get-up")
+        for camera in (1, 3)
+    ]
+    for name in names:
+        write_video(folder / name, pictures(8, seed=next(seeds)))
+    (folder / "arid/mapping_table_23.txt").write_text("\n".join(f"{n} {name}" for n, name in enumerate(actions)))
+    (folder / "arid/validate.txt").write_text("\n".join(f"{n} {n} {n}.mp4" for n in range(5)))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def bed(raw, tmp_path_factory):
+    import build_test_bed
+
+    build_test_bed.main(raw, folder := tmp_path_factory.mktemp("bed"))
+    return folder
+
+
+@pytest.mark.parametrize("part", ["real", "labels", "rare", "new-class", "trust", "unfamiliar"])
+def test_adaptation(monkeypatch, capsys, bed, tmp_path, part):
+    import benchmark_adaptation
+
+    (recipe := tmp_path / "tiny.yaml").write_text("{extends: default, encoder: small, weights: none, beside: []}")
+    monkeypatch.setenv("RECIPE", str(recipe))
+    monkeypatch.setattr(sys, "argv", ["", str(bed)])
+    tasks = benchmark_adaptation.tasks
+    set_all(monkeypatch, benchmark_adaptation, DRAWS=2, GOOD=20, tasks=lambda _: tasks([("jhmdb", "arid", ())]))
+    with torch.no_grad():
+        benchmark_adaptation.PARTS[part]()
+    assert len(re.findall(r"\d\.\d", capsys.readouterr().out)) >= 8
+
+
+def test_events(monkeypatch, capsys, raw, tmp_path):
+    import benchmark_events
+
+    set_all(monkeypatch, benchmark_events, EVENTS=5, REST=2, CLIPS_A_CLASS=1, EMPTY_SCENES={(64, 48): 2})
+    monkeypatch.setattr(acan_train, "train", partial(acan_train.train, **TINY))
+    for part in (benchmark_events.motion, benchmark_events.events, benchmark_events.speed):
+        part(raw, tmp_path)
+    assert re.search("(?s)surveillance: .*unadapted.*default.*times its decoding", capsys.readouterr().out)
+
+
+def test_acan_and_self_training_after_it(capsys, bed, tmp_path):
+    import benchmark_after_acan
+
+    quick = {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}", "DOMAINS": "cam1a cam3b", "ROWS": "paper/acan"}
+    flags = "--set", "max_steps=1", "--seeds", 2, "--workers", 0
+    table = spawn(ROOT / "scripts/benchmark_acan", "small", bed / "ixmas", tmp_path, *flags, env=os.environ | quick)
+    assert "paper/acan" in table
+    with torch.no_grad():
+        benchmark_after_acan.main(tmp_path)
+    assert "With self-training" in capsys.readouterr().out
