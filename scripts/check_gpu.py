@@ -16,8 +16,11 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-TOLERANCES = {"fp32": 0.002, "bf16": 0.03, "fp16": 0.03}
-"""Of a probability, and of the first loss as a share of it."""
+TOLERANCES = {"fp32": (1e-4, 0.01), "bf16": (0.01, 0.1), "fp16": (0.01, 0.1)}
+"""Of the first loss as a share of it, and of a probability after training.
+
+The second is wide, because rounding can switch a ReLU, and one such switch changes a gradient by up to 1%.
+"""
 
 
 def values_of(folder: Path, precision: str) -> dict[str, dict[str, list[float]]]:
@@ -76,9 +79,9 @@ def failures() -> int:
         for precision, values in on_the_gpu.items():
             for name, found in values.result().items():
                 loss, answers = gaps(found, expected[name])
-                is_right = loss <= TOLERANCES[precision] >= answers and found["device"] != "cpu"
+                is_right = np.less_equal((loss, answers), TOLERANCES[precision]).all() and found["device"] != "cpu"
                 count += not is_right
-                verdict = f"loss off by {loss:.4f}, probabilities by {answers:.4f}  {'ok' if is_right else 'FAILED'}"
+                verdict = f"loss off by {loss:.6f}, probabilities by {answers:.4f}  {'ok' if is_right else 'FAILED'}"
                 print(f"{name:14}{found['device']:6}{precision}  {verdict}", flush=True)
     return count
 

@@ -36,12 +36,13 @@ def start_accelerator(precision: str, trackers: Sequence[str] = (), tracker_fold
         )
     if device.type == "cuda":
         _require_a_gpu_each(device)
-    torch.backends.cudnn.benchmark = True  # Every step has the same shapes.
     if precision == "auto":
         launched_with = os.environ.get("ACCELERATE_MIXED_PRECISION")
         precision = launched_with if launched_with in ("bf16", "fp16") else fastest_precision(device)
     if precision == "fp16" and device.type == "cpu":
         raise AcanError("fp16 needs a GPU. Use --precision bf16 or fp32.")
+    # Every step has the same shapes, so timing cuDNN's kernels pays. But float32 is chosen for results that repeat.
+    torch.backends.cudnn.benchmark, torch.backends.cudnn.deterministic = precision != "fp32", precision == "fp32"
     mixed_precision = "no" if precision == "fp32" else precision
     # Accelerate keeps the first run's precision for the whole process, and has no public way to drop it.
     AcceleratorState._reset_state()

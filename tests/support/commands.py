@@ -8,12 +8,15 @@ from contextlib import redirect_stderr, redirect_stdout
 from io import StringIO
 from pathlib import Path
 
+import pytest
 import torch
 from safetensors.torch import load_file
 
 from acan_train.cli import main
 
 BIN = Path(sys.executable).parent
+ON_A_GPU = bool(os.environ.get("ACAN_TEST_GPU"))
+needs_the_cpus_random_numbers = pytest.mark.skipif(ON_A_GPU, reason="dropout draws other numbers on a GPU")
 
 
 def run_command(*arguments):

@@ -78,7 +78,9 @@ def test_a_shared_cache_gives_the_same_weights_and_never_another_encoders_featur
     torch.testing.assert_close(mended, weights_of(cached), rtol=1e-3, atol=1e-3)  # Batches of one round differently.
 
 
-def test_new_labels_and_predict_encode_nothing_again(toy_videos, toy_data, tmp_path, encoded):
+def test_new_labels_and_predict_encode_nothing_again(toy_videos, toy_data, tmp_path, encoded, monkeypatch):
+    # On a GPU, two batches that are under way at once may each encode a copy of the same clip.
+    monkeypatch.setattr("acan_train.models.predicting.pass_threads", lambda device: 0)
     run = train(toy_data, tmp_path / "run", *ONCE, "--cache", tmp_path / "cache")
     videos = copy_tree(toy_videos, tmp_path / "videos", lambda p: (*p[:2], p[2].replace("rise", "lift"), p[3]))
     acan("build", "custom", videos, "--out", tmp_path / "data")

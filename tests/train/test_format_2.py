@@ -6,7 +6,7 @@ import tarfile
 
 import pytest
 import torch
-from support.commands import acan
+from support.commands import acan, needs_the_cpus_random_numbers
 from support.reference import ROOT
 
 from acan_train import load_model
@@ -32,6 +32,7 @@ def test_a_model_predicts_and_scores_as_it_did_and_adapts_again(expected, tmp_pa
     acan("report", name, "--videos", 4)
 
 
+@needs_the_cpus_random_numbers
 def test_a_cut_run_ends_on_the_frames_that_it_began_with(expected, tmp_path):
     shutil.copytree("source-only", "cut", ignore=shutil.ignore_patterns("model", "metrics.json"))
     acan("train", *expected["source-only"]["flags"].split(), "--out", "cut")

@@ -9,7 +9,7 @@ from unittest.mock import patch
 import psutil
 import pytest
 import torch
-from support.commands import BIN, acan, spawn, training_flags, wait_for_steps, weights_of
+from support.commands import BIN, ON_A_GPU, acan, spawn, training_flags, wait_for_steps, weights_of
 from support.reference import ROOT
 from support.videos import copy_tree
 
@@ -19,7 +19,7 @@ from acan_train.runs.folder import RunFolder
 RUN, EVERY_METHOD = ROOT / "acan_train/run.py", ROOT / "tests/support/every_method.py"
 LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0"}
 
-HAS_ONE_GPU = bool(os.environ.get("ACAN_TEST_GPU")) and torch.cuda.device_count() == 1
+HAS_ONE_GPU = ON_A_GPU and torch.cuda.device_count() == 1
 
 
 @pytest.fixture(autouse=True, scope="module")

@@ -6,7 +6,7 @@ import tarfile
 
 import pytest
 import torch
-from support.commands import acan, refusal, run_command
+from support.commands import acan, needs_the_cpus_random_numbers, refusal, run_command
 from support.reference import ROOT
 
 from acan_train import load_model
@@ -42,6 +42,7 @@ def test_a_model_predicts_and_scores_as_it_did(expected, tmp_path, name):
 
 
 @pytest.mark.parametrize("name", RUNS[1:])
+@needs_the_cpus_random_numbers
 def test_a_cut_run_goes_on_from_its_own_recipe_to_the_same_weights(expected, tmp_path, name):
     run = cut(tmp_path, name)
     assert "other code" not in acan("train", *resuming(run))
