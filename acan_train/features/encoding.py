@@ -106,9 +106,8 @@ class Encoding:
         def store(batch: list[_Decoded]) -> list[int]:
             digests = [digest for each in batch for digest in each.digests]
             rows = self._encoded([view for each in batch for view in each.views], digests)
-            for name, digest, row in zip(
-                (name for each in batch for name in names[each.video]), digests, rows, strict=True
-            ):
+            own_names = [name for each in batch for name in names[each.video]]
+            for name, digest, row in zip(own_names, digests, rows, strict=True):
                 self._add([name, digest], row)
             return [each.video for each in batch]
 
@@ -129,9 +128,8 @@ class Encoding:
     def _encoded(self, clips: Sequence[Tensor], digests: list[str]) -> list[list[Parts]]:
         """Each clip's features, by backbone. One that has all of them in its store is not run."""
         columns = [{name: row for name in digests if (row := store.get(name))} for store in self.stores]
-        new = {
-            name: clip for name, clip in zip(digests, clips, strict=True) if any(name not in each for each in columns)
-        }
+        lacking = [at for at, name in enumerate(digests) if any(name not in column for column in columns)]
+        new = {digests[at]: clips[at] for at in lacking}
         numbers = [number for number, column in enumerate(columns) if not new.keys() <= column.keys()]
 
         def encode(batch: Tensor) -> list[Parts]:
