@@ -27,7 +27,7 @@ class Int8Linear(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         tokens, scales = self._scaled(inputs.flatten(0, -2), _LARGEST_INPUT)
-        integers = tokens.add_(_ZERO + 0.5).to(torch.uint8)
+        integers = torch.from_numpy(tokens.add_(_ZERO + 0.5).numpy().astype("uint8"))  # torch's cast is far slower.
         products = torch.ops.onednn.qlinear_pointwise(
             integers, 1.0, _ZERO, self.packed, self.scales, self.zeros, None, 1.0, 0, torch.float32, "none", [], ""
         )

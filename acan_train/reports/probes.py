@@ -31,8 +31,9 @@ def activation_map(model: Model, clips: Clips, index: int) -> Overlay:
     # A tap is often a reshaped view of the tensor that the later layers read. Only that one has the gradient, and
     # torch has no public way to it.
     base = tap if tap._base is None else tap._base
-    at_base, at_input = torch.autograd.grad(logits.max(), (base, inputs), allow_unused=True)
-    if at_base is None:
+    (at_base,) = torch.autograd.grad(logits.max(), base, retain_graph=True, allow_unused=True)
+    if at_base is None:  # Only then is it worth going back through the whole encoder.
+        (at_input,) = torch.autograd.grad(logits.max(), inputs)
         heat = torch.nn.functional.adaptive_avg_pool3d((at_input * inputs).abs().sum(1)[:, :frames], tap.shape[2:])
     else:
         gradient = torch.empty_like(base).copy_(at_base).as_strided(tap.shape, tap.stride(), tap.storage_offset())
