@@ -1,12 +1,13 @@
 """Working ahead in threads. That suits decoders and GPUs, which release Python's lock, and a thread starts at once."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from itertools import islice
 from queue import Queue
-from threading import Event
-from typing import Any, TypeVar
+from threading import Thread
+from typing import Any, Generic, TypeVar
 
 Key = TypeVar("Key")
 Item = TypeVar("Item")
@@ -29,36 +30,61 @@ def map_ahead(work: Callable[[Key], Item], keys: Iterable[Key], threads: int) ->
         yield from (future.result() for future in begun)
 
 
+def read_ahead(items: Iterable[Item]) -> Generator[Item, None, None]:
+    """A thread keeps a few of them ready. It is a daemon, so a reader that is left unfinished cannot block the exit."""
+    relay = _Relay[Item]()
+    Thread(target=relay.fill, args=(lambda: items,), daemon=True).start()
+    try:
+        yield from relay
+    finally:
+        relay.abandon()
+
+
 def chain_ahead(
     items_of: Callable[[Key], Iterable[Item]], keys: Iterable[Key], threads: int
 ) -> Generator[Item, None, None]:
     """Each key's items in turn. Only a few are held at a time, however many a key has."""
-    remaining, abandoned = iter(keys), Event()
-    begun: deque[tuple[Queue[Any], Future[None]]] = deque()
-
-    def fill(key: Key, queue: Queue[Any]) -> None:
-        try:
-            for item in items_of(key):
-                if abandoned.is_set():
-                    break
-                queue.put(item)
-        finally:
-            queue.put(_END)
-
-    pool = ThreadPoolExecutor(threads)
+    remaining, begun, pool = iter(keys), deque[_Relay[Item]](), ThreadPoolExecutor(threads)
     try:
         while True:
             for key in islice(remaining, threads + _KEYS_AHEAD - len(begun)):
-                queue: Queue[Any] = Queue(_ITEMS_AHEAD)
-                begun.append((queue, pool.submit(fill, key, queue)))
+                begun.append(_Relay())
+                pool.submit(begun[-1].fill, partial(items_of, key))
             if not begun:
                 return
-            while (item := begun[0][0].get()) is not _END:
-                yield item
-            begun.popleft()[1].result()
+            yield from begun[0]
+            begun.popleft()
     finally:
-        abandoned.set()
         pool.shutdown(wait=False, cancel_futures=True)
-        for queue, _ in begun:  # Makes room, so that no thread waits for ever.
-            while not queue.empty():
-                queue.get()
+        for relay in begun:
+            relay.abandon()
+
+
+class _Relay(Generic[Item]):
+    """Hands items from one thread to another, and then any error that ended them."""
+
+    def __init__(self) -> None:
+        self.queue: Queue[Any] = Queue(_ITEMS_AHEAD)
+        self.error: BaseException | None = None
+        self.is_abandoned = False
+
+    def fill(self, items: Callable[[], Iterable[Item]]) -> None:
+        try:
+            for item in items():
+                if self.is_abandoned:
+                    break
+                self.queue.put(item)
+        except BaseException as error:
+            self.error = error
+        self.queue.put(_END)
+
+    def __iter__(self) -> Iterator[Item]:
+        while (item := self.queue.get()) is not _END:
+            yield item
+        if self.error:
+            raise self.error
+
+    def abandon(self) -> None:
+        self.is_abandoned = True
+        while not self.queue.empty():  # Makes room, so that its thread does not wait for ever.
+            self.queue.get()

@@ -1,6 +1,8 @@
 """Recordings that pause, idle, are damaged or hold unusual pictures."""
 
 import math
+import subprocess
+import sys
 from itertools import pairwise
 
 import av
@@ -211,3 +213,10 @@ def test_decoding_in_a_thread_of_its_own_changes_no_frame_and_no_loss(tmp_path, 
     in_turn = seen()
     monkeypatch.setattr("acan_data.video.footage._LARGE_PICTURE", 1)
     assert in_turn[1] and seen() == in_turn
+
+
+def test_a_large_video_that_is_left_half_read_does_not_block_the_exit(tmp_path):
+    path = write_video(tmp_path / "a.mp4", pictures(30, 576, 720), options={"preset": "ultrafast"})
+    script = "import sys, pathlib; from acan_data.video import footage, survey; path = pathlib.Path(sys.argv[1]); "
+    script += "frames = iter(footage.Footage(path, survey.survey(path))); print(next(frames).start)"
+    assert float(subprocess.check_output([sys.executable, "-c", script, path], timeout=60)) == 0
