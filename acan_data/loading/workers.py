@@ -6,6 +6,7 @@ import pickle
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -52,10 +53,14 @@ def iterate(dataset: Dataset[Any], workers: int, pin_memory: bool, **options: An
         if is_full_disk(error):
             raise AcanError("Shared memory (/dev/shm) is too full to start workers. Use --workers 0.") from None
         raise
-    for item in items:
-        if isinstance(item, AcanError):
-            raise item
-        yield pickle.loads(item.content) if isinstance(item, _Piped) else item
+    try:
+        for item in items:
+            if isinstance(item, AcanError):
+                raise item
+            yield pickle.loads(item.content) if isinstance(item, _Piped) else item
+    except (ConnectionError, EOFError):
+        time.sleep(1)  # A worker died while handing over an item. torch's signal handler is about to name it.
+        raise
 
 
 @contextmanager

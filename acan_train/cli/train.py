@@ -90,11 +90,10 @@ def _run(function: str, flags: dict[str, Any], domains: list[str]) -> None:
         dataset.domain(name)
 
     from acan_train.runtime import processes
-    from acan_train.runtime.hardware import process_state
 
     run = getattr(acan_train, function)(**flags | {"data": dataset, "log_with": flags["log_with"] or None})
     if processes.rank() == 0:
         print(f"{run}\nThe model is in {run.path / 'model'}.")
         if run.revision:
             print(f"Pushed {flags['push_to_hub']} at revision {run.revision}.")
-    process_state().destroy_process_group()
+    processes.disconnect()

@@ -72,6 +72,13 @@ def _patient(world: object) -> Any:
     return dist.new_group(backend="gloo", timeout=timedelta(hours=25))
 
 
+def disconnect() -> None:
+    """A group's threads end only with its last reference. One that still works at Python's exit aborts the process."""
+    _patient.cache_clear()
+    if dist.is_initialized():
+        dist.destroy_process_group()
+
+
 def gather_objects(value: Result) -> list[Result]:
     values = [value] * world_size()
     if world_size() > 1:
