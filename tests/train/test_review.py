@@ -65,9 +65,18 @@ def show(page, toy_data, tmp_path):
         ]
         facts = {"domain": "night", "classes": classes, "clips": clips, "given": given or {}}
         (tmp_path / "page.html").write_text(rendered("run", facts | {"lengths": {LONG_NAME: 3 * count}}, [mp4] * count))
-        page.goto((tmp_path / "page.html").as_uri())
+        visit(page, tmp_path / "page.html")
 
     return show
+
+
+def visit(page, path):
+    page.goto(path.as_uri())
+    until_ready(page)
+
+
+def until_ready(page):
+    page.wait_for_selector("#classes button")
 
 
 def press(page, *keys):
@@ -95,7 +104,7 @@ def test_labels_from_key_presses_survive_a_reload_and_train_the_next_run(page, t
     acan("build", "custom", copy_tree(toy_videos, tmp_path / "videos", shared_names), "--out", tmp_path / "data")
     run = train(tmp_path / "data", tmp_path / "run", *RIDGE)
     acan("review", run)
-    page.goto((run / "review.html").as_uri())
+    visit(page, run / "review.html")
     page.wait_for_function("() => document.querySelector('video').currentTime > 0")
     split = open_dataset(tmp_path / "data").split("night", "train")
     entries, meant = dict(zip(split.names, split.entries, strict=True)), {}
@@ -113,7 +122,7 @@ def test_labels_from_key_presses_survive_a_reload_and_train_the_next_run(page, t
     assert RunFolder(again).read_record()["labels"] == meant
     acan("review", again)
     page.evaluate("localStorage.clear()")
-    page.goto((again / "review.html").as_uri())
+    visit(page, again / "review.html")
     expect(page.locator("#save")).to_have_text("Save 14 labels")
 
 
@@ -138,6 +147,21 @@ def test_a_later_runs_labels_win_and_new_classes_lose_none(page, show):
     assert labels_in(page) == ["walk"] * 4
     show(4, {"0": "walk", "1": CLASSES[1]})  # The saved file was edited: one label is changed, and one is gone.
     assert labels_in(page) == ["walk", CLASSES[1], "", "walk"]
+
+
+@pytest.mark.parametrize("outcome", ["resolve", "reject"])
+def test_storage_is_left_alone_until_the_browser_has_answered_the_page(page, show, outcome):
+    """Chromium would now and then keep none of the labels. It cannot be made to, so its answer is delayed instead."""
+    page.add_init_script(f"""
+        const storage = Object.getOwnPropertyDescriptor(window, "localStorage").get.bind(window);
+        const databases = indexedDB.databases.bind(indexedDB);
+        window.steps = [];
+        Object.defineProperty(window, "localStorage", {{ get: () => (steps.push("storage"), storage()) }});
+        indexedDB.databases = () => databases().then(() => new Promise((resolve, reject) =>
+            setTimeout(() => (steps.push("answer"), {outcome}()), 100)));
+    """)
+    show()
+    assert page.evaluate("steps") == ["answer", "storage"]
 
 
 def test_a_clip_can_be_paused_stepped_brightened_and_enlarged(page, show):
@@ -166,6 +190,7 @@ def test_five_thousand_clips_filter_have_a_timeline_and_agree_with_the_menus_aft
     (tmp_path / "other.html").write_text("")
     page.goto((tmp_path / "other.html").as_uri())
     page.go_back()
+    until_ready(page)
     assert page.locator("#queue li").count() == (1 if page.input_value("#state") == "unfamiliar" else 5000)
 
 

@@ -3,6 +3,13 @@
 const UNSURE = "?"; // --labels reads it as no label.
 
 class Labels {
+  // Chromium silently cuts a local page off from localStorage, for good, if the page asks before the browser has
+  // registered it. IndexedDB answers only after that, so its answer is the sign to go on.
+  static async open(...settings) {
+    await indexedDB.databases?.().catch(() => {});
+    return new Labels(...settings);
+  }
+
   constructor(domain, given, onFailure) {
     Object.assign(this, { domain, given: new Map(Object.entries(given)), onFailure, kept: new Map() });
     // Kept under the clip's digest, so that a label outlives a new run, new classes and a rebuilt dataset.

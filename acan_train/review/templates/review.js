@@ -6,7 +6,7 @@ const DOUBLE_TAP = 300; // Milliseconds
 
 const { domain, classes, clips, given, lengths } = JSON.parse(find("#facts").textContent);
 clips.forEach((clip, rank) => (clip.rank = rank));
-const labels = new Labels(domain, given, () => (find("#problem").hidden = false));
+const labels = await Labels.open(domain, given, () => (find("#problem").hidden = false));
 const player = new Player();
 const undoable = [];
 let shown = [];
