@@ -12,36 +12,16 @@ from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 import torch
-from transformers import AutoVideoProcessor, VJEPA2ForVideoClassification, XCLIPModel, XCLIPProcessor
+from transformers_peer import Peer
 
 import acan_train
 from acan_data.sources.discovery import videos_under
-from acan_data.video.containers import open_video
-from acan_train.runtime.precision import fastest_precision
 
 
-def frames_of(video: Path, count: int) -> list:
-    with open_video(video) as container:
-        frames = list(container.decode(video=0))
-    return [frames[int((step + 0.5) * len(frames) / count)].to_ndarray(format="rgb24") for step in range(count)]
-
-
-@torch.no_grad()
 def peer(videos: list[Path], size: int = 192) -> float:
-    """Batched, and in bf16 where the processor has it. Its V-JEPA 2 has no way to skip patches."""
-    dtype = torch.bfloat16 if fastest_precision(torch.device("cpu")) == "bf16" else torch.float32
-    first, second = "facebook/vjepa2-vitl-fpc16-256-ssv2", "microsoft/xclip-base-patch32"
-    vjepa = VJEPA2ForVideoClassification.from_pretrained(first, crop_size=size, dtype=dtype, use_kernels=False)
-    for_vjepa = AutoVideoProcessor.from_pretrained(first, size={"shortest_edge": size}, crop_size=size)
-    xclip, for_xclip = (
-        XCLIPModel.from_pretrained(second, dtype=dtype, use_kernels=False),
-        XCLIPProcessor.from_pretrained(second).image_processor,
-    )
-    start, clips = time.process_time(), [frames_of(video, 16) for video in videos]
-    vjepa(for_vjepa(clips, return_tensors="pt").pixel_values_videos.to(dtype))
-    xclip.get_video_features(
-        torch.cat([for_xclip(clip[::2], return_tensors="pt").pixel_values for clip in clips]).to(dtype)
-    )
+    """CPU-seconds a video."""
+    loaded, start = Peer(size), time.process_time()
+    loaded.features(videos)
     return (time.process_time() - start) / len(videos)
 
 

@@ -1,19 +1,25 @@
 """Each benchmark at a tiny size. They must run and report; no test judges a time."""
 
+import json
 import os
 import re
 import sys
+from contextlib import chdir
 from functools import partial
+from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
 import torch
-from support.commands import BIN, spawn
+from huggingface_hub import constants
+from support.commands import BIN, acan, spawn
 from support.reference import ROOT
 from support.videos import pictures, write_video
 
 import acan_train
 
 TINY = {"recipe": "default", "encoder": "small", "weights": "none", "beside": []}
+TINY_RECIPE = {"extends": "default", "encoder": "small", "weights": "none", "beside": []}
 
 
 def set_all(monkeypatch, module, **values):
@@ -129,7 +135,7 @@ def bed(raw, tmp_path_factory):
 def test_adaptation(monkeypatch, capsys, bed, tmp_path, part):
     import benchmark_adaptation
 
-    (recipe := tmp_path / "tiny.yaml").write_text("{extends: default, encoder: small, weights: none, beside: []}")
+    (recipe := tmp_path / "tiny.yaml").write_text(json.dumps(TINY_RECIPE))
     monkeypatch.setenv("RECIPE", str(recipe))
     monkeypatch.setattr(sys, "argv", ["", str(bed)])
     tasks = benchmark_adaptation.tasks
@@ -137,6 +143,37 @@ def test_adaptation(monkeypatch, capsys, bed, tmp_path, part):
     with torch.no_grad():
         benchmark_adaptation.PARTS[part]()
     assert len(re.findall(r"\d\.\d", capsys.readouterr().out)) >= 8
+
+
+def test_peer(monkeypatch, capsys, bed, tmp_path):
+    """test_pretrained.py runs the real script. Here its features are the clip's last bytes."""
+    import benchmark_peer
+
+    def features(videos):
+        return torch.tensor([list(video[-2560:].ljust(2560)) for video in videos]).float()
+
+    (recipe := tmp_path / "tiny.yaml").write_text(json.dumps(TINY_RECIPE))
+    monkeypatch.setenv("RECIPE", str(recipe))
+    monkeypatch.setattr(sys, "argv", ["", str(bed)])
+    tasks = [("jhmdb", "arid", ()), ("ixmas-1", "arid", ("sit", "walk"))]
+    set_all(monkeypatch, benchmark_peer, DRAWS=2, REAL=tasks, peer=lambda: SimpleNamespace(features=features))
+    benchmark_peer.main(bed)
+    assert re.search(r"(?s)arid → ixmas-1.*Mean.*paired by task: [+-]\d", capsys.readouterr().out)
+
+
+def test_commands(monkeypatch, capsys, toy_videos, tmp_path):
+    import benchmark_commands
+
+    def in_this_process(program, arguments, folder, environment):
+        """Each process would take seconds to start."""
+        with chdir(folder), patch.object(constants, "HF_ASSETS_CACHE", environment["HF_ASSETS_CACHE"]):
+            acan(*arguments) if program == "acan" and "onnx" not in arguments else None
+
+    (recipe := tmp_path / "tiny.yaml").write_text(json.dumps(TINY_RECIPE))
+    monkeypatch.setenv("RECIPE", str(recipe))
+    set_all(monkeypatch, benchmark_commands, run=in_this_process, SEEDS=1)
+    benchmark_commands.main(toy_videos / "day/train", 16)
+    assert re.search(r"(?s)^\n16 clips.* s  model.watch.* s  acan export", capsys.readouterr().out)
 
 
 def test_events(monkeypatch, capsys, raw, tmp_path):

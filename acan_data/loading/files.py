@@ -66,7 +66,7 @@ class FileReader:
         try:
             with decoding_explained():
                 found = (footage := self._opened(source)).found
-                is_recording = bool(self.windows.length_for(WHOLE, found.seconds, found.step))
+                is_recording = self._is_recording(footage)
                 if is_recording and not found.is_rate_known:
                     raise VideoError(NEEDS_A_RATE)
                 skips = is_recording and self.skips_stillness
@@ -84,10 +84,12 @@ class FileReader:
     def excerpts_if_short(self, path: Path) -> list[Item] | None:
         """All at once. None for a recording, whose windows might not fit in memory, and for a file that fails."""
         with suppress(VideoError), decoding_explained():
-            found = survey(path, self.rate)
-            if not self.windows.length_for(WHOLE, found.seconds, found.step):
-                return list(self.excerpts(Footage(path, found)))
+            if not self._is_recording(footage := self._opened(path)):
+                return list(self.excerpts(footage))
         return None
+
+    def _is_recording(self, footage: Footage) -> bool:
+        return bool(self.windows.length_for(WHOLE, footage.found.seconds, footage.found.step))
 
     def _opened(self, source: Source) -> Footage:
         if isinstance(source, Path):

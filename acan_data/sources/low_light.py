@@ -54,7 +54,10 @@ class Camera:
 def low_light_collection(videos: Collection, recording: str | None, camera: Camera, scratch: Path) -> Collection:
     """`recording` is a pattern whose first group, in a clip's name, names the video that the clip was cut from."""
     if len({record.domain for record in videos.records}) > 1 or not all(r.class_name for r in videos.records):
-        raise AcanError("A low-light dataset is made from one domain, in which every video has a label.")
+        raise AcanError(
+            "A low-light dataset is made from one domain, in which every video has a label. "
+            "Give a folder that holds only that domain, as <domain>/<split>/<class>/<video>."
+        )
     originals, failures = _distinct(videos)
     placed = list(assign_sides(originals, recording))
     render = partial(_render, camera=camera, folder=scratch / "rendered")

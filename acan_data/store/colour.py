@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from PIL import Image
 
 from acan_data.store.manifest import Colour, Rgb
 from acan_data.video.decode import decode_frames
@@ -15,8 +16,9 @@ _FRAMES = 8
 
 def moments_of(mp4: bytes, frames: int) -> Moments:
     positions = np.unique(np.linspace(0, frames - 1, _FRAMES).round().astype(int))
-    pixels = decode_frames(mp4, positions.tolist()).reshape(-1, 3)
-    shares = np.stack([np.bincount(channel, minlength=256) for channel in pixels.T]) / len(pixels)
+    pixels = decode_frames(mp4, positions.tolist())
+    counts = np.reshape(Image.fromarray(pixels.reshape(-1, *pixels.shape[2:])).histogram(), (3, 256))
+    shares = counts / counts[0].sum()
     levels = np.arange(256) / 255
     return tuple((shares * levels).sum(1).tolist()), tuple((shares * levels**2).sum(1).tolist())
 

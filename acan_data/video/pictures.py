@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable
+from typing import Any
 
 import av
 import numpy as np
@@ -94,18 +95,17 @@ def as_arrays(pictures: Iterable[av.VideoFrame]) -> np.ndarray:
     return np.stack([scaler.reformat(picture, format="rgb24", threads=1).to_ndarray() for picture in pictures])
 
 
-def pixels_of(frame: av.VideoFrame) -> bytes:
+def _planes_of(frame: av.VideoFrame) -> list[np.ndarray]:
     if frame.format.name not in PLAIN_FORMATS:
-        return frame.to_ndarray(format="rgb24", threads=1).tobytes()
-    planes = (
-        np.frombuffer(bytes(plane), np.uint8).reshape(plane.height, -1)[:, : plane.width] for plane in frame.planes
-    )
-    return b"".join(plane.tobytes() for plane in planes)
+        return [frame.to_ndarray(format="rgb24", threads=1)]
+    planes: Iterable[Any] = frame.planes  # Their stubs do not say that they are buffers.
+    return [np.frombuffer(plane, np.uint8).reshape(plane.height, -1)[:, : plane.width] for plane in planes]
 
 
 def content_of(pictures: Iterable[av.VideoFrame]) -> str:
     """The same whatever the container."""
     digest = hashlib.sha256()
     for picture in pictures:
-        digest.update(pixels_of(picture))
+        for plane in _planes_of(picture):
+            digest.update(np.ascontiguousarray(plane).data)
     return digest.hexdigest()[:32]

@@ -2,6 +2,7 @@
 
 import zlib
 from io import BytesIO
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -44,18 +45,23 @@ def _check_with_decord(mp4: bytes, source: Scan) -> list[int]:
         reader = open_reader(mp4)
         if len(reader) != source.frames:
             raise VideoError(f"has {source.frames} frames, but decord finds {len(reader)}")
-        in_order = []
+        in_order = dict.fromkeys(_probes(source.frames, keyframes := reader.get_key_indices()), 0)
         for position in range(source.frames):
-            frame = as_rgb(reader.next())
-            in_order.append(zlib.crc32(frame.tobytes()))
+            frame = reader.next()
+            if position in in_order:
+                in_order[position] = _checksum(frame)
             if position in source.samples:
-                _check_colours(frame, source.samples[position])
-        for position in _probes(source.frames, keyframes := reader.get_key_indices()):
-            if zlib.crc32(as_rgb(reader[position]).tobytes()) != in_order[position]:
+                _check_colours(as_rgb(frame), source.samples[position])
+        for position, checksum in in_order.items():
+            if _checksum(reader[position]) != checksum:
                 raise VideoError(f"gives the wrong frame after a seek to frame {position}")
     except (DECORDError, RuntimeError, StopIteration) as error:
         raise VideoError(f"cannot be read by decord ({error})") from None
     return keyframes
+
+
+def _checksum(frame: Any) -> int:
+    return zlib.crc32(as_rgb(frame).tobytes())
 
 
 def _check_colours(frame: np.ndarray, truth: np.ndarray) -> None:
@@ -64,7 +70,12 @@ def _check_colours(frame: np.ndarray, truth: np.ndarray) -> None:
 
 
 def _probes(frames: int, keyframes: list[int]) -> list[int]:
-    """Seeks go wrong next to keyframes. Going backwards makes each probe a real seek."""
-    near_keyframes = {key + step for key in keyframes for step in (-1, 0, 1)}
-    spread = set(np.linspace(0, frames - 1, _SEEK_PROBES).round().astype(int).tolist())
-    return sorted((position for position in near_keyframes | spread if 0 <= position < frames), reverse=True)
+    """Seeks go wrong next to keyframes. Going backwards from one group of frames to the next makes real seeks.
+
+    A seek into a group decodes it from its keyframe, so the group's later probes just read on, in one pass.
+    """
+    spread = np.linspace(0, frames - 1, _SEEK_PROBES).round().astype(int).tolist()
+    probes = []
+    for key, stop in reversed(list(pairwise(sorted({0, *keyframes, frames})))):
+        probes += [at for at in dict.fromkeys([key + 1, key, *spread, stop - 1]) if key <= at < stop]
+    return probes

@@ -26,6 +26,8 @@ def seconds(text: str | float) -> float:
 def frame_rate(text: str | float) -> float | None:
     """Such as 25, 29.97 or 30000/1001."""
     frames, _, seconds = str(text).partition("/")
+    if float(seconds or 1) <= 0:
+        raise BadParameter(f"{text} is not a frame rate. Write it as 25, 29.97 or 30000/1001.")
     with _as_bad_parameter():
         return checked_rate(float(frames) / float(seconds or 1))
 
@@ -34,7 +36,7 @@ def frame_rate(text: str | float) -> float | None:
 def _as_bad_parameter() -> Iterator[None]:
     try:
         yield
-    except (AcanError, ZeroDivisionError) as error:
+    except AcanError as error:
         raise BadParameter(str(error)) from None
 
 

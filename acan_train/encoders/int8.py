@@ -1,5 +1,7 @@
 """A linear layer in 8-bit integers, which an x86 processor multiplies at least twice as fast as floats."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -24,8 +26,12 @@ class Int8Linear(nn.Module):
         self.packed = torch.ops.onednn.qlinear_prepack(weight.round_().to(torch.int8), None)
         self.scales, self.zeros = scales.flatten(), torch.zeros(len(weight), dtype=torch.long)
         self.bias = torch.zeros(len(weight)) if layer.bias is None else layer.bias
+        self.weight = layer.weight
 
     def forward(self, inputs: Tensor) -> Tensor:
+        return _AsIfUnrounded.apply(inputs, self)
+
+    def in_integers(self, inputs: Tensor) -> Tensor:
         tokens, scales = self._scaled(inputs.flatten(0, -2), _LARGEST_INPUT)
         integers = torch.from_numpy(tokens.add_(_ZERO + 0.5).numpy().astype("uint8"))  # torch's cast is far slower.
         products = torch.ops.onednn.qlinear_pointwise(
@@ -38,6 +44,19 @@ class Int8Linear(nn.Module):
         rows = (rows.reshape(-1, _BLOCK) @ self.rotation).view(rows.shape)
         scales = torch.maximum(rows.amax(1, keepdim=True), -rows.amin(1, keepdim=True)).clamp(min=_TINY) / largest
         return rows.mul_(1 / scales), scales
+
+
+class _AsIfUnrounded(torch.autograd.Function):
+    """Rounding has no gradient, so a report's heat maps get that of the layer in floats."""
+
+    @staticmethod
+    def forward(context: Any, inputs: Tensor, layer: Int8Linear) -> Tensor:
+        context.weight = layer.weight
+        return layer.in_integers(inputs)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return gradient @ context.weight, None
 
 
 def _hadamard(size: int) -> Tensor:

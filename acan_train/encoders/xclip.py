@@ -105,9 +105,9 @@ class _Embeddings(nn.Module):
     def __init__(self, patch: int) -> None:
         super().__init__()
         self.side = SIZE // patch
-        self.class_embedding = nn.Parameter(torch.randn(WIDTH) * WIDTH**-0.5)
+        self.class_embedding = nn.Parameter(_noise(WIDTH))
         self.patch_embedding = nn.Conv2d(3, WIDTH, patch, patch, bias=False)
-        self.position_embedding = nn.Embedding(self.side**2 + 1, WIDTH)
+        self.position_embedding = nn.Embedding.from_pretrained(_noise(self.side**2 + 1, WIDTH), freeze=False)
 
     def forward(self, images: Tensor) -> Tensor:
         patches, places = self.patch_embedding(images), self.position_embedding.weight
@@ -136,9 +136,14 @@ class _Vision(nn.Module):
 class _AcrossFrames(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.position_embedding = nn.Parameter(0.02 * torch.randn(1, FRAMES, VIDEO_WIDTH))
+        self.position_embedding = nn.Parameter(_noise(1, FRAMES, VIDEO_WIDTH))
         self.encoder = nn.ModuleDict({"layers": nn.ModuleList([_Layer(VIDEO_WIDTH)])})
 
     def forward(self, frames: Tensor) -> Tensor:
         mixed, _ = self.get_submodule("encoder.layers.0")(frames + self.position_embedding, FRAMES)
         return (mixed + frames).mean(1)
+
+
+def _noise(*shape: int) -> Tensor:
+    """Uniform, because normal noise on the meta device imports torch's compiler, which takes over a second."""
+    return torch.empty(shape).uniform_(-0.05, 0.05)

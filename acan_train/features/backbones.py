@@ -66,6 +66,10 @@ class Backbones(nn.ModuleList):
             return torch.int8
         return DTYPES[fastest_precision(self.device)]
 
+    def running(self, number: int) -> Encoder:
+        """A backbone in its number format."""
+        return quickened(self.networks[number], self.dtype_of(number))
+
     @cached_property
     def blanks(self) -> list[Features]:
         """Each one's features of a blank clip. Working them out also checks that it can take its shape."""
@@ -93,19 +97,18 @@ class Backbones(nn.ModuleList):
         return joined([self.encode(number, clips, levelling, with_tap) for number in range(len(self))])
 
     def encode(self, number: int, clips: Tensor, levelling: Levelling, with_tap: bool) -> Parts:
-        dtype = torch.float32 if clips.requires_grad else self.dtype_of(number)  # Integers have no gradient.
         # Rounding to integers magnifies the tiny differences between batches. One clip also fits the cache better.
-        batches = clips.split(1) if dtype == torch.int8 else [clips]
-        encoded = [self._encoded(number, batch, levelling, with_tap, dtype) for batch in batches]
+        batches = clips.split(1) if self.dtype_of(number) == torch.int8 else [clips]
+        encoded = [self._encoded(number, batch, levelling, with_tap) for batch in batches]
         return {name: torch.cat([parts[name] for parts in encoded]) for name in encoded[0]}
 
-    def _encoded(self, number: int, clips: Tensor, levelling: Levelling, with_tap: bool, dtype: torch.dtype) -> Parts:
-        network, count = self.networks[number], clips.shape[0]
+    def _encoded(self, number: int, clips: Tensor, levelling: Levelling, with_tap: bool) -> Parts:
+        network, count = self.running(number), clips.shape[0]
         clips = clips.to(self.device, non_blocking=True)
         clips = clips.unflatten(2, (-1, self.frames)).movedim(2, 1).flatten(0, 1)
         clips = normalise(self._reshaped(clips, self.configs[number]), levelling, network.spec)
-        with autocast(self.device, dtype):
-            features = quickened(network, dtype)(clips)
+        with autocast(self.device, self.dtype_of(number)):
+            features = network(clips)
         parts = {"pooled": features.pooled}
         if with_tap and number == 0:
             parts["tap"] = features.tap.movedim(1, -1).flatten(1)

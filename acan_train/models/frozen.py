@@ -32,8 +32,8 @@ class FrozenModel(Model):
         self.frozen, self._encodings = frozen, dict[tuple[Levelling, Path], Encoding]()
 
     @property
-    def backbones(self) -> list[Encoder]:
-        return self.frozen.networks
+    def first_backbone(self) -> Encoder:
+        return self.frozen.running(0)
 
     @property
     def team(self) -> processes.Team:

@@ -51,9 +51,9 @@ class Model(nn.Module):
         return next(self.parameters()).device
 
     @property
-    def backbones(self) -> list[Encoder]:
-        """The networks that read the pixels."""
-        return [self.method.encoder]
+    def first_backbone(self) -> Encoder:
+        """The network that reads the pixels and gives the tap, in the form in which it runs."""
+        return self.method.encoder
 
     @property
     def team(self) -> processes.Team:

@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import InitVar, dataclass, field, replace
 from datetime import datetime
 from itertools import chain
 from pathlib import Path
@@ -57,15 +57,15 @@ class Query:
     window: float | None = None
     fps: float | None = None
     min_confidence: float = 0
-    start_time: datetime | str | None = None
+    start_time: InitVar[datetime | str | None] = None
     workers: int | None = None
     began: datetime | None = field(init=False)
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, start_time: datetime | str | None) -> None:
         checked_rate(self.fps)
         if not 0 <= self.min_confidence <= 1:
             raise AcanError(f"min_confidence is a number from 0 to 1, not {self.min_confidence}.")
-        object.__setattr__(self, "began", _as_time(self.start_time))
+        object.__setattr__(self, "began", _as_time(start_time))
 
 
 class Finished(NamedTuple):
@@ -125,7 +125,7 @@ def results(
     """
     if query.unknown_above is not None and not model.config.knows_source:
         raise AcanError("This model is of an earlier release, and cannot tell unfamiliar videos. Train it again.")
-    if query.start_time and len(sources) > 1:
+    if query.began and len(sources) > 1:
         raise AcanError(f"A start time is for one recording, but there are {len(sources)} videos.")
     number, joiner, mean = 0, Joiner(query.unknown_above), None
     for item, answer in _answered(model, sources, query, as_recordings):
@@ -170,8 +170,7 @@ def _answered(
         config.shape, config.test_clips, config.scaling, windows, query.fps, config.skips_stillness, longest_action
     )
     if len(paths := [source for source in sources if isinstance(source, Path)]) == len(sources):
-        processes = default_workers(model.device) if query.workers is None else query.workers
-        items = excerpts_of_files(reader, paths, processes, query.workers)
+        items = excerpts_of_files(reader, paths, query.workers, default_workers(model.device))
         size, threads = max(model.new_clips_a_pass // config.test_clips, 1), pass_threads(model.device)
     else:  # A live source may be silent for hours, so no clip waits for others.
         items, size, threads = (item for item in chain.from_iterable(map(reader.excerpts, sources))), 1, 0

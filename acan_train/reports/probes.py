@@ -25,7 +25,7 @@ def activation_map(model: Model, clips: Clips, index: int) -> Overlay:
     """Grad-CAM on the tap, for the predicted class."""
     view = clips.for_scoring(index, 1)
     inputs = view.float().requires_grad_()
-    with model.backbones[0].watched() as seen:
+    with model.first_backbone.watched() as seen:
         logits = model(inputs)[0]
     tap, frames = seen[0].tap, model.config.shape.frames
     # A tap is often a reshaped view of the tensor that the later layers read. Only that one has the gradient, and

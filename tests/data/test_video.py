@@ -10,7 +10,8 @@ from acan_data.errors import VideoError
 from acan_data.video import survey as limits
 from acan_data.video.decode import decode_frames
 from acan_data.video.scaling import Scaling
-from acan_data.video.seeks import as_rgb, open_reader
+from acan_data.video.scan import Scan
+from acan_data.video.seeks import _probes, as_rgb, check_copy, open_reader
 
 
 def assert_seeks_are_exact(video, truth, in_decord=0.01):
@@ -40,6 +41,23 @@ def test_b_frames_in_avi_are_copied_with_exact_seeks(tmp_path, codec):
     video = ingest(path)
     assert_seeks_are_exact(video, decode_all(video.mp4))
     assert np.abs(decode_all(video.mp4).astype(int) - decode_all(path)).mean() < 1
+
+
+@needs_shared
+def test_a_file_that_seeks_wrongly_does_not_pass_for_a_copy():
+    path = min(SHARED.glob("samples/hmdb51_org/*"))
+    with pytest.raises(VideoError, match="wrong frame after a seek"):
+        check_copy(path.read_bytes(), Scan(len(open_reader(path.read_bytes())), 1, True, "", {}))
+
+
+@given(st.integers(1, 60), st.sets(st.integers(0, 59)))
+def test_a_copy_is_probed_once_on_each_side_of_every_keyframe_and_enters_each_group_by_a_seek(frames, keyframes):
+    keyframes = sorted(key for key in keyframes | {0} if key < frames)
+    probes = _probes(frames, keyframes)
+    assert len(probes) == len(set(probes)) and set(probes) <= set(range(frames))
+    assert {key + step for key in keyframes for step in (-1, 0, 1)} & set(range(frames)) <= set(probes)
+    groups = np.searchsorted(keyframes, probes, "right").tolist()
+    assert groups == sorted(groups, reverse=True) and frames - 1 in probes
 
 
 @pytest.mark.parametrize("content", [b"", b"not a video", b"#EXTM3U\n#EXTINF:1,\nother.ts\n"])

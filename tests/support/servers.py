@@ -8,6 +8,7 @@ import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, unquote, urlsplit
+from uuid import uuid4
 
 WRITE_TOKEN, READ_TOKEN = "hf_write", "hf_read"
 
@@ -67,7 +68,7 @@ class Repo:
     commit_sizes: list = field(default_factory=list)
 
     def commit(self, files):
-        self.head = hashlib.sha1(repr((len(self.commits), sorted(files.items()))).encode()).hexdigest()
+        self.head = uuid4().hex + "0" * 8
         self.commits[self.head] = self.files = files
 
 

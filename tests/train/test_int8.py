@@ -8,9 +8,12 @@ from hypothesis import strategies as st
 from torch import nn
 
 import acan_train
+from acan_data import open_dataset
+from acan_data.loading.clips import Clips
 from acan_train import encoders
 from acan_train.encoders.int8 import Int8Linear
 from acan_train.features import backbones
+from acan_train.reports.probes import activation_map
 from acan_train.runs.migrations import as_begun
 
 pytestmark = pytest.mark.skipif(not torch.cpu.get_capabilities().get("avx2"), reason="int8 is for x86 processors")
@@ -72,3 +75,22 @@ def test_only_a_new_run_that_leaves_the_precision_open_uses_it(toy_data, tmp_pat
     assert all(tensor.dtype == torch.float32 for tensor in model.frozen.state_dict().values())
     resumed = as_begun(model, format_version=2)
     assert resumed.frozen.dtype_of(0) != torch.int8 and not resumed.config.int8
+
+
+def test_the_gradient_is_that_of_the_layer_in_floats():
+    layer, inputs, outer = nn.Linear(64, 5), torch.randn(2, 3, 64, requires_grad=True), torch.randn(2, 3, 5)
+    with torch.enable_grad():
+        exact, quick = (torch.autograd.grad(each(inputs), inputs, outer) for each in (layer, Int8Linear(layer)))
+    torch.testing.assert_close(quick, exact)
+
+
+@pytest.mark.parametrize("precision", ["auto", "bf16"])
+def test_a_reports_heat_map_is_near_the_exact_one(toy_data, tmp_path, monkeypatch, precision):
+    monkeypatch.setattr(backbones, "fastest_precision", lambda device: "bf16")
+    acan_train.train(toy_data, "day", "night", tmp_path, precision=precision, **SMALL)
+    model = acan_train.load_model(tmp_path)
+    clips = Clips(open_dataset(toy_data).split("day", "train"), model.config.shape)
+    with torch.enable_grad():
+        quick, model.frozen.exact = activation_map(model, clips, 0).heat, True
+        exact = activation_map(model, clips, 0).heat
+    assert 0 < abs(quick - exact).max() < 0.2 * exact.max()

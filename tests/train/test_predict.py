@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from PIL import Image
 from support.commands import acan, refusal, run_command, spawn, train
 from support.videos import pictures, write_video
+from typer import BadParameter
 
 from acan_data.system.threads import chain_ahead, map_ahead
 from acan_data.video import footage
@@ -19,6 +20,7 @@ from acan_data.video.encode import encode_losslessly
 from acan_data.video.footage import Footage
 from acan_data.video.survey import survey
 from acan_train import load_model
+from acan_train.cli.arguments import frame_rate
 
 RIDGE = "--recipe", "default", "--encoder", "small", "--weights", "none", "--precision", "fp32"
 
@@ -97,6 +99,11 @@ def test_a_mistake_is_reported_before_torch_is_loaded(toy_run, toy_videos):
     assert "no device cuda:99" in refusal(*good.split(), "--device", "cuda:99")
 
 
+def test_opening_the_defaults_encoders_does_not_wait_for_torchs_compiler():
+    script = "import sys; from acan_train.encoders import blank; blank('vjepa2-ssv2'), blank('xclip'); "
+    assert spawn(sys.executable, "-c", script + "print('torch._dynamo' in sys.modules)") == "False\n"
+
+
 def test_reading_ahead_keeps_the_order_raises_and_lets_go_of_its_threads():
     assert list(chain_ahead(range, range(30), 3)) == [item for key in range(30) for item in range(key)]
     with pytest.raises(ZeroDivisionError):
@@ -149,3 +156,9 @@ def test_work_done_ahead_comes_in_order_and_is_bounded(threads, total):
     assert len(taken) == total
     with pytest.raises(ZeroDivisionError):
         list(map_ahead(lambda key: 1 / key, [1, 0, 1], threads))
+
+
+@pytest.mark.parametrize("rate", ["25/0", "-25/-1", "0", "25/nan", "1e999"])
+def test_an_impossible_frame_rate_is_refused_as_one(rate):
+    with pytest.raises(BadParameter, match="frame rate"):
+        frame_rate(rate)

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 import pytest
 import torch
-from support.commands import BIN, acan, refusal, same_weights, spawn, train, training_flags, weights_of
+from support.commands import BIN, ON_A_GPU, acan, refusal, same_weights, spawn, train, training_flags, weights_of
 from support.reference import ROOT, SHARED, needs_shared
 from support.videos import copy_tree, write_video
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -53,7 +53,8 @@ def test_the_run_eval_and_predict_agree(toy_run, toy_data, toy_videos):
     rows = json.loads(acan("predict", toy_run, *videos, "--json"))
     right = sum(row["class_name"] == video.parent.name for row, video in zip(rows, videos, strict=True))
     assert metrics["target_top1"] == 100 * right / len(videos)
-    assert load_model(toy_run).predict(videos[0]).probabilities == pytest.approx(rows[0]["probabilities"], abs=1e-6)
+    expected = pytest.approx(rows[0]["probabilities"], abs=1e-6) if ON_A_GPU else rows[0]["probabilities"]
+    assert load_model(toy_run).predict(videos[0]).probabilities == expected
 
 
 def test_the_model_carries_an_even_targets_statistics(toy_data, tmp_path):

@@ -1,0 +1,74 @@
+"""Top-1 of the transformers script beside the default's, on the test bed's twelve tasks with an even target.
+
+    python scripts/benchmark_peer.py BED [EVERY]
+
+Both get the same clips, draws, classifier and adaptation, so only the features differ. The script is slow, so its
+features are kept in BED/transformers, and EVERY=2 takes only every second clip of each class.
+"""
+
+import sys
+from functools import cache
+from itertools import takewhile
+from pathlib import Path
+
+import numpy as np
+import torch
+from benchmark_adaptation import DRAWS, REAL, default_model, encoded, interval, line
+from class_mixes import draws
+from transformers_peer import Peer
+
+from acan_data import open_dataset
+from acan_train import AdaptiveClassifier
+
+PEER_WEIGHTS = np.repeat([1, 1, 0.7 * 2**0.5], [1024, 1024, 512])
+"""As in the default, X-CLIP counts 0.7 times as much as a part of V-JEPA 2. It is half as wide."""
+
+peer = cache(Peer)
+
+
+def peer_row(bed: Path, split, index: int) -> np.ndarray:
+    if not (path := bed / "transformers" / f"{split.entries[index].content}.pt").exists():
+        path.parent.mkdir(exist_ok=True)
+        torch.save(peer().features([split.read(index)])[0], path)
+    return torch.load(path).numpy()
+
+
+@cache
+def domain(bed: Path, name: str, every: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The clips' classes, the script's features, and the default's."""
+    split, (ours, classes) = open_dataset(bed / "real").split(name, "train"), encoded(name)
+    chosen = np.concatenate([np.flatnonzero(classes == each)[::every] for each in np.unique(classes)])
+    return classes[chosen], np.stack([peer_row(bed, split, index) for index in chosen]), ours[chosen, 0].numpy()
+
+
+def top1(source, source_classes, pool, pool_classes, weights) -> np.ndarray:
+    """Before and after adaptation."""
+    classifier, found = AdaptiveClassifier(feature_weights=weights), []
+    for _, chosen in takewhile(lambda draw: draw[0] == "even", draws(pool_classes, DRAWS)):
+        target = pool[chosen], pool_classes[chosen]
+        before = classifier.fit(source, source_classes).score(*target)
+        found.append([before, classifier.adapt(target[0]).score(*target)])
+    return 100 * np.mean(found, 0)
+
+
+def main(bed: str, every: str = "1") -> None:
+    line("Task", "transformers: unadapted", "adapted", "Default: unadapted", "adapted")
+    weights, results = (PEER_WEIGHTS, default_model().frozen.emphasis().numpy()), []
+    for first, second, classes in REAL:
+        both = {name: domain(Path(bed), name, int(every)) for name in (first, second)}
+        classes = classes or sorted(set(both[first][0]) & set(both[second][0]))
+        both = {name: [part[np.isin(parts[0], classes)] for part in parts] for name, parts in both.items()}
+        for source, target in ((first, second), (second, first)):
+            (known, *sources), (true, *pools) = both[source], both[target]
+            figures = [
+                top1(rows, known, pool, true, own) for rows, pool, own in zip(sources, pools, weights, strict=True)
+            ]
+            results.append(np.concatenate(figures))
+            line(f"{source} → {target}", *results[-1])
+    line("Mean", *np.mean(results, 0))
+    gains = np.array(results)[:, 2:] - np.array(results)[:, :2]
+    print(f"The default's lead, paired by task: {interval(gains[:, 0])} unadapted, {interval(gains[:, 1])} adapted")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
