@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import onnxruntime
 import torch
-from onnxscript.optimizer import fold_constants, remove_unused_nodes
 from torch import Tensor, nn
 
 from acan_data.errors import AcanError
@@ -71,14 +70,11 @@ def _as_onnx(whole: nn.Module, clips: Tensor, names: list[str]) -> bytes:
                 input_names=["clips"],
                 output_names=names,
                 dynamic_shapes=({0: "batch"},),
-                optimize=False,  # Its pattern matching takes most of a minute, and a runtime does the same on loading.
                 verbose=False,
             )
     except torch.onnx.OnnxExporterError as error:
         raise AcanError(f"This model cannot be written as ONNX: {error.__cause__ or error}") from None
     assert program is not None
-    fold_constants(program.model)
-    remove_unused_nodes(program.model)
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # Stack traces, with the user's folders in them.
     return program.model_proto.SerializeToString()
