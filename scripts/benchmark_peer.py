@@ -6,6 +6,7 @@ Both get the same clips, draws, classifier and adaptation, so only the features 
 features are kept in BED/transformers, and EVERY=2 takes only every second clip of each class.
 """
 
+import copy
 import sys
 from functools import cache
 from itertools import takewhile
@@ -43,11 +44,10 @@ def domain(bed: Path, name: str, every: int) -> tuple[np.ndarray, np.ndarray, np
 
 def top1(source, source_classes, pool, pool_classes, weights) -> np.ndarray:
     """Before and after adaptation."""
-    classifier, found = AdaptiveClassifier(feature_weights=weights), []
+    plain, found = AdaptiveClassifier(feature_weights=weights).fit(source, source_classes), []
     for _, chosen in takewhile(lambda draw: draw[0] == "even", draws(pool_classes, DRAWS)):
-        target = pool[chosen], pool_classes[chosen]
-        before = classifier.fit(source, source_classes).score(*target)
-        found.append([before, classifier.adapt(target[0]).score(*target)])
+        rows, classes = pool[chosen], pool_classes[chosen]
+        found.append([each.score(rows, classes) for each in (plain, copy.deepcopy(plain).adapt(rows))])
     return 100 * np.mean(found, 0)
 
 

@@ -1,6 +1,5 @@
 """Each benchmark at a tiny size. They must run and report; no test judges a time."""
 
-import json
 import os
 import re
 import sys
@@ -19,12 +18,17 @@ from support.videos import pictures, write_video
 import acan_train
 
 TINY = {"recipe": "default", "encoder": "small", "weights": "none", "beside": []}
-TINY_RECIPE = {"extends": "default", "encoder": "small", "weights": "none", "beside": []}
 
 
 def set_all(monkeypatch, module, **values):
     for name, value in values.items():
         monkeypatch.setattr(module, name, value)
+
+
+@pytest.fixture
+def tiny_recipe(monkeypatch, tmp_path):
+    (recipe := tmp_path / "tiny.yaml").write_text("{extends: default, encoder: small, weights: none, beside: []}")
+    monkeypatch.setenv("RECIPE", str(recipe))
 
 
 @pytest.fixture(scope="module")
@@ -132,11 +136,9 @@ def bed(raw, tmp_path_factory):
 
 
 @pytest.mark.parametrize("part", ["real", "labels", "rare", "new-class", "trust", "unfamiliar"])
-def test_adaptation(monkeypatch, capsys, bed, tmp_path, part):
+def test_adaptation(monkeypatch, capsys, bed, tiny_recipe, part):
     import benchmark_adaptation
 
-    (recipe := tmp_path / "tiny.yaml").write_text(json.dumps(TINY_RECIPE))
-    monkeypatch.setenv("RECIPE", str(recipe))
     monkeypatch.setattr(sys, "argv", ["", str(bed)])
     tasks = benchmark_adaptation.tasks
     set_all(monkeypatch, benchmark_adaptation, DRAWS=2, GOOD=20, tasks=lambda _: tasks([("jhmdb", "arid", ())]))
@@ -145,15 +147,13 @@ def test_adaptation(monkeypatch, capsys, bed, tmp_path, part):
     assert len(re.findall(r"\d\.\d", capsys.readouterr().out)) >= 8
 
 
-def test_peer(monkeypatch, capsys, bed, tmp_path):
+def test_peer(monkeypatch, capsys, bed, tiny_recipe):
     """test_pretrained.py runs the real script. Here its features are the clip's last bytes."""
     import benchmark_peer
 
     def features(videos):
         return torch.tensor([list(video[-2560:].ljust(2560)) for video in videos]).float()
 
-    (recipe := tmp_path / "tiny.yaml").write_text(json.dumps(TINY_RECIPE))
-    monkeypatch.setenv("RECIPE", str(recipe))
     monkeypatch.setattr(sys, "argv", ["", str(bed)])
     tasks = [("jhmdb", "arid", ()), ("ixmas-1", "arid", ("sit", "walk"))]
     set_all(monkeypatch, benchmark_peer, DRAWS=2, REAL=tasks, peer=lambda: SimpleNamespace(features=features))
@@ -161,7 +161,7 @@ def test_peer(monkeypatch, capsys, bed, tmp_path):
     assert re.search(r"(?s)arid → ixmas-1.*Mean.*paired by task: [+-]\d", capsys.readouterr().out)
 
 
-def test_commands(monkeypatch, capsys, toy_videos, tmp_path):
+def test_commands(monkeypatch, capsys, toy_videos, tiny_recipe):
     import benchmark_commands
 
     def in_this_process(program, arguments, folder, environment):
@@ -169,8 +169,6 @@ def test_commands(monkeypatch, capsys, toy_videos, tmp_path):
         with chdir(folder), patch.object(constants, "HF_ASSETS_CACHE", environment["HF_ASSETS_CACHE"]):
             acan(*arguments) if program == "acan" and "onnx" not in arguments else None
 
-    (recipe := tmp_path / "tiny.yaml").write_text(json.dumps(TINY_RECIPE))
-    monkeypatch.setenv("RECIPE", str(recipe))
     set_all(monkeypatch, benchmark_commands, run=in_this_process, SEEDS=1)
     benchmark_commands.main(toy_videos / "day/train", 16)
     assert re.search(r"(?s)^\n16 clips.* s  model.watch.* s  acan export", capsys.readouterr().out)
