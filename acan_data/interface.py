@@ -9,9 +9,10 @@ from acan_data.benchmarks.definitions import BENCHMARKS
 from acan_data.building.build import build as build_collection
 from acan_data.errors import AcanError, as_acan_errors, unknown
 from acan_data.sources.columns import Headings
-from acan_data.sources.custom import custom_collection
+from acan_data.sources.custom import NotSeveralDomains, custom_collection
 from acan_data.spans import Windows, checked_rate
 from acan_data.store.dataset import Dataset
+from acan_data.system.values import as_plain
 from acan_data.video.scaling import Scaling
 
 Place = str | Path
@@ -37,6 +38,7 @@ def build(
     `videos` maps each domain's name to its folder or list, as in `{"day": "clips", "night": "camera"}`. It may also
     be one folder or CSV that holds all domains, and `domain` then adds further ones.
     """
+    videos = as_plain(videos)
     source, domains = (None, {**videos, **(domain or {})}) if isinstance(videos, Mapping) else (videos, domain or {})
     if not (source or domains):
         raise AcanError("Say where the videos are, as in --domain day=PATH --domain night=PATH.")
@@ -45,19 +47,20 @@ def build(
     if short_side is not None and short_side < 16:
         raise AcanError(f"short_side must be at least 16 pixels, not {short_side}.")
     scaling, windows = (
-        Scaling.to(short_side) if short_side else Scaling(),
+        Scaling.to(int(short_side)) if short_side else Scaling(),
         None if window is None else Windows.of(window),
     )
-    collection = custom_collection(
-        _paths(source)[0] if source else None,
-        [(name, path) for name, places in domains.items() for path in _paths(places)],
-        _paths(root),
-        Path(classes) if classes else None,
-        Headings.parse(
-            [f"{ours}={theirs}" for ours, theirs in column.items()] if isinstance(column, Mapping) else column
-        ),
-        checked_rate(fps),
-    )
+    try:
+        collection = custom_collection(
+            _paths(source)[0] if source else None,
+            [(name, path) for name, places in domains.items() for path in _paths(places)],
+            _paths(root),
+            Path(classes) if classes else None,
+            Headings.parse(column),
+            checked_rate(fps),
+        )
+    except NotSeveralDomains as error:
+        raise AcanError(f"{error} Give one domain's folder or list as --domain NAME=PATH.") from None
     manifest = build_collection(
         lambda _: collection, Path(out), scaling=scaling, windows=windows, allow_missing=allow_missing
     )

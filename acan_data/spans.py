@@ -10,12 +10,14 @@ from pydantic import BaseModel, Field
 from acan_data.errors import AcanError
 
 SHORTEST_WINDOW = 0.1
+OVERRUN_SECONDS = 1
+"""How far a segment may run past its video's end, since people round a last stop up."""
 
 
 def checked_rate(fps: float | None) -> float | None:
     if fps is not None and not 0.01 <= fps <= 1000:
         raise AcanError(f"A frame rate is from 0.01 to 1000, not {fps}.")
-    return fps
+    return None if fps is None else float(fps)
 
 
 class Span(NamedTuple):
@@ -50,7 +52,7 @@ class Windows(BaseModel, frozen=True):
     def of(cls, seconds: float) -> Self:
         if not SHORTEST_WINDOW <= seconds <= 1e6:
             raise AcanError(f"A window takes from 0.1 to a million seconds, not {seconds}.")
-        return cls(seconds=seconds, above=1.5 * seconds)
+        return cls(seconds=float(seconds), above=1.5 * float(seconds))
 
     @classmethod
     def like(cls, lengths: Sequence[float]) -> Self:

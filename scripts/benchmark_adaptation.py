@@ -35,7 +35,7 @@ from acan_train.recipes.completion import complete
 from acan_train.review.order import labelling_order
 from acan_train.runs.origins import new_model
 from acan_train.runs.task import Task
-from acan_train.runtime.hardware import process_state
+from acan_train.runtime.global_state import default_device
 
 DRAWS, GOOD = 20, 70
 THREE, POSTURES = ("jump", "run", "walk"), ("sit", "stand", "walk")
@@ -59,7 +59,7 @@ HELD_OUT = [
 @cache
 def default_model():
     task = Task.between(open_dataset(Path(sys.argv[1], "real")), ["ixmas-1"], "ixmas-3")
-    return new_model(complete(recipes.load(os.environ.get("RECIPE", "default"))), task).load(process_state().device)[0]
+    return new_model(complete(recipes.load(os.environ.get("RECIPE", "default"))), task).load(default_device())[0]
 
 
 @cache

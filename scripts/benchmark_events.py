@@ -19,7 +19,7 @@ from acan_data.video.containers import open_video, video_track
 from acan_data.video.footage import Footage
 from acan_data.video.motion import moving_stretches
 from acan_data.video.survey import survey
-from acan_train.events.scoring import Event, score_events
+from acan_train.events.scoring import Event, Recording, score_events
 
 TROUBLES = ("clock", "clock flicker", "counter exposure", "clock bands", "")
 EVENTS, REST, CLIPS_A_CLASS = 40, 15, 6
@@ -50,7 +50,7 @@ def motion(raw, out):
                     found, start = [*found, Event(start, shown.stop, "any")], None
             pairs.append(([Event(*span, "any") for _, span in truth], found))
             empty += footage.reached - sum(stop - start for _, (start, stop) in truth)
-        scores = score_events(pairs, empty / 3600, ["any"]).classes["any"]
+        scores = score_events([Recording(*pair, empty / len(pairs)) for pair in pairs], ["any"]).classes["any"]
         errors = [
             min((abs(event[end] - other[end]) for other in found), default=np.inf)
             for noted, found in pairs

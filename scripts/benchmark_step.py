@@ -8,7 +8,6 @@ import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import nullcontext
 from multiprocessing import get_context
 from unittest.mock import patch
 
@@ -17,7 +16,8 @@ import torch
 from acan_train import encoders, losses, methods
 from acan_train.encoders.convolutions import prepare_convolutions
 from acan_train.methods import Batch, acan
-from acan_train.runtime.hardware import keep_freed_memory, start_accelerator
+from acan_train.runtime.global_state import own_global_state
+from acan_train.runtime.hardware import keeping_freed_memory, start_accelerator
 from acan_train.training.settings import Training
 from acan_train.training.stepper import Stepper
 
@@ -44,6 +44,7 @@ def fastest(*works: Callable[[], object]) -> list[float]:
     return [min(seconds[1:]) for seconds in timings]
 
 
+@own_global_state()
 def time_step(precision: str, plain: bool = False, compiled: bool = False, with_encoder: bool = False) -> list[float]:
     accelerator = start_accelerator(precision)
     method = methods.create("acan", encoders.create("mfnet", "none"), CLASSES).to(DEVICE)
@@ -52,7 +53,6 @@ def time_step(precision: str, plain: bool = False, compiled: bool = False, with_
     batch = Batch(source, torch.arange(CLIPS, device=DEVICE), target)
     if not plain:
         prepare_convolutions(method, DEVICE)
-        keep_freed_memory()
     if compiled:
         method.encoder.compile()
     stepper = Stepper(method, Training(), 100, accelerator)
@@ -63,7 +63,8 @@ def time_step(precision: str, plain: bool = False, compiled: bool = False, with_
         loss.backward()
         method.zero_grad()
 
-    with patch.object(acan, "squared_distances", broadcast_distances) if plain else nullcontext():
+    plainly = patch.object(acan, "squared_distances", broadcast_distances)
+    with plainly if plain else keeping_freed_memory(accelerator.device):
         return fastest(lambda: stepper(batch, 0), *[encoder_alone] * with_encoder)
 
 

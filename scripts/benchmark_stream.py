@@ -29,7 +29,8 @@ from acan_data.system.parallel import parallel_map
 from acan_data.video.encode import encode_rgb
 from acan_train.features.backbones import Backbones
 from acan_train.features.encoding import Encoding
-from acan_train.runtime.hardware import default_workers, process_state
+from acan_train.runtime.global_state import default_device
+from acan_train.runtime.hardware import default_workers
 from acan_train.runtime.passes import clips_a_pass
 from acan_train.runtime.precision import DTYPES, fastest_precision
 from acan_train.training.stepper import Stepper
@@ -184,7 +185,7 @@ def paper_recipe(clock: Clock, folder: Path, steps: int) -> None:
 
 
 def main(count: int = 2048, steps: int = 200, frames: int = 64) -> None:
-    clock, device = Clock(), process_state().device
+    clock, device = Clock(), default_device()
     with TemporaryDirectory() as scratch, clock.sampling(device):
         write = partial(write_clip, (folder := Path(scratch)) / "videos", frames)
         parallel_map(write, range(SOURCE_CLIPS + 2 + count), "Writing videos")

@@ -15,8 +15,10 @@ from support.servers import READ_TOKEN
 from acan_data import open_dataset, streaming_paired_loader
 from acan_data.building import shards
 from acan_train import encoders, load_model
+from acan_train.encoders.credits import credit_for
 from acan_train.encoders.small import SmallEncoder
 from acan_train.encoders.weights import HUB_REVISIONS
+from acan_train.models.folder import locate_model
 from acan_train.runs.folder import RunFolder
 
 
@@ -167,3 +169,25 @@ def test_a_run_names_published_weights_and_what_is_shared_holds_them(hub, toy_da
     del hub.repos["model", name]
     assert "--format safetensors" in refusal("predict", run, video)
     assert load_model(tmp_path / "whole").predict(video) == load_model("owner/whole").predict(video) == expected
+
+
+@pytest.mark.parametrize("weights", ["file", "none"])
+def test_what_is_shared_credits_the_weights_that_it_started_from(hub, toy_data, tmp_path, monkeypatch, weights):
+    monkeypatch.setattr(SmallEncoder, "credit", credit_for("microsoft/xclip-base-patch32"))
+    safetensors.torch.save_file(encoders.create("small", "none").state_dict(), file := tmp_path / "eyes.safetensors")
+    flags = "--recipe", "default", "--encoder", "small", "--weights", file if weights == "file" else "none"
+    run = train(toy_data, tmp_path / "run", *flags)
+    acan("push", run, f"owner/{weights}")
+    acan("export", run, "--format", "safetensors", "--out", tmp_path / "whole")
+    for folder in (run / "model", tmp_path / "whole", locate_model(f"owner/{weights}")):
+        card = ModelCard.load(folder / "README.md")
+        if weights == "none":
+            assert (card.data.license, card.data.base_model, (folder / "NOTICE.md").exists()) == (
+                "unknown",
+                None,
+                False,
+            )
+            continue
+        assert (card.data.license, card.data.base_model) == ("mit", ["microsoft/xclip-base-patch32"])
+        assert card.text.count("the labels of Kinetics-400") == 1
+        assert "Copyright (c) Microsoft Corporation.\n\nPermission is hereby" in (folder / "NOTICE.md").read_text()

@@ -1,9 +1,10 @@
 import ast
 import os
+import re
 import sys
 
 import pytest
-from support.commands import spawn
+from support.commands import COMMANDS, FLAG, flags_of, foreign_flags, spawn
 from support.reference import ROOT
 
 
@@ -44,6 +45,16 @@ def test_losses_import_only_torch():
 
 def test_no_module_beside_run_py_hides_a_standard_one():
     assert not {path.stem for path in (ROOT / "acan_train").iterdir()} & {*sys.stdlib_module_names, "datasets"}
+
+
+def test_every_flag_in_a_message_exists():
+    """`run_command` holds each message that a test meets against the flags of its own command, too."""
+    commands = [*COMMANDS.commands.values(), *COMMANDS.commands["build"].commands.values()]
+    trees = [ast.parse(path.read_text()) for path in ROOT.glob("acan_*/**/*.py") if path.name != "contract.py"]
+    texts = [node.value for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Constant)]
+    named = {flag for text in texts if isinstance(text, str) for flag in re.findall(FLAG, text)}
+    assert named - {flag for command in commands for flag in flags_of(command)} == {"--help"}
+    assert foreign_flags(["build", "low-light"], "Use --domain or --out. See `acan eval --json`.") == {"--domain"}
 
 
 SMALL_DEMO = """

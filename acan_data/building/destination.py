@@ -32,9 +32,12 @@ def workspace(out: Path) -> Iterator[Path]:
             check_replaceable(out)
         shutil.rmtree(work / "staged", ignore_errors=True)
         yield work
-        for folder in ("clips", "scratch"):
-            shutil.rmtree(work / folder, ignore_errors=True)  # While the mark still says whose they are.
-    shutil.rmtree(work, ignore_errors=True)
+        for folder in work.glob("*/"):
+            shutil.rmtree(folder, ignore_errors=True)
+    with suppress(OSError):  # The mark goes last, so that whatever an interrupt leaves is still known to be ours.
+        for path in (*work.glob("[!.]*"), work / _MARK):
+            path.unlink()
+        work.rmdir()
 
 
 def install(staged: Path, out: Path) -> None:

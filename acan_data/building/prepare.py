@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from acan_data.errors import VideoError
 from acan_data.records import Failure, Record
-from acan_data.spans import WHOLE, Span, Windows
+from acan_data.spans import OVERRUN_SECONDS, WHOLE, Span, Windows
 from acan_data.store.colour import moments_of
 from acan_data.store.manifest import Rgb
 from acan_data.system.files import write_atomically
@@ -26,8 +26,6 @@ log = logging.getLogger(__name__)
 
 _REVISION = 3
 """Raise it when a video comes to give other clips, so that those of an unfinished build are not used."""
-_SECONDS_OF_OVERRUN = 1
-"""People round a last segment's stop up."""
 
 
 class ClipFacts(BaseModel, frozen=True):
@@ -112,16 +110,20 @@ def _prepare(
 
 
 def _ingested(footage: Footage, spans: list[Span], scaling: Scaling, windows: Windows | None, stem: Path) -> _Ingested:
-    if not (finished := stem.with_suffix(".json")).exists():
-        clips = []
-        for number, video in enumerate(ingest_spans(footage, spans, scaling, windows) if spans else ()):
-            mean, mean_square = moments_of(video.mp4, video.frames)
-            write_atomically(Path(f"{stem}-{number}.mp4"), video.mp4)
-            facts = ClipFacts(**vars(video), mean=mean, mean_square=mean_square)
-            clips.append(_Clip(span=video.span, is_window=video.is_window, facts=facts))
-        ingested = _Ingested(clips=clips, lost=footage.lost, remarks=footage.remarks())
-        write_atomically(finished, ingested.model_dump_json())
-    return _Ingested.model_validate_json(finished.read_bytes())
+    """An earlier attempt's clips are used if all of them are still there."""
+    if (finished := stem.with_suffix(".json")).exists():
+        earlier = _Ingested.model_validate_json(finished.read_bytes())
+        if all(Path(f"{stem}-{number}.mp4").exists() for number in range(len(earlier.clips))):
+            return earlier
+    clips = []
+    for number, video in enumerate(ingest_spans(footage, spans, scaling, windows) if spans else ()):
+        mean, mean_square = moments_of(video.mp4, video.frames)
+        write_atomically(Path(f"{stem}-{number}.mp4"), video.mp4)
+        facts = ClipFacts(**vars(video), mean=mean, mean_square=mean_square)
+        clips.append(_Clip(span=video.span, is_window=video.is_window, facts=facts))
+    ingested = _Ingested(clips=clips, lost=footage.lost, remarks=footage.remarks())
+    write_atomically(finished, ingested.model_dump_json())
+    return ingested
 
 
 def _outcomes(record: Record, clips: list[tuple[Path, _Clip]], lost: list[Span], found: Survey) -> list[Outcome]:
@@ -153,7 +155,7 @@ def _record_of(clip: _Clip, record: Record, found: Survey) -> Record:
 
 def _overruns(span: Span, found: Survey) -> bool:
     overrun = (span.stop - found.packets) * found.step if span.in_frames else span.stop - found.seconds
-    return span != WHOLE and overrun > _SECONDS_OF_OVERRUN
+    return span != WHOLE and overrun > OVERRUN_SECONDS
 
 
 def _state_of(path: Path) -> list[object]:

@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any, TypeVar
@@ -22,6 +22,7 @@ Key = TypeVar("Key")
 Item = TypeVar("Item")
 
 _GRACE_SECONDS = 60
+_hiding_main = threading.Lock()
 
 
 def prefetch(
@@ -47,7 +48,7 @@ def iterate(dataset: Dataset[Any], workers: int, pin_memory: bool, **options: An
         **options,
     )
     try:
-        with _main_script_hidden():
+        with _main_script_hidden() if workers else nullcontext():
             items = iter(loader)
     except OSError as error:
         if is_full_disk(error):
@@ -66,11 +67,12 @@ def iterate(dataset: Dataset[Any], workers: int, pin_memory: bool, **options: An
 @contextmanager
 def _main_script_hidden() -> Iterator[None]:
     """A spawned worker would run the user's script again, and needs nothing of it."""
-    main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
-    try:
-        yield
-    finally:
-        sys.modules["__main__"] = main
+    with _hiding_main:
+        main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+        try:
+            yield
+        finally:
+            sys.modules["__main__"] = main
 
 
 @dataclass

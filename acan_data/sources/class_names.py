@@ -87,4 +87,7 @@ def with_held_out_labels(videos: Sequence[Listed]) -> list[Listed]:
 
 
 def _named(videos: Sequence[Listed], names: Mapping[str, str]) -> list[Listed]:
-    return [video._replace(label=names.get(video.label, video.label)) for video in videos]
+    return [
+        video._replace(label=names[video.label], was_numbered=True) if video.label in names else video
+        for video in videos
+    ]

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -43,6 +43,10 @@ def plain(heading: str) -> str:
     return re.sub(r"\W+", "_", heading.lower()).strip("_")
 
 
+def is_usual(column: str, plain_heading: str) -> bool:
+    return plain_heading in " ".join([column, *_OTHER_NAMES[column]]).split()
+
+
 @dataclass
 class Headings:
     """What `--column` says: a list's own heading for some of our columns. An empty one says that there is none."""
@@ -51,9 +55,9 @@ class Headings:
     _found: set[str] = field(default_factory=set)
 
     @classmethod
-    def parse(cls, flags: Iterable[str]) -> Self:
+    def parse(cls, flags: Iterable[str] | Mapping[str, str] | None) -> Self:
         given: dict[str, str] = {}
-        for flag in flags:
+        for flag in map("=".join, flags.items()) if isinstance(flags, Mapping) else flags or ():
             column, equals, heading = flag.partition("=")
             if not equals:
                 raise AcanError(f'--column takes COLUMN=HEADING, such as start="Begin Time", not {flag!r}.')

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from acan_data.errors import AcanError, VideoError
 from acan_data.sources import times
-from acan_data.sources.columns import COLUMNS, Headings, flag_for
+from acan_data.sources.columns import COLUMNS, Headings, flag_for, is_usual
 from acan_data.sources.labels import Cell, read_labels
 from acan_data.sources.listed import Listed
-from acan_data.sources.locating import Locator
+from acan_data.sources.locating import Locator, names_a_video
 from acan_data.sources.structures import value_in
 from acan_data.sources.table import Table, read_table
 from acan_data.sources.unread_times import refuse_unread_times
@@ -43,6 +43,10 @@ def read_csv_list(path: Path, headings: Headings, required: Sequence[str] = ("pa
 
 
 def listed_in(path: Path, table: Table, roots: Sequence[Path], look_nearby: bool) -> list[Listed]:
+    if not is_usual("path", table.columns["path"]) and names_a_video(
+        path, heading := table.header[table.columns["path"]], roots, ""
+    ):
+        raise AcanError(f"{path} has no header: {heading} is its first video. Leave out --column, or add a header.")
     with_split = {row["domain"].casefold() for _, row in table.rows if row["split"]}
     for where, row in table.rows:
         # An empty split among others may be a merged cell, and its video one for testing.

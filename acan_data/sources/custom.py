@@ -21,7 +21,9 @@ from acan_data.sources.table import NoHeader
 
 log = logging.getLogger(__name__)
 
-_ONE_DOMAIN = "Give one domain's folder or list as --domain NAME=PATH."
+
+class NotSeveralDomains(AcanError):
+    """What was given for all domains may be the folder or the list of just one."""
 
 
 def custom_collection(
@@ -44,6 +46,15 @@ def custom_collection(
     videos = named_by_file(videos, class_file) if class_file else videos
     videos += listed_by_domain(domains, roots, class_file, headings)
     headings.refuse_unused()
+    if class_file and not any(video.was_numbered for video in videos):
+        raise AcanError(
+            f"--classes {class_file} would do nothing. It gives names to classes that are numbered, and no label here "
+            "is a number. To choose or rename class folders, list their videos in a CSV of path,label."
+        )
+    if roots and all(path.is_dir() or is_video(path) for path in filter(None, [source, *(p for _, p in domains)])):
+        log.warning("--root does nothing here: it says where the videos of a list are, and no list was given.")
+    if rate and not any(video.path.is_dir() for video in videos):
+        log.warning("--fps does nothing here: it is for folders of frames, and video files state their own rate.")
     # Of the rates that a folder's rows imply, the last row's is the least rounded.
     rates = {video.path: rate or video.rate for video in sorted(videos, key=lambda video: video.span.stop)}
     records = _without_repeats(videos, [_record(video, rates[video.path]) for video in videos])
@@ -55,17 +66,17 @@ def _of_all_domains(source: Path, roots: Sequence[Path], headings: Headings) -> 
     if source.is_dir():
         children = sorted(child for child in source.iterdir() if not is_clutter(child.name))
         if strays := [path for path in children if is_video(path) and path.is_file()]:
-            raise AcanError(f"{strays[0]} is not laid out as {LAYOUT}. {_ONE_DOMAIN}")
+            raise NotSeveralDomains(f"{strays[0]} is not laid out as {LAYOUT}.")
         folders = [child for child in children if child.is_dir()]
         videos = [video._replace(domain=folder.name) for folder in folders for video in listed_under(folder, headings)]
         if videos and all(split_called(video.domain) and not video.split for video in videos):
-            raise AcanError(f"{source} holds splits, where domains are expected. {_ONE_DOMAIN}")
+            raise NotSeveralDomains(f"{source} holds splits, where domains are expected.")
     else:
         try:
             table = read_csv_list(source, headings, ("path", "domain", "label"))
             videos = listed_in(source, table, roots, look_nearby=False)
         except NoHeader as error:
-            raise AcanError(f"{error} {_ONE_DOMAIN}") from None
+            raise NotSeveralDomains(error) from None
     if not videos:
         raise AcanError(f"{source} holds no videos. A folder is laid out as {LAYOUT}.")
     return videos

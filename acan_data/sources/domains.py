@@ -51,7 +51,7 @@ def _read(domain: str, path: Path, roots: Sequence[Path], headings: Headings) ->
     try:
         table = read_csv_list(path, headings)
     except NoHeader:
-        if not is_text_list(path):
+        if not is_text_list(path, roots):
             raise
         return listed_in_text(path, roots), True
     own = [(where, row) for where, row in table.rows if row["domain"].casefold() == domain.casefold()]

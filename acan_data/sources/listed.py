@@ -21,6 +21,8 @@ class Listed(NamedTuple):
     label: str = ""
     span: Span = WHOLE
     rate: float | None = None
+    was_numbered: bool = False
+    """Its label was a number, and has been given a name."""
 
 
 def split_called(name: str) -> str | None:

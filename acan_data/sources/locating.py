@@ -65,6 +65,11 @@ class Locator:
         return found
 
 
+def names_a_video(listing: Path, name: str, roots: Sequence[Path], where: str) -> bool:
+    """Whether a cell in a list's first row is a video that exists, and so no heading."""
+    return bool(name) and _is_footage(Locator(listing, [name], roots, look_nearby=True)(name, where))
+
+
 def _holding_most(folders: Sequence[Path], names: Sequence[str]) -> list[Path]:
     relative = [name for name in names if not Path(name).is_absolute()]
     distinct = {folder.resolve(): folder for folder in reversed(folders)}.values()

@@ -1,15 +1,19 @@
 """Lists without a header, as mmaction2, TSN, TA3N, UCF101 and ACAN's author write them."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 from acan_data.errors import AcanError
 from acan_data.sources.discovery import VIDEO_SUFFIXES
 from acan_data.sources.labels import Cell, read_labels
 from acan_data.sources.listed import Listed
-from acan_data.sources.locating import Locator
+from acan_data.sources.locating import Locator, names_a_video
 from acan_data.sources.table import RECORD_SUFFIXES, read_lines
+from acan_data.spans import Span
+from acan_data.video.stills import frame_files
 
 _GAP, _NUMBER = r"[\s,;]+", r"-?\d{1,9}(?:\.0+)?"
 _VIDEO = rf".+?(?:{'|'.join(map(re.escape, sorted(VIDEO_SUFFIXES)))})"
@@ -19,9 +23,11 @@ _FORMS = [
         r"\d+\t(?P<rest>\d+)\t(?P<path>.*\D.*)",
         rf'"(?P<path>[^"]+)"(?:{_GAP}(?P<rest>.*))?',
         rf"(?P<path>{_VIDEO})(?:{_GAP}(?P<rest>.*))?",
+        r"(?P<path>[^,;\t]+?)\s*[,;\t]\s*(?P<rest>[^,;\t]*[^\d\s.,;-][^,;\t]*)",
         rf"(?P<path>.+?)(?:{_GAP}(?P<rest>{_NUMBER}(?:{_GAP}{_NUMBER})*))?",
     )
 ]
+_RANGE_AND_NAME = re.compile(rf"([^.]+?){_GAP}(\d{{1,9}}){_GAP}(\d{{1,9}}){_GAP}([^\d\s,;-][^.,;]*)")
 _LONGEST_LINE = 4096
 _HMDB51_SPLIT_FILE = re.compile(r"(?P<class>[a-z_]+)_test_split[123]\.txt")
 _LABEL_AND_VOTES = re.compile(r"(?P<label>[^,]+),(?P<for>\d{1,2}),(?P<against>\d{1,2})")
@@ -40,22 +46,27 @@ def lines_of(path: Path) -> list[tuple[str, str]]:
     return [(where, line) for where, line in lines if line and not line.startswith("# ")]
 
 
-def is_text_list(path: Path) -> bool:
+def is_text_list(path: Path, roots: Sequence[Path]) -> bool:
     """Rather than a table whose header lacks a column."""
-    if path.suffix.lower() in RECORD_SUFFIXES:
+    if path.suffix.lower() in RECORD_SUFFIXES or not (lines := lines_of(path)):
         return False
-    starts_with_a_video = any(_FORMS[2].match(line) or "/" in line for _, line in lines_of(path)[:1])
     if any(line.startswith("# CSV_HEADER") for line in read_lines(path)[:20]):  # VIA puts its header in a comment.
         return False
-    return starts_with_a_video or path.suffix.lower() not in (".csv", ".tsv")
+    where, first = lines[0]
+    if path.suffix.lower() not in (".csv", ".tsv") or _FORMS[2].match(first) or "/" in first:
+        return True
+    name, fields = parse_line(first)
+    return any(re.fullmatch(_NUMBER, field) for field in fields) or names_a_video(path, name, roots, where)
 
 
 def listed_in_text(path: Path, roots: Sequence[Path]) -> list[Listed]:
-    """A line is `path`, `path label`, `path frames label`, or `number label path` with tabs."""
+    """A line is `path`, `path label`, `path frames label`, `folder first last label`, or `number label path`."""
     rows = [(where, *parse_line(line)) for where, line in lines_of(path)]
     if named := _HMDB51_SPLIT_FILE.fullmatch(path.name):
         return _of_hmdb51(path, named["class"], rows, roots)
-    rows = _without_votes(rows)
+    rows, locate = _without_votes(rows), Locator(path, [name for _, name, _ in rows], roots, look_nearby=True)
+    if rows and all(len(fields) == 3 and locate(name, where).is_dir() for where, name, fields in rows):
+        return _frame_ranges(path, rows, locate)
     for where, _, fields in rows:
         if fields and _NUMBERS_AMONG_WORDS.search(fields[-1]):
             raise AcanError(
@@ -64,12 +75,28 @@ def listed_in_text(path: Path, roots: Sequence[Path]) -> list[Listed]:
             )
     has_frame_counts = all(len(fields) == 2 for *_, fields in rows)
     if several := [where for where, _, fields in rows if len(fields) > 1 + has_frame_counts]:
-        raise AcanError(f"{several[0]}: a video takes one label, as `path label` or `path frames label` on every line.")
-    locate = Locator(path, [name for _, name, _ in rows], roots, look_nearby=True)
+        raise AcanError(
+            f"{several[0]}: a video takes one label, as `path label` or `path frames label` on every line. "
+            "`folder first last label` is for folders of frames, all of which have to exist."
+        )
     labels = read_labels([Cell(fields[-1] if fields else "", path, where) for where, _, fields in rows])
     return [
         Listed(where, locate(name, where), label=label) for (where, name, _), label in zip(rows, labels, strict=True)
     ]
+
+
+def _frame_ranges(path: Path, rows: list[Row], locate: Locator) -> list[Listed]:
+    """The first and the last frame both belong to a segment. They go by the numbers in the files' names."""
+    labels, listed = read_labels([Cell(fields[2], path, where) for where, _, fields in rows]), []
+    numbers_in = cache(lambda folder: list(frame_files(folder).values()))
+    for (where, name, fields), label in zip(rows, labels, strict=True):
+        first, last, numbers = int(float(fields[0])), int(float(fields[1])), numbers_in(folder := locate(name, where))
+        if not (numbers and numbers[0] - 1 <= first <= last <= numbers[-1]):
+            held = f"the frames {numbers[0]} to {numbers[-1]}" if numbers else "no numbered frames"
+            raise AcanError(f"{where}: {first} to {last} is not a range of frames in {folder}, which has {held}.")
+        span = Span(bisect_left(numbers, first), bisect_right(numbers, last), in_frames=True)
+        listed.append(Listed(where, folder, label=label, span=span))
+    return listed
 
 
 def _of_hmdb51(path: Path, class_name: str, rows: list[Row], roots: Sequence[Path]) -> list[Listed]:
@@ -94,6 +121,8 @@ def _without_votes(rows: list[Row]) -> list[Row]:
 
 
 def parse_line(line: str) -> tuple[str, list[str]]:
+    if ranged := _RANGE_AND_NAME.fullmatch(line):
+        return ranged[1].strip('"'), [ranged[2], ranged[3], ranged[4].strip('"')]
     match = next(filter(None, (form.fullmatch(line) for form in _FORMS)))
     fields = re.split(_GAP, rest := (match["rest"] or "").strip('"'))
     return match["path"], fields if all(re.fullmatch(_NUMBER, field) for field in fields) else [rest] * bool(rest)

@@ -21,6 +21,7 @@ from acan_data.store.manifest import (
     read_manifest,
     shard_name,
 )
+from acan_data.store.provenance import Cut
 from acan_data.system import hub
 from acan_data.system.files import checksum
 from acan_data.video.scaling import DEFAULT_SCALING, Scaling
@@ -53,6 +54,10 @@ class Split:
     def first(self, count: int | None) -> "Split":
         """A split is stored shuffled, so this is a random sample."""
         return replace(self, entries=self.entries[:count])
+
+    def cuts_of(self, entry: Entry) -> list[Cut]:
+        """The stored clips that one of its clips is made of."""
+        return [Cut.of(entry)]
 
     def stem(self, index: int) -> str:
         """Names a clip within its dataset, safely for a file."""

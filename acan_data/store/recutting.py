@@ -12,6 +12,7 @@ from typing import NamedTuple
 from acan_data.spans import Windows
 from acan_data.store.dataset import Split
 from acan_data.store.manifest import Entry
+from acan_data.store.provenance import Cut
 
 _LIKE_ENOUGH = 1.25
 
@@ -25,6 +26,9 @@ class _Part(NamedTuple):
 class RecutSplit(Split):
     parts: dict[str, list[_Part]]
     """By a new clip's content, the stored frames that it is made of."""
+
+    def cuts_of(self, entry: Entry) -> list[Cut]:
+        return [Cut.of(part.stored) for part in self.parts.get(entry.content, ())] or super().cuts_of(entry)
 
     def stem(self, index: int) -> str:
         return f"{super().stem(index)}.{self.entries[index].content}"

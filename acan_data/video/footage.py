@@ -27,17 +27,21 @@ Stamped = tuple[av.VideoFrame | None, float | None]
 
 
 @contextmanager
-def decoding_explained() -> Iterator[None]:
+def decoding_explained(video: Path | None = None) -> Iterator[None]:
+    """Turns a decoder's failure into a `VideoError`. Unless `video` is given, the caller adds which one it is."""
     try:
         yield
-    except FileNotFoundError:
-        raise VideoError("does not exist") from None
-    except (av.FFmpegError, OSError) as error:
-        raise VideoError(f"cannot be decoded ({error.strerror})") from None
-    except VideoError:
-        raise
     except Exception as error:  # Odd files make the decoders fail in odd ways, and each is that one file's fault.
-        raise VideoError(f"cannot be decoded ({type(error).__name__}: {error})") from None
+        raise VideoError(f"{video} {_reason(error)}." if video else _reason(error)) from None
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, VideoError):
+        return str(error)
+    if isinstance(error, FileNotFoundError):
+        return "does not exist"
+    detail = error.strerror if isinstance(error, av.FFmpegError | OSError) else f"{type(error).__name__}: {error}"
+    return f"cannot be decoded ({detail})"
 
 
 class Shown(NamedTuple):

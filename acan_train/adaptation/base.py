@@ -31,9 +31,9 @@ class Target:
         """The model's probabilities and features: for up to 20,000 clips if they are stored, and else for 256."""
         return predict_sample(model, self.clips, self.reader)
 
-    def train(self, method: Method, model: Model) -> None:
-        """Trains `method`, which wraps the model's own, on the target's clips."""
-        settings = self.trainer.settings.model_copy(update={"classifier_only": False})
+    def train(self, method: Method, model: Model, **changes: Any) -> None:
+        """Trains `method`, which wraps the model's own, on the target's clips. `changes` replace keys of the recipe."""
+        settings = self.trainer.settings.model_copy(update={"classifier_only": False} | changes)
         replace(self.trainer, settings=settings).train(method, model, [], self.clips, self.labelled)
 
 

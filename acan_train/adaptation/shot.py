@@ -32,9 +32,8 @@ class SHOTLoss(EncoderTuning):
         self.register_buffer("guesses", torch.zeros(target_videos, self.num_classes))
 
     def loss(self, batch: Batch, context: Context) -> dict[str, Tensor]:
-        with self.encoder.watched() as seen:
-            logits = self.predict(batch.target)
-        pooled = seen[0].pooled.detach().float().unflatten(0, (self.clips, -1)).mean(0)
+        logits, encoded = self.trained.logits_and_features(batch.target)
+        pooled = self.by_video(encoded).detach().float().mean(1)
         videos, logits_of_all = context.gather(batch.target_indices), context.gather(logits)
         self.features[videos] = normalize(context.gather(pooled))
         self.guesses[videos] = logits_of_all.detach().float().softmax(1)

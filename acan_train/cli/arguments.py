@@ -44,6 +44,11 @@ Fps = Annotated[
     float | None,
     Option(parser=frame_rate, metavar="RATE", help="The frame rate of videos that are folders of pictures."),
 ]
+Columns = Annotated[
+    list[str] | None,
+    Option(metavar="COLUMN=HEADING", help="Name the CSV heading that holds path, label, start or stop. Repeatable."),
+]
+Roots = Annotated[list[Path] | None, Option(help="A folder that holds the videos of a list. Repeatable.")]
 MinConfidence = Annotated[float, Option(min=0, max=1, help="Leave out events with less confidence than this.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 DataOption = Annotated[str, Option(help="A built dataset's folder, or its Hub id.")]

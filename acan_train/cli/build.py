@@ -9,7 +9,7 @@ from typer import Argument, Option, Typer
 
 import acan_data
 from acan_data.errors import AcanError
-from acan_train.cli.arguments import Fps, seconds
+from acan_train.cli.arguments import Columns, Fps, Roots, seconds
 from acan_train.cli.datasets import print_partial
 
 if TYPE_CHECKING:
@@ -35,14 +35,9 @@ def custom(
     domain: Annotated[
         list[str] | None, Option(metavar="NAME=PATH", help="One domain's folder, list or video. Repeatable.")
     ] = None,
-    root: Annotated[list[Path] | None, Option(help="A folder that holds the videos of a list. Repeatable.")] = None,
-    classes: Annotated[Path | None, Option(help="A file of names for the classes that lists give as numbers.")] = None,
-    column: Annotated[
-        list[str] | None,
-        Option(
-            metavar="COLUMN=HEADING", help="Name the CSV heading that holds path, label, start or stop. Repeatable."
-        ),
-    ] = None,
+    root: Roots = None,
+    classes: Annotated[Path | None, Option(help="A file of names for classes that are numbered.")] = None,
+    column: Columns = None,
     fps: Fps = None,
     window: Annotated[
         float | None,
@@ -112,13 +107,18 @@ def low_light(
         str | None,
         Option(help="A regular expression whose first group, in a clip's name, names the video it was cut from."),
     ] = None,
+    root: Roots = None,
+    column: Columns = None,
+    fps: Fps = None,
     allow_missing: AllowMissing = False,
 ) -> None:
     """Split labelled videos into two domains, and darken one of them artificially."""
+    from acan_data.sources.columns import Headings
     from acan_data.sources.custom import custom_collection
     from acan_data.sources.low_light import Camera, low_light_collection
 
-    _build(partial(low_light_collection, custom_collection(source), recording, Camera()), out, allow_missing)
+    videos = custom_collection(source, roots=root or (), headings=Headings.parse(column), rate=fps)
+    _build(partial(low_light_collection, videos, recording, Camera()), out, allow_missing)
 
 
 @app.command()

@@ -7,7 +7,18 @@ from typer import Argument, Option
 
 import acan_train
 from acan_data.errors import AcanError
-from acan_train.cli.arguments import AsJson, Cache, MinConfidence, ModelArgument, Public, RepoId, Workers
+from acan_train.cli.arguments import (
+    AsJson,
+    Cache,
+    Columns,
+    Fps,
+    MinConfidence,
+    ModelArgument,
+    Public,
+    RepoId,
+    Roots,
+    Workers,
+)
 
 
 def evaluate(
@@ -18,6 +29,9 @@ def evaluate(
     segments: Annotated[
         Path | None, Option(help="Score whole recordings instead: a CSV of their events, as path,start,stop,label.")
     ] = None,
+    column: Columns = None,
+    root: Roots = None,
+    fps: Fps = None,
     min_confidence: MinConfidence = 0,
     as_json: AsJson = False,
     workers: Workers = None,
@@ -25,7 +39,7 @@ def evaluate(
 ) -> None:
     """Score a model on a dataset's labelled clips, or on recordings whose events you have noted."""
     flags: dict[str, Any] = {"segments": segments, "min_confidence": min_confidence, "workers": workers, "cache": cache}
-    flags |= {"data": data, "domain": domain, "split": split}
+    flags |= {"data": data, "domain": domain, "split": split, "column": column, "root": root, "fps": fps}
     scores = acan_train.evaluate(model, **flags)
     print(
         scores.model_dump_json(indent=2)
@@ -60,7 +74,7 @@ def export(
 
     from acan_train.models.export import export_model
 
-    return print(f"Wrote {' and '.join(map(str, export_model(folder, out)))}.")
+    return print(f"Wrote {', '.join(map(str, export_model(folder, out)))}.")
 
 
 def push(

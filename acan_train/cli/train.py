@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Context, Option
 
 import acan_train
-from acan_train.cli.arguments import Assignments, Cache, DataOption, ModelArgument, Public, Workers, count
+from acan_train.cli.arguments import Assignments, Cache, Columns, DataOption, ModelArgument, Public, Workers, count
 
 Target = Annotated[str, Option(help="The domain that the model is for.")]
 Out = Annotated[Path, Option(help="The run's folder. The same command resumes it.")]
@@ -33,6 +33,7 @@ def train(
     target: Target,
     out: Out,
     labels: Labels = None,
+    column: Columns = None,
     target_mix: TargetMix = None,
     recipe: RecipeName = None,
     method: Annotated[str | None, Option(help="Such as ridge, acan, source-only or FILE.py:CLASS.")] = None,
@@ -66,6 +67,7 @@ def adapt(
     target: Target,
     out: Out,
     labels: Labels = None,
+    column: Columns = None,
     target_mix: TargetMix = None,
     recipe: RecipeName = None,
     batch_size: BatchSize = None,

@@ -1,7 +1,6 @@
 """What every encoder offers."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -10,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from acan_data.errors import AcanError
+from acan_train.encoders.credits import Credit
 from acan_train.encoders.weights import from_the_hub, load_strictly, read_tensors
 from acan_train.plugins.options import Options
 
@@ -48,6 +48,8 @@ class Encoder(nn.Module):
     """What it needs to compute every position of its tap. A method that reads the tap gets these."""
     repo_id: str | None = None
     """For a built-in encoder, the Hub repository whose `model.safetensors` holds all its weights."""
+    credit: Credit | None = None
+    """For its published weights. A model that started from them names them in its card and its notices."""
     is_wholly_published = False
     """Its weights fill every parameter, so it can be built on torch's meta device."""
 
@@ -57,13 +59,6 @@ class Encoder(nn.Module):
 
     def forward(self, clips: Tensor) -> Features:
         raise NotImplementedError
-
-    @contextmanager
-    def watched(self) -> Iterator[list[Features]]:
-        """Collects what it returns meanwhile, whoever calls it."""
-        seen: list[Features] = []
-        with self.register_forward_hook(lambda module, arguments, features: seen.append(features)):
-            yield seen
 
     def emphasis(self) -> Tensor:
         """How much each pooled feature should count, once all are standardised.

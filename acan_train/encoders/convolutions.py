@@ -19,8 +19,6 @@ def layout(device: torch.device, dimensions: int) -> torch.memory_format:
 def prepare_convolutions(module: nn.Module, device: torch.device | str = "cpu") -> None:
     """For the device that the module will run on."""
     device = torch.device(device)
-    if device.type == "cuda":
-        torch.backends.cudnn.allow_tf32 = False  # Or float32 would keep only 10 bits, and answers depend on the batch.
     for parameter in module.parameters():
         if parameter.dim() in _CHANNELS_LAST:
             parameter.data = parameter.data.to(memory_format=layout(device, parameter.dim()))

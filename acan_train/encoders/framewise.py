@@ -1,5 +1,6 @@
 """Any timm image model, applied to each frame, with a temporal convolution on top."""
 
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +12,12 @@ from torch import Tensor, nn
 
 from acan_data.errors import AcanError
 from acan_train.encoders.base import Encoder, Features, Spec
+from acan_train.encoders.credits import Credit
 from acan_train.encoders.weights import HUB_REVISIONS, fetching, load_strictly, read_tensors
 from acan_train.plugins.options import Options
+
+_this_thread = threading.local()
+"""A timm model that cannot return its tap leaves it here, where no other thread's call can replace it."""
 
 
 class FramewiseConfig(Options):
@@ -36,11 +41,16 @@ class Framewise(Encoder):
         if ":" in config.variant or not timm.is_model(config.variant):
             raise AcanError(f"timm has no model {config.variant!r}. Name one as timm/resnet50.a1_in1k.")
         self.backbone = self._backbone(pretrained=False)
+        if not hasattr(self.backbone, "forward_intermediates"):
+            tapped = self.backbone.get_submodule(self.backbone.feature_info[config.tap]["module"])
+            tapped.register_forward_hook(_keep_tap)
         published = self.backbone.pretrained_cfg
         size = config.image_size or published["input_size"][-1]
         with torch.no_grad():
             pooled, tap = self.eval()._encode_images(torch.zeros(1, 3, size, size))
         self.temporal = TemporalBlock(pooled.shape[1]) if config.temporal else nn.Identity()
+        repo_id = published.get("hf_hub_id")
+        self.credit = Credit(repo_id or config.variant, published.get("license"), is_on_the_hub=bool(repo_id))
         origin = f"timm's {config.variant} (licence: {published.get('license', 'see its model card')})."
         self.spec = Spec(pooled.shape[1], tap.shape[1], published["mean"], published["std"], 8, size, origin)
         self.train()
@@ -79,10 +89,11 @@ class Framewise(Encoder):
         if hasattr(self.backbone, "forward_intermediates"):
             top, (tap,) = self.backbone.forward_intermediates(images, indices=[self.config.tap])
             return self.backbone.forward_head(top), tap
-        taps: list[Tensor] = []
-        tapped = self.backbone.get_submodule(self.backbone.feature_info[self.config.tap]["module"])
-        with tapped.register_forward_hook(lambda module, inputs, output: taps.append(output)):
-            return self.backbone(images), taps[-1]
+        return self.backbone(images), vars(_this_thread).pop("tap")
+
+
+def _keep_tap(module: nn.Module, inputs: object, output: Tensor) -> None:
+    _this_thread.tap = output
 
 
 class TemporalBlock(nn.Module):

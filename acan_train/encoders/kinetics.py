@@ -9,30 +9,49 @@ from torchvision.models import get_model, get_model_weights
 from torchvision.models.video import S3D, MViT, SwinTransformer3d, VideoResNet
 
 from acan_train.encoders.base import Encoder, Features, Spec
+from acan_train.encoders.credits import Credit
 from acan_train.encoders.weights import fetching, load_strictly
 from acan_train.plugins.options import Options
+
+
+def _resnet(model: Any, clips: Tensor) -> Features:
+    tap = model.layer3(model.layer2(model.layer1(model.stem(clips))))
+    return Features(model.layer4(tap).mean((2, 3, 4)), tap)
+
+
+def _s3d(model: Any, clips: Tensor) -> Features:
+    tap = model.features[:13](clips)
+    return Features(model.features[13:](tap).mean((2, 3, 4)), tap)
+
+
+def _swin(model: Any, clips: Tensor) -> Features:
+    tap = model.features[:5](model.pos_drop(model.patch_embed(clips)))
+    return Features(model.norm(model.features[5:](tap)).mean((1, 2, 3)), tap.permute(0, 4, 1, 2, 3))
+
+
+def _mvit(model: Any, clips: Tensor) -> Features:
+    tokens = model.pos_encoding(model.conv_proj(clips).flatten(2).mT)  # The first is the class token.
+    grid = model.pos_encoding.temporal_size, *model.pos_encoding.spatial_size
+    for block in model.blocks[:13]:
+        tokens, grid = block(tokens, grid)
+    tap = tokens[:, 1:].mT.unflatten(2, grid)
+    for block in model.blocks[13:]:
+        tokens, grid = block(tokens, grid)
+    return Features(model.norm(tokens)[:, 0], tap)
 
 
 @dataclass(frozen=True)
 class Family:
     head: str
-    tapped: str
+    encode: Callable[[Any, Tensor], Features]
     stages: Callable[[Any], list[nn.Module]]
-    as_map: Callable[[Any], Tensor] = lambda output: output
 
 
 _FAMILIES = {
-    VideoResNet: Family("fc", "layer3", lambda model: list(model.children())),
-    S3D: Family("classifier", "features.12", lambda model: list(model.features)),
-    SwinTransformer3d: Family(
-        "head", "features.4", lambda model: [model.patch_embed, *model.features], lambda x: x.permute(0, 4, 1, 2, 3)
-    ),
-    MViT: Family(
-        "head",
-        "blocks.12",
-        lambda model: [nn.ModuleList([model.conv_proj, model.pos_encoding]), *model.blocks],
-        lambda output: output[0][:, 1:].mT.unflatten(2, output[1]),
-    ),
+    VideoResNet: Family("fc", _resnet, lambda model: list(model.children())),
+    S3D: Family("classifier", _s3d, lambda model: list(model.features)),
+    SwinTransformer3d: Family("head", _swin, lambda model: [model.patch_embed, *model.features]),
+    MViT: Family("head", _mvit, lambda model: [nn.ModuleList([model.conv_proj, model.pos_encoding]), *model.blocks]),
 }
 _WIDTHS = {
     **dict.fromkeys(("r3d_18", "mc3_18", "r2plus1d_18"), (512, 256)),
@@ -57,19 +76,15 @@ class Kinetics(Encoder):
         self.model, self.published = get_model(config.variant), get_model_weights(config.variant)["DEFAULT"]
         self.family = _FAMILIES[type(self.model)]
         setattr(self.model, self.family.head, nn.Identity())
-        if isinstance(self.model, S3D):
-            self.model.avgpool = nn.Identity()  # Its fixed window fits only large clips, and a mean follows it.
         inputs = self.published.transforms()
+        self.credit = Credit(f"torchvision's {self.published}", labels="Kinetics-400", is_on_the_hub=False)
         origin = f"torchvision's {self.published}."
         self.spec = Spec(
             *_WIDTHS[config.variant], tuple(inputs.mean), tuple(inputs.std), 16, inputs.crop_size[0], origin
         )
 
     def forward(self, clips: Tensor) -> Features:
-        seen: list[Any] = []
-        with self.model.get_submodule(self.family.tapped).register_forward_hook(lambda *call: seen.append(call[2])):
-            pooled = self.model(clips)
-        return Features(pooled, self.family.as_map(seen[0]))
+        return self.family.encode(self.model, clips)
 
     def load_pretrained(self) -> None:
         with fetching(f"torchvision/{self.config.variant}"):

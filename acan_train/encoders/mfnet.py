@@ -5,6 +5,7 @@ from collections import OrderedDict
 from torch import Tensor, nn
 
 from acan_train.encoders.base import Encoder, Features, Spec
+from acan_train.encoders.credits import Credit
 from acan_train.plugins.options import Options
 
 Triple = tuple[int, int, int]
@@ -14,6 +15,7 @@ _POINT = _UNSTRIDED = (1, 1, 1)
 
 
 class MFNet(Encoder):
+    credit = Credit("cypw/PyTorch-MFNet", labels="Kinetics-400", is_on_the_hub=False)
     spec = Spec(
         pooled_width=768,
         tap_width=384,

@@ -1,25 +1,34 @@
 """The video models of the transformers library, each with its own frames, size and normalisation."""
 
-import json
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from acan_data.errors import AcanError, listing
 from acan_data.system import hub
 from acan_train.encoders.base import Encoder, Features, Spec
-from acan_train.encoders.weights import fetching
+from acan_train.encoders.credits import credit_for
+from acan_train.encoders.weights import fetching, read_tensors
 from acan_train.plugins.options import Options
 
-_IMAGENET = {"image_mean": (0.485, 0.456, 0.406), "image_std": (0.229, 0.224, 0.225)}
-_PROCESSORS = ("video_preprocessor_config.json", "preprocessor_config.json")
-_NOT_OF_THE_NETWORK = {"architectures", "auto_map", "dtype", "id2label", "label2id", "transformers_version"}
+_IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+_NO_DOWNLOAD_OR_CODE: Any = {"local_files_only": True, "trust_remote_code": False}
+_NOT_OF_THE_NETWORK = {
+    "architectures",
+    "auto_map",
+    "dtype",
+    "torch_dtype",
+    "id2label",
+    "label2id",
+    "transformers_version",
+}
 
 
 class TransformersOptions(Options):
@@ -42,7 +51,11 @@ def _vjepa2(model: Any, videos: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _timesformer(model: Any, videos: Tensor) -> tuple[Tensor, Tensor]:
-    tokens = model(videos).last_hidden_state  # A class token, then each patch's frames together.
+    tokens = model(videos).last_hidden_state
+    if model.config.attention_type == "space_only":  # Each frame on its own: a class token, then its patches.
+        frames = tokens.unflatten(0, (-1, videos.shape[1]))
+        return frames[:, :, 0].mean(1), frames[:, :, 1:].flatten(1, 2)
+    # One class token, then each patch's frames together.
     return tokens[:, 0], tokens[:, 1:].unflatten(1, (-1, videos.shape[1])).transpose(1, 2).flatten(1, 2)
 
 
@@ -96,7 +109,7 @@ class TransformersModel(Encoder):
             raise AcanError(f"{config.variant} is a model of type {kind}. acan can read: {', '.join(_FAMILIES)}.")
         # Some of its tensors are in no checkpoint, so it cannot be built on the meta device.
         with no_init_weights() if torch.get_default_device().type == "meta" else nullcontext(), torch.device("cpu"):
-            self.model = AutoModel.from_config(AutoConfig.for_model(**architecture))
+            self.model = AutoModel.from_config(AutoConfig.for_model(**architecture), dtype=torch.float32)
         self.family, vision = _FAMILIES[kind], getattr(self.model.config, "vision_config", self.model.config)
         for name in self.family.unused:
             delattr(self.model, name)
@@ -105,8 +118,9 @@ class TransformersModel(Encoder):
             (vision.frames_per_clip, vision.crop_size) if kind == "vjepa2" else (vision.num_frames, vision.image_size)
         )
         width = getattr(self.model.config, "projection_dim", vision.hidden_size)
-        mean, std = config.image_mean or _IMAGENET["image_mean"], config.image_std or _IMAGENET["image_std"]
-        origin = f"{Path(config.variant).name}, through transformers. See its model card for the licence."
+        mean, std = config.image_mean or _IMAGENET[0], config.image_std or _IMAGENET[1]
+        self.credit = credit_for(config.variant.partition("@")[0])
+        origin = f"{Path(config.variant).name}, through transformers."
         self.spec = Spec(width, vision.hidden_size, mean, std, frames, size, origin)
 
     def forward(self, clips: Tensor) -> Features:
@@ -118,22 +132,31 @@ class TransformersModel(Encoder):
             (self.config.variant, "") if Path(self.config.variant).is_dir() else self.config.variant.partition("@")[::2]
         )
         with fetching(name):
-            published, report = type(self.model).from_pretrained(
-                name,
-                revision=revision or None,
-                output_loading_info=True,
-                use_kernels=False,  # Only its weights are wanted, and this would fetch code from the Hub.
-            )
-        own = self.model.state_dict()
-        if missing := sorted(own.keys() & set(report["missing_keys"])):
-            raise AcanError(listing(f"The weights of {name} lack {len(missing)} of the model's tensors:", missing[:5]))
-        self.model.load_state_dict({key: value for key, value in published.state_dict().items() if key in own})
+            self._load(name, name, revision=revision or None)
 
-    def own_tensors(self, published: dict[str, Tensor]) -> dict[str, Tensor]:
-        renamed = {
-            f"model.{key.removeprefix(f'{self.model.base_model_prefix}.')}": each for key, each in published.items()
-        }
-        return {key: renamed[key] for key in self.state_dict() if key in renamed}
+    def load_file(self, path: Path) -> None:
+        self._load(str(path), None, state_dict=read_tensors(path))
+
+    def _load(self, origin: str, *place: str | None, **options: Any) -> None:
+        """Through transformers, which knows the names that each of its models' tensors have had."""
+        published, report = type(self.model).from_pretrained(
+            *place,
+            **options,
+            config=self.model.config,
+            dtype=torch.float32,
+            output_loading_info=True,
+            ignore_mismatched_sizes=True,  # They are named below.
+            use_kernels=False,  # Only its weights are wanted, and this would fetch code from the Hub.
+        )
+        own, unfilled = (
+            self.model.state_dict(),
+            {*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])},
+        )
+        if lacking := sorted(own.keys() & unfilled):
+            raise AcanError(
+                listing(f"{origin} lacks {len(lacking)} of the model's tensors, or their shapes:", lacking[:5])
+            )
+        self.model.load_state_dict({key: value for key, value in published.state_dict().items() if key in own})
 
     def stages(self) -> list[list[nn.Parameter]]:
         """The embeddings, each layer, and whatever follows the layers."""
@@ -146,19 +169,34 @@ class TransformersModel(Encoder):
 
 
 def _described(config: TransformersOptions) -> TransformersOptions:
+    from transformers import AutoConfig
+
     name = config.variant
-    folder = hub.download(name, "model", ["config.json", *_PROCESSORS]).folder if hub.is_reference(name) else Path(name)
+    folder = hub.download(name, "model", ["*config.json"]).folder if hub.is_reference(name) else Path(name)
     try:
-        architecture = json.loads((folder / "config.json").read_bytes())
-        processor: dict[str, Any] = next(
-            (json.loads(path.read_bytes()) for file in _PROCESSORS if (path := folder / file).exists()), {}
-        )
-    except (OSError, ValueError):
-        raise AcanError(
-            f"{name} has no readable config.json. Name a model as hf/OWNER/NAME, or as hf/FOLDER."
-        ) from None
-    colours = {key: getattr(config, key) or processor.get(key, usual) for key, usual in _IMAGENET.items()}
-    return TransformersOptions(variant=name, architecture=_plain(architecture), **colours)
+        architecture = AutoConfig.from_pretrained(folder.absolute(), **_NO_DOWNLOAD_OR_CODE).to_diff_dict()
+    except (OSError, ValueError) as error:
+        raise AcanError(f"Cannot read {name}. Name a model as hf/OWNER/NAME, or as hf/FOLDER. ({error})") from None
+    mean, std = _colours_of(folder)
+    return TransformersOptions(
+        variant=name,
+        architecture=_plain(architecture),
+        image_mean=config.image_mean or mean,
+        image_std=config.image_std or std,
+    )
+
+
+def _colours_of(folder: Path) -> tuple[Any, Any]:
+    """The mean and the deviation that the model's processor normalises by. Without one, ImageNet's."""
+    from transformers import AutoImageProcessor, AutoVideoProcessor
+
+    loaders: Any = AutoVideoProcessor, AutoImageProcessor
+    for loader in loaders:
+        with suppress(OSError, ValueError):  # The model has no processor of this kind.
+            processor = loader.from_pretrained(folder, **_NO_DOWNLOAD_OR_CODE)
+            colours = (processor.image_mean, processor.image_std) if processor.do_normalize else (0, 1)
+            return tuple(np.broadcast_to(each, 3).tolist() for each in colours)
+    return _IMAGENET
 
 
 def _plain(architecture: dict[str, Any]) -> dict[str, Any]:

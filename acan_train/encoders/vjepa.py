@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import gelu, layer_norm, scaled_dot_product_attention
 
 from acan_train.encoders.base import Encoder, Features, Spec
+from acan_train.encoders.credits import credit_for
 from acan_train.encoders.motion import Patches, weighted_mean
 from acan_train.plugins.options import Options
 
@@ -32,6 +33,7 @@ class VJEPA(Encoder):
     is_wholly_published = True
     options_for_a_whole_tap = MappingProxyType({"keep": 1.0})
     repo_id = "facebook/vjepa2-vitl-fpc64-256"
+    credit = credit_for(repo_id)
     spec = Spec(2 * WIDTH, WIDTH, MEAN, STD, 16, 192, f"{repo_id} (MIT licence).")
 
     def __init__(self, config: VJEPAOptions, layers: int | None = None) -> None:

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn.functional import gelu, scaled_dot_product_attention
 
 from acan_train.encoders.base import Features
+from acan_train.encoders.credits import credit_for
 from acan_train.encoders.motion import trend_in_time, weighted_mean
 from acan_train.encoders.vjepa import HEADS, LAYERS, VJEPA, WIDTH, VJEPAOptions, normed
 
@@ -23,6 +24,7 @@ class PooledVJEPA(VJEPA):
 
     recipe = "default"
     repo_id = "facebook/vjepa2-vitl-fpc16-256-ssv2"
+    credit = credit_for(repo_id)
     spec = replace(
         VJEPA.spec,
         pooled_width=3 * WIDTH,

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn.functional import interpolate, scaled_dot_product_attention, silu
 
 from acan_train.encoders.base import Encoder, Features, Spec
+from acan_train.encoders.credits import credit_for
 from acan_train.plugins.options import Options
 
 MEAN, STD, FRAMES, SIZE = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225), 8, 224
@@ -31,7 +32,9 @@ class XCLIP(Encoder):
         self.repo_id, self.patch = f"microsoft/xclip-{config.variant}", int(config.variant[-2:])
         self.vision_model = _Vision(self.patch)
         self.visual_projection, self.mit = nn.Linear(WIDTH, VIDEO_WIDTH, bias=False), _AcrossFrames()
-        self.spec = Spec(VIDEO_WIDTH, WIDTH, MEAN, STD, FRAMES, SIZE, f"{self.repo_id} (MIT licence).")
+        self.credit = credit_for(self.repo_id)
+        origin = f"{self.repo_id} (MIT licence). It was trained on the labels of Kinetics-400."
+        self.spec = Spec(VIDEO_WIDTH, WIDTH, MEAN, STD, FRAMES, SIZE, origin)
 
     def forward(self, clips: Tensor) -> Features:
         frames, height, width = clips.shape[2:]

@@ -12,7 +12,7 @@ GOOD_FROM, POOR_BELOW, _FEWEST_VIDEOS = 0.87, 0.8, 20
 _VERDICTS: dict[Verdict, str] = {
     "good": "This model probably works. In our tests, nine in ten runs with such signs got over 70% right.",
     "poor": "This model is probably often wrong. In our tests, most runs with such signs got under 70% right.",
-    "unknown": "Without labels, acan cannot tell how well this model works.",
+    "unknown": "acan cannot tell how well this model works, because no labelled clips were kept back to score it on.",
 }
 _NEXT_STEPS: dict[Verdict, str] = {
     "good": "Check some of its answers with `acan review`.",

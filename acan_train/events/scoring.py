@@ -1,6 +1,6 @@
 """Scoring the events of recordings against those that someone noted."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from pydantic import BaseModel
@@ -15,6 +15,24 @@ class Event(NamedTuple):
     start: float
     stop: float
     class_name: str
+
+
+class Recording(NamedTuple):
+    noted: list[Event]
+    reported: list[Event]
+    seconds: float
+    left_out: int = 0
+    """How many further events were noted in it, and are not scored."""
+
+    def without(self, learned: Collection[tuple[float, float]]) -> "Recording":
+        """Leaves out these stretches, the events that they labelled, and the reports of either."""
+        taught = [Event(*span, "") for span in learned]
+        known = [event for event in self.noted if _is_met(event, taught)]
+        noted, unseen = [event for event in self.noted if event not in known], _joined([*taught, *known])
+        # A report that runs on into an event which is scored stays, or that event would count as missed.
+        reported = [each for each in self.reported if _share(each, unseen) < _ENOUGH or _share(each, noted) >= _ENOUGH]
+        seconds = self.seconds - sum(event.stop - event.start for event in unseen)
+        return Recording(noted, reported, max(seconds, 1e-3), len(known))
 
 
 class ClassScores(BaseModel, frozen=True):
@@ -34,21 +52,31 @@ class EventScores(BaseModel, frozen=True):
     classes: dict[str, ClassScores]
     false_alarms_outside_events: int
     """Reports that lie where no event of any class was noted."""
+    trained_on: int = 0
+    """Noted events that are not scored, because the model learned their labels."""
 
     def __str__(self) -> str:
         rows = [[name, *dict(scores).values()] for name, scores in self.classes.items()]
-        headings = "class", "events", "found", "missed", "missed as another class", "false alarms", "an hour"
+        headings = (
+            "class",
+            "events",
+            "found",
+            "missed",
+            "missed as another class",
+            "false alarms",
+            "false alarms per hour",
+        )
+        alarms, outside = sum(each.false_alarms for each in self.classes.values()), self.false_alarms_outside_events
         return (
             f"{tabulate(rows, headings, floatfmt='.1f', disable_numparse=[0])}\n\n"
-            f"Recordings: {self.recordings}, with {60 * self.hours:.1f} minutes in all. "
-            f"False alarms where nothing was noted: {self.false_alarms_outside_events}."
-        )
+            f"Recordings: {self.recordings}, with {60 * self.hours:.1f} minutes in all.\n"
+            f"Of the {alarms} false alarms, {alarms - outside} give a noted event the wrong class, "
+            f"and {outside} lie where no event was noted."
+        ) + f"\nLeft out: {self.trained_on} events, because the model was trained on them." * bool(self.trained_on)
 
 
-def score_events(
-    recordings: Sequence[tuple[list[Event], list[Event]]], hours: float, classes: Sequence[str]
-) -> EventScores:
-    """Each recording is its true events and its reported ones."""
+def score_events(scored: Sequence[Recording], classes: Sequence[str]) -> EventScores:
+    recordings, hours = [each[:2] for each in scored], sum(each.seconds for each in scored) / 3600
     by_class = {}
     for name in dict.fromkeys(
         [*classes, *(event.class_name for pair in recordings for side in pair for event in side)]
@@ -68,7 +96,24 @@ def score_events(
             false_alarms_an_hour=alarms / hours,
         )
     outside = sum(_share(event, noted) < _ENOUGH for noted, reports in recordings for event in reports)
-    return EventScores(recordings=len(recordings), hours=hours, classes=by_class, false_alarms_outside_events=outside)
+    return EventScores(
+        recordings=len(recordings),
+        hours=hours,
+        classes=by_class,
+        false_alarms_outside_events=outside,
+        trained_on=sum(each.left_out for each in scored),
+    )
+
+
+def _joined(events: list[Event]) -> list[Event]:
+    """The same stretches of time, of which none overlaps another."""
+    joined = list[Event]()
+    for event in sorted(events):
+        if joined and event.start <= joined[-1].stop:
+            joined[-1] = joined[-1]._replace(stop=max(joined[-1].stop, event.stop))
+        else:
+            joined.append(event)
+    return joined
 
 
 def _of(name: str, events: list[Event]) -> list[Event]:

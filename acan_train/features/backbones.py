@@ -17,6 +17,7 @@ from acan_train.encoders.normalisation import REVISION, Levelling, normalise, sc
 from acan_train.encoders.weights import digest
 from acan_train.features.quickened import quickened
 from acan_train.plugins.options import Options
+from acan_train.runtime.global_state import exact_convolutions
 from acan_train.runtime.precision import DTYPES, autocast, fastest_precision, is_fastest_in_int8
 
 Parts = dict[str, Tensor]
@@ -92,27 +93,28 @@ class Backbones(nn.ModuleList):
         network = self.digests[number], version, config.model_dump_json(), self.dtype_of(number)
         return *network, self.frames, REVISION, levelling, normalisation.tolist()
 
-    def forward(self, clips: Tensor, levelling: Levelling, with_tap: bool) -> Tensor:
-        """(B, 3, T, H, W) uint8 to rows, (B, clips of a video, width)."""
-        return joined([self.encode(number, clips, levelling, with_tap) for number in range(len(self))])
+    def forward(self, clips: Tensor, levelling: Levelling, with_tap: bool) -> tuple[Tensor, Tensor]:
+        """(B, 3, T, H, W) uint8 to rows, (B, clips of a video, width), and the first backbone's tap."""
+        encoded = [self._features(number, clips, levelling) for number in range(len(self))]
+        parts = [_parts(each, clips.shape[0], with_tap and number == 0) for number, each in enumerate(encoded)]
+        return joined(parts), encoded[0].tap
 
     def encode(self, number: int, clips: Tensor, levelling: Levelling, with_tap: bool) -> Parts:
         # Rounding to integers magnifies the tiny differences between batches. One clip also fits the cache better.
         batches = clips.split(1) if self.dtype_of(number) == torch.int8 else [clips]
-        encoded = [self._encoded(number, batch, levelling, with_tap) for batch in batches]
+        encoded = [
+            _parts(self._features(number, each, levelling), len(each), with_tap and number == 0) for each in batches
+        ]
         return {name: torch.cat([parts[name] for parts in encoded]) for name in encoded[0]}
 
-    def _encoded(self, number: int, clips: Tensor, levelling: Levelling, with_tap: bool) -> Parts:
-        network, count = self.running(number), clips.shape[0]
+    def _features(self, number: int, clips: Tensor, levelling: Levelling) -> Features:
+        with autocast(self.device, torch.float32):  # The int8 weights are made here, on the first call.
+            network = self.running(number)
         clips = clips.to(self.device, non_blocking=True)
         clips = clips.unflatten(2, (-1, self.frames)).movedim(2, 1).flatten(0, 1)
         clips = normalise(self._reshaped(clips, self.configs[number]), levelling, network.spec)
-        with autocast(self.device, self.dtype_of(number)):
-            features = network(clips)
-        parts = {"pooled": features.pooled}
-        if with_tap and number == 0:
-            parts["tap"] = features.tap.movedim(1, -1).flatten(1)
-        return {name: part.float().unflatten(0, (count, -1)) for name, part in parts.items()}
+        with autocast(self.device, self.dtype_of(number)), exact_convolutions(self.device):
+            return network(clips)
 
     def _reshaped(self, clips: Tensor, config: BackboneConfig) -> Tensor:
         if config.frames != self.frames:
@@ -126,6 +128,11 @@ class Backbones(nn.ModuleList):
 
 def _resized(images: Tensor, shape: tuple[int, int]) -> Tensor:
     return interpolate(images, shape, mode="bilinear", antialias=True)
+
+
+def _parts(features: Features, videos: int, with_tap: bool) -> Parts:
+    parts = {"pooled": features.pooled} | ({"tap": features.tap.movedim(1, -1).flatten(1)} if with_tap else {})
+    return {name: part.float().unflatten(0, (videos, -1)) for name, part in parts.items()}
 
 
 def joined(parts: Sequence[Parts]) -> Tensor:

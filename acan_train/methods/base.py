@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from acan_data.errors import AcanError
-from acan_train.encoders import Encoder
+from acan_train.encoders import Encoder, Features
 from acan_train.plugins.options import Options
 
 _NONE = torch.zeros(0, dtype=torch.long)
@@ -103,8 +103,25 @@ class BaseMethod(nn.Module):
         return not isinstance(self, TableMethod)
 
     def predict(self, clips: Tensor) -> Tensor:
-        """(B, classes) logits."""
+        """(B, classes) logits. Define `classify` instead if they depend only on what the encoder gives."""
+        return self.classify(self.encode(clips))
+
+    def classify(self, encoded: Features) -> Tensor:
+        """(B, classes) logits, from what `encode` gave."""
         raise NotImplementedError
+
+    def encode(self, clips: Tensor) -> Features:
+        """The encoder's features. With several clips of a video, all first clips come first, and so on."""
+        return self.encoder(clips.flatten(0, 1) if self.clips > 1 else clips)
+
+    def logits_and_features(self, clips: Tensor) -> tuple[Tensor, Features]:
+        """From one pass of the encoder, or from two for a method that has a `predict` of its own."""
+        encoded = self.encode(clips)
+        return self.classify(encoded) if type(self).predict is BaseMethod.predict else self.predict(clips), encoded
+
+    def by_video(self, encoded: Features) -> Tensor:
+        """The pooled features as (B, clips of a video, width)."""
+        return encoded.pooled.unflatten(0, (self.clips, -1)).transpose(0, 1)
 
     def add_classes(self, names: list[str]) -> None:
         """Called when `acan adapt --labels` brings classes that the model lacks."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from acan_train.encoders import Encoder, Features, Spec
+from acan_train.encoders import Features, Spec
 from acan_train.losses import domain_cross_entropy, reverse_gradient
 from acan_train.losses.precision import full_precision
 
@@ -71,11 +71,6 @@ class Discriminator(nn.Module):
 
     def loss(self, source: Tensor, target: Tensor, strength: float = 1.0) -> Tensor:
         return domain_cross_entropy(self(source, strength), self(target, strength))
-
-
-def clip_features(encoder: Encoder, clips: Tensor) -> Tensor:
-    """Several clips of each video, (clips, B, ...), to their pooled features, (B, clips, D)."""
-    return encoder(clips.flatten(0, 1)).pooled.unflatten(0, (len(clips), -1)).transpose(0, 1)
 
 
 def clip_scorer(inputs: int, width: int) -> nn.Module:

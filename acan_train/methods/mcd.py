@@ -5,7 +5,7 @@ from pydantic import NonNegativeFloat
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from acan_train.encoders import Encoder
+from acan_train.encoders import Encoder, Features
 from acan_train.losses import classifier_discrepancy
 from acan_train.methods.base import Batch, Context, Method, Phase
 from acan_train.methods.heads import Classifier
@@ -37,8 +37,8 @@ class MCD(Method):
             }
         return {"discrepancy": self.config.weight * classifier_discrepancy(*self._both(batch.target))}
 
-    def predict(self, clips: Tensor) -> Tensor:
-        return torch.stack(self._both(clips)).mean(0)
+    def classify(self, encoded: Features) -> Tensor:
+        return (self.first(encoded).logits + self.second(encoded).logits) / 2
 
     def _classification(self, batch: Batch, learn_encoder: bool = True) -> Tensor:
         first, second = self._both(batch.source, learn_encoder)

@@ -5,7 +5,7 @@ from pydantic import Field, PositiveFloat
 from torch import Tensor
 from torch.nn.functional import cross_entropy, one_hot, pad
 
-from acan_train.encoders import Encoder
+from acan_train.encoders import Encoder, Features
 from acan_train.linear.correction import Labelled, corrected
 from acan_train.linear.new_classes import with_new_classes
 from acan_train.linear.ridge import AMPLE_ROWS, Head, Separation, leverage, ridge_solver
@@ -102,8 +102,8 @@ class Ridge(TableMethod):
             pad(each, (0, len(names))) for each in (self.source_weights, self.weights, self.bias)
         )
 
-    def predict(self, clips: Tensor) -> Tensor:
-        return self.slope * (self.standardised(self.encoder(clips).pooled) @ self.weights) + self.bias
+    def classify(self, encoded: Features) -> Tensor:
+        return self.slope * (self.standardised(encoded.pooled) @ self.weights) + self.bias
 
     def standardised(self, rows: Tensor) -> Tensor:
         return (rows - self.centre).mul_(self.scale)

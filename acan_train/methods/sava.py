@@ -10,9 +10,9 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from acan_train.encoders import Encoder
+from acan_train.encoders import Encoder, Features
 from acan_train.methods.base import Batch, Context, Method
-from acan_train.methods.heads import Discriminator, clip_features, clip_scorer
+from acan_train.methods.heads import Discriminator, clip_scorer
 from acan_train.plugins.options import Options
 
 _CLIPS = 3
@@ -58,7 +58,7 @@ class SAVA(Method):
         self.clip_discriminator, self.video_discriminator = Discriminator(width), Discriminator(width)
 
     def loss(self, batch: Batch, context: Context) -> dict[str, Tensor]:
-        source, target = (clip_features(self.encoder, side) for side in (batch.source, batch.target))
+        source, target = (self.by_video(self.encode(side)) for side in (batch.source, batch.target))
         source_video, target_video, config = self._video(source), self._video(target), self.config
         video_domain = self.video_discriminator.loss(source_video, target_video, context.ramp)
         return {
@@ -68,8 +68,8 @@ class SAVA(Method):
             "order": config.order_weight * self.order.loss(torch.cat([source, target])),
         }
 
-    def predict(self, clips: Tensor) -> Tensor:
-        return self.classifier(self._video(clip_features(self.encoder, clips)))
+    def classify(self, encoded: Features) -> Tensor:
+        return self.classifier(self._video(self.by_video(encoded)))
 
     def _video(self, clips: Tensor) -> Tensor:
         return (self.attention(clips).softmax(1) * clips).sum(1)

@@ -4,7 +4,7 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from acan_train.encoders import Encoder
+from acan_train.encoders import Encoder, Features
 from acan_train.methods.base import Batch, Context, Method
 from acan_train.methods.heads import Classifier, Outputs
 from acan_train.plugins.options import Options
@@ -21,6 +21,11 @@ class ClassifierMethod(Method):
 
     Config: type[Options] = ClassifierConfig
 
+    def __init_subclass__(cls) -> None:
+        """A subclass that changes `outputs` predicts through them too."""
+        if "outputs" in vars(cls) and cls.predict is Method.predict:
+            cls.predict = lambda self, clips: self.outputs(clips).logits  # type: ignore[method-assign, operator]
+
     def __init__(self, encoder: Encoder, num_classes: int, config: ClassifierConfig) -> None:
         super().__init__(encoder, num_classes, config)
         self.classifier = Classifier(encoder.spec, num_classes, config.correlation, config.dropout)
@@ -33,8 +38,8 @@ class ClassifierMethod(Method):
         """Call it once for each domain, so that BatchNorm never mixes them."""
         return self.classifier(self.encoder(clips))
 
-    def predict(self, clips: Tensor) -> Tensor:
-        return self.outputs(clips).logits
+    def classify(self, encoded: Features) -> Tensor:
+        return self.classifier(encoded).logits
 
 
 class SourceOnly(ClassifierMethod):

@@ -8,7 +8,7 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn.functional import adaptive_avg_pool1d, cross_entropy
 
-from acan_train.encoders import Encoder
+from acan_train.encoders import Encoder, Features
 from acan_train.losses import attentive_entropy, domain_cross_entropy, domain_entropy
 from acan_train.methods.base import Batch, Context, Method
 from acan_train.methods.heads import Discriminator
@@ -66,8 +66,8 @@ class TA3N(Method):
         self.frame_discriminator, self.video_discriminator = Discriminator(2 * width), Discriminator(width)
         self.relation_discriminators = nn.ModuleList(Discriminator(width) for _ in scales)
 
-    def levels(self, clips: Tensor) -> Levels:
-        timeline = self.encoder(clips).tap.mean((3, 4))
+    def levels(self, encoded: Features) -> Levels:
+        timeline = encoded.tap.mean((3, 4))
         frames = self.spatial(adaptive_avg_pool1d(timeline, self.config.segments).mT)
         relations = [relation(frames) for relation in self.relations]
         domains = torch.stack([judge(r) for judge, r in zip(self.relation_discriminators, relations, strict=True)], 1)
@@ -76,7 +76,8 @@ class TA3N(Method):
         return Levels(frames, domains, video, self.classifier(video))
 
     def loss(self, batch: Batch, context: Context) -> dict[str, Tensor]:
-        source, target, config = self.levels(batch.source), self.levels(batch.target), self.config
+        source, target = (self.levels(self.encode(side)) for side in (batch.source, batch.target))
+        config = self.config
         domains = self.video_discriminator(source.video), self.video_discriminator(target.video)
         logits = torch.cat([source.logits, target.logits])
         return {
@@ -88,5 +89,5 @@ class TA3N(Method):
             "attentive_entropy": config.entropy_weight * attentive_entropy(logits, torch.cat(domains)),
         }
 
-    def predict(self, clips: Tensor) -> Tensor:
-        return self.levels(clips).logits
+    def classify(self, encoded: Features) -> Tensor:
+        return self.levels(encoded).logits

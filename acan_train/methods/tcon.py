@@ -8,10 +8,10 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, normalize
 
-from acan_train.encoders import Encoder
+from acan_train.encoders import Encoder, Features
 from acan_train.losses.precision import full_precision
 from acan_train.methods.base import Batch, Context, Method
-from acan_train.methods.heads import Discriminator, clip_features, clip_scorer
+from acan_train.methods.heads import Discriminator, clip_scorer
 from acan_train.plugins.options import Options
 
 _SEGMENTS, _SHARPNESS = 3, 20
@@ -39,7 +39,7 @@ class TCoN(Method):
         self.video_discriminator, self.segment_discriminator = Discriminator(_SEGMENTS * width), Discriminator(width)
 
     def loss(self, batch: Batch, context: Context) -> dict[str, Tensor]:
-        source, target = (context.gather(clip_features(self.encoder, side)) for side in (batch.source, batch.target))
+        source, target = (context.gather(self.by_video(self.encode(side))) for side in (batch.source, batch.target))
         labels, config = context.gather(batch.source_labels), self.config
         with torch.no_grad():
             agreement = self._logits(target).float().softmax(1).T[labels].clamp(min=1e-6)  # (source, target)
@@ -58,8 +58,8 @@ class TCoN(Method):
             "segment_domain": config.segment_weight * self.segment_discriminator.loss(source, realigned, context.ramp),
         }
 
-    def predict(self, clips: Tensor) -> Tensor:
-        return self._logits(clip_features(self.encoder, clips))
+    def classify(self, encoded: Features) -> Tensor:
+        return self._logits(self.by_video(encoded))
 
     def _logits(self, segments: Tensor) -> Tensor:
         return self.classifier((self.attention(segments).softmax(1) * segments).sum(1))

@@ -10,6 +10,7 @@ from acan_data.errors import AcanError
 from acan_data.loading.views import ClipShape
 from acan_data.spans import Windows
 from acan_data.store.manifest import Colour
+from acan_data.store.provenance import Cut
 from acan_data.video.scaling import Scaling
 from acan_train import methods
 from acan_train.encoders.normalisation import Levelling
@@ -17,7 +18,7 @@ from acan_train.features.backbones import BackboneConfig
 from acan_train.models.migrations import upgraded_config
 from acan_train.plugins.options import Options
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 
 class Published(Options):
@@ -64,6 +65,10 @@ class ModelConfig(Options):
     """The source's classes in which often nothing moves. Models before format 3 do not know theirs."""
     labelled_clips: tuple[str, ...] = ()
     """The content digests of the target clips whose labels it learned from. No score counts them."""
+    labelled_cuts: tuple[Cut, ...] = ()
+    """Where those clips, and the source's segments, lie in their recordings. No score of recordings counts them."""
+    pretrained: tuple[int, ...] | None = None
+    """The numbers of the backbones that did not start from random weights. Models before format 4 do not say."""
     scaling: Scaling = Scaling.to(576)
     windows: Windows = Windows()
     """How its dataset's videos became clips, so that a new video goes the same way."""

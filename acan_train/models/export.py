@@ -15,8 +15,10 @@ from acan_data.errors import AcanError
 from acan_data.system.ownership import Outputs
 from acan_data.video.pieces import MOST_FRAMES
 from acan_train.models.config import ModelConfig
+from acan_train.models.folder import NOTICES
 from acan_train.models.frozen import FrozenModel
 from acan_train.models.model import Model
+from acan_train.models.notices import notices_for
 from acan_train.models.saving import load_model
 
 FORMAT_VERSION = 1
@@ -36,10 +38,10 @@ class _Whole(nn.Module):
         return (probabilities, model.familiarity(features)) if model.familiarity else (probabilities,)
 
 
-def export_model(folder: Path, out: Path) -> tuple[Path, Path]:
+def export_model(folder: Path, out: Path) -> list[Path]:
     """Nothing is written unless ONNX Runtime gives what the model gives."""
     network, description, outputs = out / "model.onnx", out / "model.json", Outputs(out)
-    outputs.claim([network, description])
+    outputs.claim([network, description, out / NOTICES])
     model = load_model(folder).requires_grad_(False)
     if sum(tensor.nbytes for tensor in model.state_dict().values()) > _MOST_BYTES:
         raise AcanError("This model is past the limit of 2 GB that one ONNX file has.")
@@ -50,16 +52,18 @@ def export_model(folder: Path, out: Path) -> tuple[Path, Path]:
     clips = torch.randint(256, sides, dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
     expected = whole(clips[:1])
     names = ["probabilities", "unfamiliarity"][: len(expected)]
-    content = _as_onnx(whole, clips[1:], names)
+    content = _as_onnx(whole, clips[1:], names, notices_for(model.credits) if model.credits else "")
     found = onnxruntime.InferenceSession(content).run(None, {"clips": clips[:1].numpy()})
     if not np.allclose(found[0], expected[0], rtol=0, atol=_TOLERANCE):
         raise AcanError(f"ONNX Runtime gives {found[0][0]} where this model gives {expected[0][0].numpy()}.")
     outputs.write(network, content)
     outputs.write(description, json.dumps(_described(model.config, names), indent=2, ensure_ascii=False) + "\n")
-    return network, description
+    if model.credits:
+        outputs.write(out / NOTICES, notices_for(model.credits))
+    return [network, description, *[out / NOTICES] * bool(model.credits)]
 
 
-def _as_onnx(whole: nn.Module, clips: Tensor, names: list[str]) -> bytes:
+def _as_onnx(whole: nn.Module, clips: Tensor, names: list[str], notices: str) -> bytes:
     for talkative in ("torch.onnx", "onnxscript", "onnx_ir"):
         logging.getLogger(talkative).setLevel(logging.ERROR)
     try:
@@ -77,6 +81,7 @@ def _as_onnx(whole: nn.Module, clips: Tensor, names: list[str]) -> bytes:
     assert program is not None
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # Stack traces, with the user's folders in them.
+    program.model.doc_string = notices  # The file is often passed on alone.
     return program.model_proto.SerializeToString()
 
 

@@ -9,10 +9,13 @@ from acan_data.system import hub
 FILES = WEIGHTS, CONFIG, CARD = "model.safetensors", "config.json", "README.md"
 FROZEN = "frozen.safetensors"
 """The frozen backbones' tensors, where a model keeps them apart from the others."""
+NOTICES = "NOTICE.md"
+"""The licence notices of other people's weights, if the model has any."""
+EVERY_FILE = *FILES, FROZEN, NOTICES
 
 
 def locate_model(model: str | PathLike[str]) -> Path:
-    root = hub.download(str(model), "model", [*FILES, FROZEN]).folder if hub.is_reference(model) else Path(model)
+    root = hub.download(str(model), "model", [*EVERY_FILE]).folder if hub.is_reference(model) else Path(model)
     for folder in (root / "model", root):
         if (folder / CONFIG).is_file():
             return folder

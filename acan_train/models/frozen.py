@@ -32,8 +32,8 @@ class FrozenModel(Model):
         self.frozen, self._encodings = frozen, dict[tuple[Levelling, Path], Encoding]()
 
     @property
-    def first_backbone(self) -> Encoder:
-        return self.frozen.running(0)
+    def networks(self) -> list[Encoder]:
+        return self.frozen.networks
 
     @property
     def team(self) -> processes.Team:
@@ -61,7 +61,11 @@ class FrozenModel(Model):
         """Its backbones are frozen already."""
 
     def from_pixels(self, clips: Tensor, levelling: Levelling) -> Tensor:
-        return self._from_rows(self.frozen(clips, levelling, self.method.needs_tap))
+        return self._from_rows(self.frozen(clips, levelling, self.method.needs_tap)[0])
+
+    def logits_and_tap(self, clips: Tensor) -> tuple[Tensor, Tensor]:
+        rows, tap = self.frozen(clips, self.config.levelling, self.method.needs_tap)
+        return self.logits_and_features(self._from_rows(rows))[0], tap
 
     def from_any_clips(self, clips: Sequence[Tensor]) -> Tensor:
         return self._from_rows(self._encoding(self.config.levelling, self.cache).rows(clips))

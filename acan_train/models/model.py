@@ -17,7 +17,8 @@ from acan_data.loading.cache import FrameCache
 from acan_data.loading.clips import Clips
 from acan_data.loading.views import stacked
 from acan_data.store.dataset import Split
-from acan_train.encoders import Encoder
+from acan_train.encoders import Encoder, Features
+from acan_train.encoders.credits import Credit
 from acan_train.encoders.normalisation import Levelling, normalise
 from acan_train.encoders.weights import digest
 from acan_train.events.prediction import Prediction
@@ -27,7 +28,9 @@ from acan_train.models.config import ModelConfig
 from acan_train.models.familiarity import Familiarity
 from acan_train.models.inputs import Answers, Inputs, Reader
 from acan_train.runtime import processes
+from acan_train.runtime.global_state import exact_convolutions
 from acan_train.runtime.passes import clips_a_pass
+from acan_train.runtime.precision import autocast
 
 
 class Model(nn.Module):
@@ -51,9 +54,14 @@ class Model(nn.Module):
         return next(self.parameters()).device
 
     @property
-    def first_backbone(self) -> Encoder:
-        """The network that reads the pixels and gives the tap, in the form in which it runs."""
-        return self.method.encoder
+    def networks(self) -> list[Encoder]:
+        return [self.method.encoder]
+
+    @property
+    def credits(self) -> list[Credit]:
+        """For the published weights that it started from."""
+        numbers = range(len(self.networks)) if self.config.pretrained is None else self.config.pretrained
+        return list(dict.fromkeys(filter(None, (self.networks[number].credit for number in numbers))))
 
     @property
     def team(self) -> processes.Team:
@@ -110,7 +118,7 @@ class Model(nn.Module):
 
     def forward(self, clips: Tensor) -> Tensor:
         """(B, 3, T, H, W) uint8 clips to (B, classes) logits."""
-        return self._logits(self.from_pixels(clips, self.config.levelling))
+        return self.logits_and_features(self.from_pixels(clips, self.config.levelling))[0]
 
     def from_pixels(self, clips: Tensor, levelling: Levelling) -> Tensor:
         """What the method reads, for uint8 clips."""
@@ -134,16 +142,15 @@ class Model(nn.Module):
 
     def outputs(self, inputs: Tensor, views: int) -> Answers:
         """Means over each video's `views`, which follow each other in what the method reads."""
-        with self.method.encoder.watched() as seen:
-            probabilities = self._logits(inputs).float().softmax(1)
-        pooled = (seen[0] if seen else self.method.encoder(inputs)).pooled.float()
-        pooled = pooled.reshape(-1, probabilities.shape[0], pooled.shape[1]).mean(0)
+        logits, encoded = self.logits_and_features(inputs)
+        probabilities, pooled = logits.float().softmax(1), self.method.by_video(encoded).float().mean(1)
         return Answers(*(rows.unflatten(0, (-1, views)).mean(1) for rows in (probabilities, pooled)))
 
     @torch.no_grad()
     def answers(self, inputs: Tensor, views: int) -> Answers:
         """The same on the host, and checked."""
-        answers = Answers(*(rows.cpu() for rows in self.outputs(inputs, views)))
+        with autocast(self.device, torch.float32):
+            answers = Answers(*(rows.cpu() for rows in self.outputs(inputs, views)))
         if not answers.probabilities.isfinite().all():
             raise AcanError("The model's predictions are NaN: its training diverged. Try a lower learning rate.")
         return answers
@@ -151,7 +158,8 @@ class Model(nn.Module):
     def unfamiliarity(self, features: Tensor) -> list[float | None]:
         if self.familiarity is None:
             return [None] * len(features)
-        return self.familiarity(features.to(self.device)).tolist()
+        with autocast(self.device, torch.float32):
+            return self.familiarity(features.to(self.device)).tolist()
 
     @overload
     def predict(self, video: str | Path | np.ndarray, *flags: Any, **named: Any) -> Prediction: ...
@@ -202,6 +210,12 @@ class Model(nn.Module):
         """A method that takes one clip of a video gets no dimension for them."""
         return inputs if self.method.clips > 1 else inputs.squeeze(0)
 
-    def _logits(self, inputs: Tensor) -> Tensor:
-        logits = self.method.predict(inputs)
-        return logits + logits.new_tensor(self.config.class_bias) if self.config.class_bias else logits
+    def logits_and_features(self, inputs: Tensor) -> tuple[Tensor, Features]:
+        with exact_convolutions(self.device):
+            logits, encoded = self.method.logits_and_features(inputs)
+        return logits + logits.new_tensor(self.config.class_bias) if self.config.class_bias else logits, encoded
+
+    def logits_and_tap(self, clips: Tensor) -> tuple[Tensor, Tensor]:
+        """For uint8 clips. The tap is that of the network which reads the pixels."""
+        logits, encoded = self.logits_and_features(self.from_pixels(clips, self.config.levelling))
+        return logits, encoded.tap

@@ -62,7 +62,7 @@ class Query:
     began: datetime | None = field(init=False)
 
     def __post_init__(self, start_time: datetime | str | None) -> None:
-        checked_rate(self.fps)
+        object.__setattr__(self, "fps", checked_rate(self.fps))
         if not 0 <= self.min_confidence <= 1:
             raise AcanError(f"min_confidence is a number from 0 to 1, not {self.min_confidence}.")
         object.__setattr__(self, "began", _as_time(start_time))
@@ -229,8 +229,9 @@ def _name(source: Source) -> str:
 
 
 def _as_time(given: datetime | str | None) -> datetime | None:
-    if not isinstance(given, str):
+    if given is None or type(given) is datetime:
         return given
+    given = str(given)  # NumPy's and pandas' times print in ISO format.
     try:
         return datetime.now().astimezone() if given.strip().lower() == "now" else datetime.fromisoformat(given.strip())
     except ValueError:

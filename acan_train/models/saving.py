@@ -16,10 +16,11 @@ from acan_train.encoders.weights import from_the_hub, load_strictly, read_tensor
 from acan_train.features.store import short_digest
 from acan_train.models.building import build_model, ready_on
 from acan_train.models.config import FORMAT_VERSION, Published, read_config
-from acan_train.models.folder import CARD, CONFIG, FILES, FROZEN, WEIGHTS, locate_model
+from acan_train.models.folder import CARD, CONFIG, EVERY_FILE, FROZEN, NOTICES, WEIGHTS, locate_model
 from acan_train.models.frozen import FrozenModel
 from acan_train.models.migrations import upgraded_tensors
 from acan_train.models.model import Model
+from acan_train.models.notices import notices_for, with_credits
 
 _BEFORE = "unadapted."
 
@@ -34,13 +35,15 @@ def save_model(model: Model, card: str, folder: Path, outputs: Outputs, shared: 
         outputs.link(folder / FROZEN, _shared(frozen, shared / f"{short_digest(model.frozen.digests)}.safetensors"))
     with outputs.writing(folder / WEIGHTS) as path:
         _write_tensors(tensors, path)
-    outputs.write(folder / CARD, card)
+    outputs.write(folder / CARD, with_credits(card, model.credits))
+    if model.credits:
+        outputs.write(folder / NOTICES, notices_for(model.credits))
     outputs.write(folder / CONFIG, model.config.model_dump_json(indent=2))  # Last, since it marks a model.
 
 
 def save_whole(folder: Path, out: Path) -> None:
     """A copy of a saved model that holds its published weights too, and so needs no download."""
-    (outputs := Outputs(out)).claim(out / name for name in (*FILES, FROZEN))
+    (outputs := Outputs(out)).claim(out / name for name in EVERY_FILE)
     model = load_model(folder)
     model.config = model.config.model_copy(update={"published": {}})
     save_model(model, (folder / CARD).read_text("utf-8"), out, outputs)
@@ -67,6 +70,7 @@ def _write_tensors(tensors: dict[str, Tensor], path: Path) -> None:
     path.chmod(mode)
 
 
+@torch.random.fork_rng([])  # New layers draw random weights before they get the stored ones.
 def load_model(model: str | os.PathLike[str], device: str | torch.device = "cpu") -> Model:
     """From a run's folder, the `model` folder in it, or a Hub id (`owner/name[@revision]`)."""
     folder = locate_model(model)

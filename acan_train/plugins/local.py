@@ -12,13 +12,14 @@ import traceback
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import ModuleType
 from typing import Any
 
 from huggingface_hub import constants
 
 from acan_data.errors import AcanError
 from acan_data.system.files import write_atomically
+from acan_train.plugins.identity import own_files
 
 FILES_VARIABLE = "ACAN_PLUGINS"
 _IN_A_FILE, _NAME = re.compile(r"(.+\.py):(\w+)"), re.compile(r"\w+@[0-9a-f]{8}")
@@ -29,13 +30,21 @@ def is_local(name: str) -> bool:
     return bool(_NAME.fullmatch(name))
 
 
-def register(plugin: Any, folder: Path = Path()) -> Any:
-    """The name of a class, or of `file.py:Class` with the file in `folder`. Anything else is returned as it is."""
+def register(plugin: Any, folder: Path | None = Path()) -> Any:
+    """The name of a class, or of `file.py:Class` with the file in `folder`. Anything else is returned as it is.
+
+    Without a `folder`, a file is refused.
+    """
     if isinstance(plugin, type):
         _classes[name := f"{plugin.__name__}@{_digest(plugin.__module__)}"] = plugin
         return name
     if not (isinstance(plugin, str) and (match := _IN_A_FILE.fullmatch(plugin))):
         return plugin
+    if folder is None:
+        raise AcanError(
+            f"A recipe in a run's folder names the Python file {match[1]}, and acan runs no code that came with a run. "
+            "If you trust the file, copy the recipe to a folder of your own, and give the file's path in that copy."
+        )
     path = (folder / Path(match[1]).expanduser()).resolve()
     _classes[name := f"{match[2]}@{_digest(path)}"] = _class_in(path, match[2])
     with suppress(OSError):  # Without the note, later commands say how to name the file.
@@ -57,14 +66,6 @@ def load(name: str) -> Any:
     return _classes[name]
 
 
-def version(name: str) -> str:
-    """A digest of the plugin's file or, in a notebook, of its methods."""
-    kind = load(name)
-    if file := getattr(sys.modules.get(kind.__module__), "__file__", None):
-        return f"file {_digest(Path(file).read_bytes())}"
-    return f"code {_digest([_code(each.__code__) for each in vars(kind).values() if isinstance(each, FunctionType)])}"
-
-
 def _class_in(path: Path, name: str) -> type:
     if not path.is_file():
         raise AcanError(f"The plugin's file {path} does not exist.")
@@ -74,25 +75,28 @@ def _class_in(path: Path, name: str) -> type:
 
 
 def _module(path: Path) -> ModuleType:
-    return _executed(path, path.read_bytes())
+    """It is run again once it, or a file that it imports, was edited."""
+    files = own_files(path)
+    return _executed(path, tuple(filter(None, files.values())), *map(Path.read_bytes, files))
 
 
 @cache
-def _executed(path: Path, source: bytes) -> ModuleType:
+def _executed(path: Path, imported: tuple[str, ...], source: bytes, *other_sources: bytes) -> ModuleType:
     module = sys.modules[f"acan_plugin_{_digest(path)}"] = ModuleType(f"acan_plugin_{_digest(path)}")
     module.__file__ = str(path)
-    sys.path.append(str(path.parent))  # It may import the files beside it, as a script may.
+    for name in [name for name in sys.modules if name.partition(".")[0] in imported]:
+        del sys.modules[name]  # It may be from before an edit, or from beside another plugin.
+    sys.path.insert(0, str(path.parent))  # It may import the files beside it, as a script may.
     try:
         exec(compile(source, path, "exec"), vars(module))
     except Exception as error:
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
         where = f", line {lines[-1]}," if lines else ""
         raise AcanError(f"The plugin's file {path}{where} fails with {type(error).__name__}: {error}") from error
+    finally:
+        sys.path.remove(str(path.parent))
+        sys.path.append(str(path.parent))  # For what it imports later.
     return module
-
-
-def _code(code: CodeType) -> object:
-    return code.co_code, code.co_names, [_code(each) if isinstance(each, CodeType) else each for each in code.co_consts]
 
 
 def _note_of(name: str) -> Path:

@@ -1,15 +1,13 @@
 """Plugins by name: the built-in ones, those that other packages declare as entry points, and local ones."""
 
-import inspect
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
-from pathlib import Path
 from typing import Generic, TypeVar
 
 from acan_data.errors import AcanError, unknown
-from acan_data.system.files import checksum
 from acan_train.plugins import local
+from acan_train.plugins.identity import code_digest
 
 Plugin = TypeVar("Plugin")
 
@@ -32,14 +30,14 @@ class Registry(Generic[Plugin]):
         return plugin
 
     def version(self, name: str) -> str:
-        """Changes when the plugin does. An editable install keeps its version number, so its file is digested too."""
+        """Changes when the plugin does. An editable install keeps its version number, so its code is digested too."""
         if local.is_local(name):
-            return local.version(name)
+            return f"code {code_digest(local.load(name))}"
         point = self._point(name)
         plugin = point.load()
         if point.dist is None:
             return f"built in, revision {getattr(plugin, 'revision', 1)}"
-        return f"{point.dist.name} {point.dist.version}, file {checksum(Path(inspect.getfile(plugin)))[:12]}"
+        return f"{point.dist.name} {point.dist.version}, code {code_digest(plugin)}"
 
     def _point(self, name: str) -> EntryPoint:
         points = {point.value: point for point in self._points() if point.name == name.partition("/")[0]}

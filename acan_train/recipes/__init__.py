@@ -7,6 +7,7 @@ from typing import Any
 
 from acan_data.errors import AcanError, unknown
 from acan_train import encoders, methods
+from acan_train.models.folder import WEIGHTS
 from acan_train.plugins.local import register
 from acan_train.recipes.migrations import is_whole, upgraded
 from acan_train.recipes.parsing import dotted_keys, merge, parse_assignments, parse_yaml
@@ -66,11 +67,18 @@ def _files(recipe: str | None, folder: Path = Path(), *seen: Path) -> Iterator[t
     if not isinstance(values, dict):
         raise AcanError(f"{path} must hold `key: value` lines.")
     if parent := values.pop("extends", None):
-        yield from _files(str(parent), path.parent, *seen, path)
-    yield _understood(values, path.parent), recipe not in names() and not is_whole(values)
+        yield from _files(str(parent), path.parent, *seen, (folder / recipe).absolute(), path)
+    came_with_a_run = any(map(_is_in_a_run, (*seen, folder / recipe, path)))
+    yield _understood(values, None if came_with_a_run else path.parent), recipe not in names() and not is_whole(values)
 
 
-def _understood(values: Mapping[str, Any], folder: Path = Path()) -> dict[str, Any]:
+def _is_in_a_run(recipe: Path) -> bool:
+    """Or beside one, under its name, as a sweep keeps them."""
+    folders = recipe.with_suffix(""), *recipe.absolute().parents
+    return (recipe.parent / "model" / WEIGHTS).exists() or any((folder / "run.json").exists() for folder in folders)
+
+
+def _understood(values: Mapping[str, Any], folder: Path | None = Path()) -> dict[str, Any]:
     """In today's keys, and with a name for each plugin that is given as a file or a class."""
 
     def named(value: Any) -> Any:

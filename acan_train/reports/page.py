@@ -18,7 +18,7 @@ from acan_train.reports.run_figures import CAPTIONS, ReportOptions, figures_of
 from acan_train.reports.summary import summary_of
 from acan_train.runs.folder import RunFolder
 from acan_train.runs.settings import described, differences, plugin_versions
-from acan_train.runtime.hardware import process_state
+from acan_train.runtime.global_state import default_device
 from acan_train.sweeps.notes import notes
 from acan_train.sweeps.plan import SUFFIX, Direction, Plan, read_plan
 from acan_train.sweeps.results import cells
@@ -72,7 +72,7 @@ def _table(plan: Plan, folder: Path) -> dict[str, Any]:
 
 def _section(run: RunFolder, name: str, options: ReportOptions) -> dict[str, Any]:
     metrics, settings = run.read_metrics(), run.read_settings()
-    model, today = load_model(run.path, process_state().device), plugin_versions(metrics.method, metrics.encoder)
+    model, today = load_model(run.path, default_device()), plugin_versions(metrics.method, metrics.encoder)
     drawn = figures_of(run, metrics, model, options)
     return {
         "name": name,

@@ -22,12 +22,13 @@ from acan_train.review.order import labelling_order
 from acan_train.review.previews import Preview, preview
 from acan_train.runs.folder import RunFolder
 from acan_train.runs.task import clips_for
-from acan_train.runtime.hardware import default_workers, process_state
+from acan_train.runtime.global_state import default_device
+from acan_train.runtime.hardware import default_workers
 
 
 def write_review(run: RunFolder, data: str | None, cache: Path | None) -> Path:
     """Of the target's training clips, which are those that `--labels` takes. The dataset's own labels are not shown."""
-    path, dataset, device = run.path / "review.html", run.open_dataset(data), process_state().device
+    path, dataset, device = run.path / "review.html", run.open_dataset(data), default_device()
     run.outputs.claim([path])
     model, given = load_model(run.path, device), run.read_record().get("labels", {})
     config, whole = model.config, clips_for(model.config, dataset, model.config.domain)
@@ -56,6 +57,10 @@ def write_review(run: RunFolder, data: str | None, cache: Path | None) -> Path:
         entry.recording: entry.stop for entry in sorted(whole.entries, key=lambda entry: entry.start) if entry.recording
     }
     facts = {"domain": config.domain, "classes": config.classes, "clips": clips, "given": given, "lengths": lengths}
+    taught = {name for source in run.read_metrics().sources for name in dataset.classes_in(source, "train")}
+    facts["established"] = [
+        name for name in config.classes if name in (taught or {*config.classes} - {*given.values()})
+    ]
     run.outputs.write(path, rendered(run.path.resolve().name, facts, [previews[index].mp4 for index in order]))
     return path
 

@@ -14,7 +14,7 @@ from acan_data.errors import AcanError, listing
 from acan_data.store.dataset import Dataset, open_dataset
 from acan_data.system.files import exclusive, write_atomically
 from acan_data.system.ownership import Outputs, refuse_to_replace, require_writable
-from acan_train.models.folder import FILES, FROZEN
+from acan_train.models.folder import EVERY_FILE
 from acan_train.runs.metrics import Metrics
 from acan_train.runs.migrations import upgraded_record
 from acan_train.runs.settings import Settings
@@ -131,7 +131,7 @@ class RunFolder:
 
     def check_is_ours(self) -> None:
         """Refuses a folder in which a run would replace anything that a run did not write."""
-        results = [self.predictions, self.metrics, *(self.model / name for name in (*FILES, FROZEN))]
+        results = [self.predictions, self.metrics, *(self.model / name for name in EVERY_FILE)]
         if os.path.lexists(self.record):
             self.read_record()
             if not self.finished:

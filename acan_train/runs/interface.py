@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any, overload
 
 from acan_data.errors import AcanError, as_acan_errors
+from acan_data.sources.columns import Headings
 from acan_data.store.dataset import Dataset, open_dataset
 from acan_data.system.files import checksum
+from acan_data.system.values import as_plain
 from acan_train import recipes
 from acan_train.adaptation.mix import parse_mix
 from acan_train.evaluation.predictions import not_trained_on, predict_split
@@ -17,7 +19,7 @@ from acan_train.evaluation.recordings import score_recordings
 from acan_train.evaluation.scores import Evaluation, score
 from acan_train.events.scoring import EventScores
 from acan_train.models import sharing
-from acan_train.models.folder import FILES, WEIGHTS, locate_model
+from acan_train.models.folder import EVERY_FILE, WEIGHTS, locate_model
 from acan_train.models.inputs import Reader
 from acan_train.models.model import Model
 from acan_train.models.predicting import Query
@@ -28,14 +30,16 @@ from acan_train.runs.folder import RunFolder
 from acan_train.runs.metrics import Metrics
 from acan_train.runs.origins import new_model, saved_model
 from acan_train.runs.run import Runtime, run
-from acan_train.runs.task import Task
+from acan_train.runs.task import Labels, Task
 from acan_train.runtime import processes
-from acan_train.runtime.hardware import default_workers, process_state
+from acan_train.runtime.global_state import default_device, own_global_state
+from acan_train.runtime.hardware import default_workers
 
 log = logging.getLogger(__name__)
 
 Data = str | Path | Dataset
 Place = str | Path
+Columns = Mapping[str, str] | Sequence[str] | None
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,7 @@ class Run:
 
     @cached_property
     def model(self) -> Model:
-        return load_model(self.path, process_state().device)
+        return load_model(self.path, default_device())
 
     def __fspath__(self) -> str:
         return str(self.path)
@@ -59,6 +63,7 @@ class Run:
 
 
 @as_acan_errors()
+@own_global_state()
 def train(
     data: Data,
     source: str | Sequence[str],
@@ -66,6 +71,7 @@ def train(
     out: Place,
     *,
     labels: Place | None = None,
+    column: Columns = None,
     recipe: Place | None = None,
     checkpoint_every: int = 200,
     workers: int | None = None,
@@ -89,9 +95,11 @@ def train(
     refuse_unread(given, unread_keys(whole))
     if not folder.has_work:  # Stored work keeps its features.
         check_tap(whole)
-    task = Task.between(open_dataset(data), [source] if isinstance(source, str) else source, target, labels)
+    task = Task.between(
+        open_dataset(data), [source] if isinstance(source, str) else list(source), target, _labels(labels, column)
+    )
     if push_to_hub:
-        sharing.destination(push_to_hub, public).check(FILES)
+        sharing.destination(push_to_hub, public).check(EVERY_FILE)
     runtime = replace(
         Runtime.of(workers, checkpoint_every, cache, log_with),
         shared_weights=Path(shared_weights) if shared_weights else None,
@@ -102,6 +110,7 @@ def train(
 
 
 @as_acan_errors()
+@own_global_state()
 def adapt(
     model: Model | Run | Place,
     data: Data,
@@ -109,6 +118,7 @@ def adapt(
     out: Place,
     *,
     labels: Place | None = None,
+    column: Columns = None,
     recipe: Place | None = None,
     checkpoint_every: int = 200,
     workers: int | None = None,
@@ -119,7 +129,7 @@ def adapt(
     """Adapt a trained model to the unlabelled `target`, without the source's videos. `model` is left as it is."""
     model = model if isinstance(model, Model) else locate_model(model)
     saved, dataset, chosen = _opened(model), open_dataset(data), _overrides(settings)
-    task, start = Task.source_free(dataset, saved.config, target, labels), str(recipe or "adapt")
+    task, start = Task.source_free(dataset, saved.config, target, _labels(labels, column)), str(recipe or "adapt")
     given, asked = recipes.given_keys(start, chosen), recipes.load(start, chosen)
     inherited = {} if "test_clips" in asked.model_fields_set else {"test_clips": saved.config.test_clips}
     whole = with_steps(asked.model_copy(update=inherited | {"weights": "pretrained"}), saved.config.method, given)
@@ -146,6 +156,9 @@ def evaluate(
     split: str = "test",
     *,
     segments: Place | None = None,
+    column: Columns = None,
+    root: Place | Sequence[Place] | None = None,
+    fps: float | None = None,
     min_confidence: float = 0,
     workers: int | None = None,
     cache: Place | None = None,
@@ -154,9 +167,14 @@ def evaluate(
     if segments and not (data or domain):
         loaded = _opened(model).changed()
         loaded.cache = Path(cache or loaded.cache)
-        return score_recordings(loaded, Path(segments), Query(min_confidence=min_confidence, workers=workers))
-    if segments or not (data and domain) or min_confidence:
-        raise AcanError("Give either --data and --domain, or --segments. Only --segments takes --min-confidence.")
+        roots = [Path(each) for each in ([root] if isinstance(root, str | Path) else root or ())]
+        query = Query(fps=fps, min_confidence=min_confidence, workers=workers)
+        return score_recordings(loaded, Path(segments), Headings.parse(column), roots, query)
+    if segments or not (data and domain) or min_confidence or column or root or fps:
+        raise AcanError(
+            "Give either --data and --domain, or --segments. "
+            "Only --segments takes --min-confidence, --column, --root and --fps."
+        )
     loaded, dataset = _opened(model), open_dataset(data)
     config, workers = loaded.config, default_workers(loaded.device) if workers is None else workers
     labelled = not_trained_on(dataset.for_scoring(domain, split, config.classes), config.labelled_clips)
@@ -169,12 +187,18 @@ def evaluate(
     )
 
 
+def _labels(table: Place | None, column: Columns) -> Labels | None:
+    if column and not table:
+        raise AcanError("--column names the headings of the table that --labels gives, and there is none.")
+    return (Path(table), Headings.parse(column)) if table else None
+
+
 def _opened(model: Model | Run | Place) -> Model:
-    return model if isinstance(model, Model) else load_model(model, process_state().device)
+    return model if isinstance(model, Model) else load_model(model, default_device())
 
 
 def _overrides(settings: Mapping[str, Any]) -> dict[str, Any]:
-    keys = {key: value for key, value in settings.items() if value is not None}
+    keys = {key: as_plain(value) for key, value in settings.items() if value is not None}
     assignments = keys.pop("set", ())
     if isinstance(keys.get("target_mix"), str):
         keys["target_mix"] = parse_mix(keys["target_mix"])

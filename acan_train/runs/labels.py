@@ -4,31 +4,38 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from difflib import get_close_matches
 from pathlib import Path, PureWindowsPath
-from unicodedata import category, normalize
+from unicodedata import category
 
 from acan_data.errors import AcanError
+from acan_data.sources.columns import Headings
+from acan_data.sources.csv_lists import read_csv_list
+from acan_data.sources.discovery import as_on_disk, is_video
 from acan_data.sources.labels import Cell, read_labels
 from acan_data.sources.listed import split_called
 from acan_data.sources.table import NoHeader, read_table
 from acan_data.store.dataset import Split
 from acan_data.store.manifest import Entry
-from acan_train.events.notes import overlap, read_notes
+from acan_data.store.provenance import cuts_found_in
+from acan_train.events.notes import Note, Spelling, notes_in, overlap, refuse_overruns, tidied
+
+_Label = tuple[str, Entry, str]
+"""Where its row is, the clip, and the class as it was typed."""
 
 
-def labelled_by(table: Path, split: Split, classes: Sequence[str]) -> Split:
+def labelled_by(table: Path, headings: Headings, split: Split, classes: Sequence[str]) -> Split:
     """The clips to which the table gives a class, in the split's order. New classes follow those of `classes`."""
-    spelling, given = {_plain(name).casefold(): name for name in classes}, dict[Entry, str]()
-    for where, clip, text in _by_time(table, split) if _has_times(table) else _by_name(table, split, spelling):
-        if (key := _plain(text).casefold()) not in spelling and (like := get_close_matches(key, spelling, 1, 0.75)):
+    spelling, given = Spelling([*classes, *_declared_classes(table, classes)]), dict[Entry, str]()
+    notes = _notes(table, headings)
+    for where, clip, text in _by_time(table, notes, split) if notes else _by_name(table, headings, split, spelling):
+        if like := spelling.nearly(text):
             raise AcanError(
-                f"{where}: the class {text!r} is new, but is spelled almost like {spelling[like[0]]!r}. "
-                "Correct it, or give the new class a clearly different name."
+                f"{where}: the class {text!r} is new, but is spelled almost like {like!r}. Correct it or, if it is "
+                "meant, add a column new_class with yes in this row."
             )
-        if any(category(character) == "Cc" for character in _plain(text)):
+        if any(category(character) == "Cc" for character in tidied(text)):
             raise AcanError(f"{where}: the label {text!r} holds a control character.")
-        if given.setdefault(clip, name := spelling.setdefault(key, _plain(text))) != name:
+        if given.setdefault(clip, name := spelling.added(text)) != name:
             raise AcanError(f"{where}: {clip.name} has the label {given[clip]!r} further up.")
     if not given:
         raise AcanError(f"{table} labels no clip.")
@@ -39,65 +46,120 @@ def labelled_by(table: Path, split: Split, classes: Sequence[str]) -> Split:
     return replace(split, classes=classes, entries=entries)
 
 
-def _has_times(table: Path) -> bool:
+def _declared_classes(table: Path, classes: Sequence[str]) -> list[str]:
+    """The new ones that the column `new_class` vouches for. They are taken as they are written."""
     with suppress(NoHeader):
-        return "digest" not in read_table(table, ("path", "label", "start"), ("digest",)).columns
-    return False
+        rows, spelling = read_table(table, ("label", "new_class")).rows, Spelling(classes)
+        labels = [row["label"] for _, row in rows if row["new_class"].lower() in ("yes", "true", "1") and row["label"]]
+        return [spelling.added(label) for label in labels]
+    return []
 
 
-def _by_name(table: Path, split: Split, spelling: dict[str, str]) -> Iterator[tuple[str, Entry, str]]:
-    rows, clips_called = read_table(table, ("name", "label"), ("digest", "split")).rows, defaultdict(list)
+def _notes(table: Path, headings: Headings) -> list[Note]:
+    """The table's events. It has none if it lists whole clips."""
+    with suppress(NoHeader):
+        if read_table(table, ("digest",)):
+            return []
+    listed = read_csv_list(table, headings, ("path", "label"))
+    headings.refuse_unused()
+    return notes_in(listed, table) if listed.columns.keys() & {"start", "start_frame"} else []
+
+
+def _by_name(table: Path, headings: Headings, split: Split, spelling: Spelling) -> Iterator[_Label]:
+    headings = Headings(
+        headings.given | {"name": headings.given["path"]} if "path" in headings.given else headings.given
+    )
+    rows, clips_called = read_table(table, ("name", "label"), ("digest", "split"), headings).rows, defaultdict(list)
     for entry in split.entries:
-        clips_called[_plain(entry.name)].append(entry)
-        clips_called[_plain(entry.full_name)].append(entry)
-    by_digest = {entry.content: entry for entry in split.entries}
-    for (where, row), text in zip(
-        rows, read_labels([Cell(row["label"], table, where) for where, row in rows]), strict=True
-    ):
-        if text := spelling.get(_plain(row["label"]).casefold(), text):
-            yield where, _clip_of(row, where, clips_called[_plain(row["name"])], by_digest, split), text
+        clips_called[tidied(entry.name)].append(entry)
+        clips_called[tidied(entry.full_name)].append(entry)
+    by_digest, place = {entry.content: entry for entry in split.entries}, f"{split.domain}/{split.name}"
+    others = iter(read_labels([Cell(row["label"], table, at) for at, row in rows if not spelling.known(row["label"])]))
+    for where, row in rows:
+        if not (text := spelling.known(row["label"]) or next(others)):
+            continue
+        name, named = row["name"], clips_called[tidied(row["name"])]
+        if row["split"] and split_called(row["split"]) != split.name:
+            raise AcanError(f"{where}: {name} is in the split {row['split']!r}. --labels takes only clips of {place}.")
+        if digest := tidied(row["digest"]).lower():
+            if digest not in by_digest or (named and all(entry.content != digest for entry in named)):
+                raise _other_footage(where, name, split)
+            named = [entry for entry in named if entry.content == digest][:1] or [by_digest[digest]]
+        elif file := _video_at(name, table):
+            whole = [entry for entry in split.entries if not entry.recording]
+            alike = [entry for entry in whole if tidied(entry.name) == tidied(file.name)]
+            if not (named := _cut_from(file, alike or whole, split)[:1]):
+                raise _other_footage(where, str(file), split)
+        if len(named) != 1:
+            raise AcanError(
+                f"{where}: {len(named) or 'no'} clips of {place} are called {name!r}. "
+                "A label needs the stored name of one training clip of the target"
+                + (f", such as {named[0].full_name!r}." if named else ".")
+            )
+        yield where, named[0], text
 
 
-def _by_time(table: Path, split: Split) -> Iterator[tuple[str, Entry, str]]:
+def _by_time(table: Path, notes: list[Note], split: Split) -> Iterator[_Label]:
     """An event labels the windows that it mostly fills or, if it is too short for that, the one that has most of it."""
-    windows_of, claims = defaultdict(list), dict[Entry, tuple[float, str, str]]()
-    for entry in split.entries:
-        for name in {(whole := _plain(entry.recording or entry.name)), whole.rpartition(".")[0]}:
-            windows_of[name].append(entry)
-    for where, path, span, label in filter(lambda note: note.label, read_notes(table)):
-        if not (windows := windows_of[name := _plain(PureWindowsPath(path).name)]):
-            raise AcanError(f"{where}: {split.domain}/{split.name} has no recording called {name!r}.")
-        if len({entry.start for entry in windows}) < len(windows):
-            raise AcanError(f"{where}: several recordings are called {name!r}. Rename them, and build again.")
-        seconds = {entry: overlap(span[:2], (entry.start, entry.stop or entry.seconds)) for entry in windows}
-        if not (most := max(seconds.values())):
-            raise AcanError(f"{where}: {name} has no footage at {span}.")
-        for entry in (entry for entry in windows if seconds[entry] >= min(most, entry.seconds / 2)):
-            claims[entry] = max(claims.get(entry, (0, "", "")), (seconds[entry], where, label))
+    by_path, claims = defaultdict(list), dict[Entry, tuple[float, str, str]]()
+    for note in filter(lambda note: note.label, notes):
+        by_path[note.path].append(note)
+    for path, own in by_path.items():
+        file = _video_at(path, table)
+        windows = _windows_by_content(file, own, split) if file else _windows_by_name(own, split)
+        for note in own:
+            if not (seconds := {entry: shared for entry in windows if (shared := _shared_seconds(note, entry))}):
+                raise AcanError(f"{note.where}: {path} has no footage at {note.span}.")
+            most = max(seconds.values())
+            for entry in (entry for entry in seconds if seconds[entry] >= min(most, entry.seconds / 2)):
+                claims[entry] = max(claims.get(entry, (0, "", "")), (seconds[entry], note.where, note.label))
     return ((where, entry, label) for entry, (_, where, label) in claims.items())
 
 
-def _clip_of(row: dict[str, str], where: str, named: list[Entry], by_digest: dict[str, Entry], split: Split) -> Entry:
-    """Cameras reuse their names, so a row's split and digest, where it has them, must agree too."""
-    name, digest, place = row["name"], _plain(row["digest"]).lower(), f"{split.domain}/{split.name}"
-    if row["split"] and split_called(row["split"]) != split.name:
-        raise AcanError(f"{where}: {name} is in the split {row['split']!r}. --labels takes only clips of {place}.")
-    if digest:
-        if digest not in by_digest or (named and all(entry.content != digest for entry in named)):
-            raise AcanError(
-                f"{where}: the label is for other footage than {name!r} of {place}, as its digest shows. If the "
-                "dataset was built again from other videos, delete the row, or label the new clip."
-            )
-        return next((entry for entry in named if entry.content == digest), by_digest[digest])
-    if len(named) != 1:
-        raise AcanError(
-            f"{where}: {len(named) or 'no'} clips of {place} are called {name!r}. "
-            "A label needs the stored name of one training clip of the target"
-            + (f", such as {named[0].full_name!r}." if named else ".")
-        )
-    return named[0]
+def _windows_by_content(file: Path, notes: list[Note], split: Split) -> list[Entry]:
+    refuse_overruns(file, notes)
+    near = {note: [entry for entry in split.entries if _shared_seconds(note, entry)] for note in notes}
+    windows = _cut_from(file, list({entry: None for entries in near.values() for entry in entries}), split)
+    found = {(entry.recording, entry.start) for entry in windows}
+    for note, entries in near.items():
+        # Two recordings may share a few windows in which nothing happens, so all those of one have to be found.
+        places = {(entry.recording, entry.start) for entry in entries}
+        if not {name for name, _ in places} - {name for name, _ in places - found}:
+            raise _other_footage(note.where, f"{file} at {note.span}", split)
+    return windows
 
 
-def _plain(name: str) -> str:
-    """Without the apostrophe that keeps a name from being a spreadsheet's formula."""
-    return " ".join(normalize("NFC", name).split()).removeprefix("'")
+def _windows_by_name(notes: list[Note], split: Split) -> list[Entry]:
+    """For a recording that is not at hand."""
+    note = notes[0]
+    name = tidied(PureWindowsPath(note.path).name)
+    windows = [e for e in split.entries if name in ((whole := tidied(e.recording or e.name)), whole.rpartition(".")[0])]
+    if not windows:
+        raise AcanError(f"{note.where}: {split.domain}/{split.name} has no recording called {name!r}.")
+    if len({entry.start for entry in windows}) < len(windows):
+        raise AcanError(f"{note.where}: several recordings are called {name!r}. Give the path of the file itself.")
+    for note in notes:
+        note.refuse_if_past(max(entry.stop or entry.seconds for entry in windows))
+    return windows
+
+
+def _shared_seconds(note: Note, entry: Entry) -> float:
+    return overlap(note.span[:2], (entry.start, entry.stop or entry.seconds))
+
+
+def _video_at(typed: str, table: Path) -> Path | None:
+    """The file that a row's path names, counted from the table's folder or else from the current one."""
+    paths = (as_on_disk(folder / Path(typed.replace("\\", "/")).expanduser()) for folder in (table.parent, Path()))
+    return next((path for path in paths if is_video(path) and path.is_file()), None)
+
+
+def _cut_from(file: Path, entries: list[Entry], split: Split) -> list[Entry]:
+    found = cuts_found_in(file, {cut for entry in entries for cut in split.cuts_of(entry)})
+    return [entry for entry in entries if found.issuperset(split.cuts_of(entry))]
+
+
+def _other_footage(where: str, name: str, split: Split) -> AcanError:
+    return AcanError(
+        f"{where}: {name} is other footage than any clip of {split.domain}/{split.name}. "
+        "Add that video to the dataset, or delete the row."
+    )

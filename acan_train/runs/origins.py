@@ -40,6 +40,8 @@ def new_model(recipe: Recipe, task: Task) -> Origin:
         exact=recipe.precision == "fp32",
         int8=recipe.precision == "auto",
         classes=task.classes,
+        labelled_cuts=task.labelled_cuts(load_method(recipe.method)),
+        pretrained=[number for number, backbone in enumerate(recipe.backbones) if backbone.weights != "none"],
         windows=task.dataset.windows,
     )
     settings = _settings(recipe, task)
@@ -62,7 +64,9 @@ def saved_model(recipe: Recipe, task: Task, saved: Model, weights_sha256: str) -
     """It starts again from the model before its adaptation steps, so adapting twice gives the same model."""
     own, domain = saved.config, task.target.domain if recipe.normalise_by_domain else saved.config.domain
     colour = task.dataset.domain(domain).colour if recipe.normalise_by_domain else own.colour
-    model = saved.unadapted().with_classes(task.classes).changed(**_facts(recipe, task, own.method), colour=colour)
+    cuts = tuple(sorted({*own.labelled_cuts, *task.labelled_cuts(own.method_class)}))
+    facts = _facts(recipe, task, own.method) | {"colour": colour, "labelled_cuts": cuts}
+    model = saved.unadapted().with_classes(task.classes).changed(**facts)
     settings = _settings(recipe, task, own).with_weights(weights_sha256)
     return Origin(model.config, domain, settings, lambda device: (ready_on(device, model), settings))
 

@@ -64,6 +64,9 @@ def run(recipe: Recipe, task: Task, origin: Origin, folder: RunFolder, runtime: 
     announce(recipe, task, origin, target.trainer)
     torch.manual_seed(recipe.seed)
     model, settings = origin.load(accelerator.device)
+    for credit in model.credits:
+        if "kinetics" in credit.labels.lower() and "kinetics" in task.target.domain.lower():
+            log.warning("%s was trained on the labels of Kinetics, so a score on Kinetics is too high.", credit.name)
     model.prepare_to_train(recipe.frozen_stages)
     if metrics := processes.from_main(lambda: folder.result_of(settings)):
         log.info("%s is already finished.", folder.path)

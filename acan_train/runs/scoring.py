@@ -42,14 +42,19 @@ class Result(NamedTuple):
 
 def announce(recipe: Recipe, task: Task, origin: Origin, trainer: Trainer) -> None:
     config, count = origin.config, processes.world_size()
-    labelled = [*task.labelled_splits(config.method_class), *filter(None, [task.labelled])]
-    clips = [f"{len(split)} labelled of {split.domain}" for split in labelled]
+    learned = set(config.labelled_clips)
+    sources = [split for split in task.labelled_splits(config.method_class) if split.domain != config.domain]
+    labelled = sum(entry.content in learned for entry in task.target.entries)
+    clips = [f"{len(split)} labelled of {split.domain}" for split in sources]
+    clips += [
+        f"{labelled} labelled and " * bool(labelled) + f"{len(task.target) - labelled} unlabelled of {config.domain}"
+    ]
     encoders = " and ".join(backbone.encoder for backbone in config.backbones)
     lines = {
         "Method": config.method + (f", {trainer.steps} training steps" if trainer.steps else ""),
         "Encoders": encoders + (", frozen" if config.frozen else ""),
         "Adaptation steps": ", ".join(recipe.adapt or ["none"]),
-        "Clips": ", ".join([*clips, f"{len(task.target)} unlabelled of {task.target.domain}"]),
+        "Clips": ", ".join(clips),
         "Device": trainer.accelerator.device.type + (f", {count} processes" if count > 1 else ""),
     }
     if task.quiet_windows:

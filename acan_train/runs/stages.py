@@ -37,7 +37,8 @@ def learn(model: Model, sources: Sequence[Split], target: Target, snapshots: Sna
         assert isinstance(method, Method)
         target.trainer.train(method, model, sources, target.clips, target.labelled, snapshots)
     elif target.labelled:
-        target.train(EncoderTuning(method), model)
+        # The model's BatchNorm statistics are all that is left of its source, and every later step starts from them.
+        target.train(EncoderTuning(method), model, freeze_batchnorm=True)
     method.drop_training_parts()
 
 

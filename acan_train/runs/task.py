@@ -9,8 +9,10 @@ from torch import Tensor
 
 from acan_data.errors import AcanError
 from acan_data.records import SPLITS
+from acan_data.sources.columns import Headings
 from acan_data.spans import Windows
 from acan_data.store.dataset import Dataset, Split
+from acan_data.store.provenance import Cut
 from acan_data.store.recutting import recut
 from acan_train.adaptation.mix import Mix, shares_of
 from acan_train.evaluation.predictions import not_trained_on
@@ -21,6 +23,7 @@ from acan_train.recipes.recipe import Recipe
 from acan_train.runs.labels import labelled_by
 
 _UNLABELLED_SAMPLE = 256
+Labels = tuple[Path, Headings]
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ class Task:
     """How many windows were left out of `target`, because nothing moves in them."""
 
     @classmethod
-    def between(cls, dataset: Dataset, sources: Sequence[str], target: str, labels: str | Path | None = None) -> "Task":
+    def between(cls, dataset: Dataset, sources: Sequence[str], target: str, labels: Labels | None = None) -> "Task":
         for source in sources:
             if source == target:
                 raise AcanError(f"The source and the target are both {source!r}. Adaptation needs two domains.")
@@ -59,15 +62,15 @@ class Task:
         return task._finished(labels, f"the train split of {names!r}")
 
     @classmethod
-    def source_free(cls, dataset: Dataset, saved: ModelConfig, target: str, labels: str | Path | None = None) -> "Task":
+    def source_free(cls, dataset: Dataset, saved: ModelConfig, target: str, labels: Labels | None = None) -> "Task":
         clips = clips_for(saved, dataset, target)
         return cls(dataset, saved.classes, [], clips, None, saved.labelled_clips, saved.still_classes)._finished(
             labels, "the model"
         )
 
-    def _finished(self, labels: str | Path | None, taught_by: str) -> "Task":
+    def _finished(self, labels: Labels | None, taught_by: str) -> "Task":
         """With its labels, and without its quiet windows."""
-        labelled, domain = labelled_by(Path(labels), self.target, self.classes) if labels else None, self.target.domain
+        labelled, domain = labelled_by(*labels, self.target, self.classes) if labels else None, self.target.domain
         classes, kept = (
             (labelled.classes, {entry.content for entry in labelled.entries}) if labelled else (self.classes, set())
         )
@@ -106,6 +109,13 @@ class Task:
             entry.content for split in splits if split and split.domain == self.target.domain for entry in split.entries
         )
         return tuple(sorted({*now, *self.labelled_before}))
+
+    def labelled_cuts(self, method: type[BaseMethod]) -> tuple[Cut, ...]:
+        """Where this run's labelled target clips, and its sources' segments, lie in their recordings."""
+        splits = filter(None, (*self.labelled_splits(method), self.labelled))
+        clips = ((split, entry) for split in splits for entry in split.entries)
+        kept = ((split, entry) for split, entry in clips if entry.recording or split.domain == self.target.domain)
+        return tuple(cut for split, entry in kept for cut in split.cuts_of(entry))
 
     def evaluation_splits(self, recipe: Recipe) -> dict[str, Split]:
         """The splits that are read after training. Refuses now what would otherwise fail only then."""

@@ -3,13 +3,13 @@
 import torch
 
 from acan_data.errors import AcanError
-from acan_train.runtime.hardware import process_state
+from acan_train.runtime.global_state import default_device
 
 
 def device_called(name: str | None) -> torch.device:
     """Without a name, the one that every other command takes."""
     if name is None:
-        return process_state().device
+        return default_device()
     device = torch.device(name)
     if device.type == "cpu":
         return device

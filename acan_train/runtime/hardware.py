@@ -3,27 +3,23 @@
 import ctypes
 import os
 import platform
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import torch
-from accelerate import Accelerator, PartialState
-from accelerate.state import AcceleratorState
+from accelerate import Accelerator
 from accelerate.tracking import get_available_trackers
-from accelerate.utils import parse_flag_from_env
 
 from acan_data.errors import AcanError
 from acan_data.system.parallel import usable_cores
 from acan_train.runtime import processes
+from acan_train.runtime.global_state import process_state
 from acan_train.runtime.precision import fastest_precision
 
 
-def process_state() -> PartialState:
-    """Unlike Accelerator, PartialState does not read this variable itself."""
-    return PartialState(cpu=parse_flag_from_env("ACCELERATE_USE_CPU"))
-
-
 def start_accelerator(precision: str, trackers: Sequence[str] = (), tracker_folder: Path | None = None) -> Accelerator:
+    """Call it within `own_global_state`."""
     installed = [str(tracker) for tracker in get_available_trackers()]
     if absent := [name for name in trackers if name not in installed]:  # Accelerate would drop them silently.
         raise AcanError(f"The tracker {absent[0]!r} is unknown or not installed. Installed: {', '.join(installed)}.")
@@ -44,8 +40,6 @@ def start_accelerator(precision: str, trackers: Sequence[str] = (), tracker_fold
     # Every step has the same shapes, so timing cuDNN's kernels pays. But float32 is chosen for results that repeat.
     torch.backends.cudnn.benchmark, torch.backends.cudnn.deterministic = precision != "fp32", precision == "fp32"
     mixed_precision = "no" if precision == "fp32" else precision
-    # Accelerate keeps the first run's precision for the whole process, and has no public way to drop it.
-    AcceleratorState._reset_state()
     return Accelerator(mixed_precision=mixed_precision, log_with=list(trackers) or None, project_dir=tracker_folder)
 
 
@@ -56,12 +50,21 @@ def _require_a_gpu_each(device: torch.device) -> None:
         raise AcanError(f"{len(gpus)} processes were launched on {len(set(gpus))} GPU(s). Launch one for each GPU.")
 
 
-def keep_freed_memory() -> None:
+@contextmanager
+def keeping_freed_memory(device: torch.device) -> Iterator[None]:
     """glibc hands each large tensor back to the system, and the next step then pays to fault its pages in again."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_max = -1, -4
-        ctypes.CDLL(None).mallopt(mmap_max, 0)
-        ctypes.CDLL(None).mallopt(trim_threshold, -1)
+    if device.type != "cpu" or platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    libc, trim_threshold, mmap_max = ctypes.CDLL(None), -1, -4
+    libc.mallopt(mmap_max, 0)
+    libc.mallopt(trim_threshold, -1)
+    try:
+        yield
+    finally:  # To the values at which glibc settles by itself.
+        libc.mallopt(mmap_max, 65536)
+        libc.mallopt(trim_threshold, 64 * 2**20)
+        libc.malloc_trim(0)
 
 
 def default_workers(device: torch.device, jobs: int = 1) -> int:

@@ -17,7 +17,8 @@ def notes(plan: Plan, columns: Sequence[Sequence[Cell]]) -> list[str]:
         f"Target top-1 in percent: mean ± sample standard deviation over the seeds {', '.join(map(str, plan.seeds))}.",
         "A gain is paired by seed and by video. Its 95% interval allows for other videos and, given two seeds or "
         "more, for other seeds.",
-        "Target-only trains on the target's labels. An empty cell was not run, or is not defined.",
+        "Target-only trains on the target's labels.",
+        "A gain needs a baseline with the same seeds. The gap closed needs a target-only row that clearly beats it.",
         "Told is what a row knew or assumed about the target, beyond its unlabelled clips. Rows that were told "
         "different things do not compare methods alone.",
         *_about_baselines(plan),
@@ -64,8 +65,6 @@ def _about_data(direction: Direction) -> Iterator[str]:
 def _about_runs(cell: Cell) -> Iterator[str]:
     if cell.collapsed:
         yield f"{cell.direction}, {cell.row}: {cell.collapsed} of its runs put the target's videos in few classes."
-    if cell.outdated:
-        yield (
-            f"{cell.direction}, {cell.row}: {cell.outdated} finished runs are left out, because their settings, "
-            "weights or plugins have changed since."
-        )
+    for reason in dict.fromkeys(cell.missing.values()):
+        seeds = [str(seed) for seed, why in cell.missing.items() if why == reason]
+        yield f"{cell.direction}, {cell.row}, {'seeds' if seeds[1:] else 'seed'} {', '.join(seeds)}: {reason}."

@@ -55,9 +55,19 @@ class Job:
         return self.folder.path.with_suffix(".yaml")
 
     @property
+    def log(self) -> Path:
+        return self.folder.path.with_suffix(".log")
+
+    @property
+    def differing_keys(self) -> list[str]:
+        """Between this job and the work in its folder. Their values are left out, since they may be local paths."""
+        changes = self.folder.differences_from(self.settings) if self.folder.has_work else []
+        return [change.partition(":")[0] for change in changes]
+
+    @property
     def clashes(self) -> bool:
         """Whether the folder holds the work of some other run."""
-        return self.folder.has_work and bool(self.folder.differences_from(self.settings))
+        return bool(self.differing_keys)
 
     def metrics(self) -> Metrics | None:
         """None unless the folder holds this very run, finished."""
@@ -79,6 +89,9 @@ class Plan(BaseModel, frozen=True):
         """Folders are named by what they hold, so tables that share a row share its runs."""
         usual = _usual_folder(row, direction)
         return self._jobs_in(out / self.folders.get(usual, usual), row, direction)
+
+    def usual_jobs_of(self, row: str, direction: Direction, out: Path) -> list[Job]:
+        return self._jobs_in(out / _usual_folder(row, direction), row, direction)
 
     def jobs(self, out: Path) -> list[Job]:
         """Seed by seed, so that a sweep cut short still fills every cell."""

@@ -47,8 +47,8 @@ class Cell:
     """None for all directions together."""
     told: str
     runs: list[Scored]
-    outdated: int
-    """Finished runs that are left out, because their settings, weights or plugins are not today's."""
+    missing: dict[int, str]
+    """By seed, why a run has no score here."""
     baseline: str | None
     gain: Gain | None
     gap_closed: float | None
@@ -67,15 +67,39 @@ class Cell:
         return self.runs[0].videos if self.runs else None
 
     @property
+    def why_empty(self) -> str:
+        """In a few words. Empty if it has a score."""
+        return "" if self.runs else ", ".join(dict.fromkeys(why.partition(":")[0] for why in self.missing.values()))
+
+    @property
     def collapsed(self) -> int:
         return sum(run.collapsed for run in self.runs)
 
 
 def cells(plan: Plan, direction: Direction, out: Path) -> list[Cell]:
     jobs = {row: plan.jobs_of(row, direction, out) for row in plan.recipes}
-    outdated = {row: sum(job.folder.finished and job.clashes for job in jobs[row]) for row in jobs}
+    runs = {row: _scored(jobs[row]) for row in jobs}
+    missing = {
+        row: {
+            seed: _why_missing(job, usual)
+            for seed, job, usual in zip(plan.seeds, jobs[row], plan.usual_jobs_of(row, direction, out), strict=True)
+            if seed not in runs[row]
+        }
+        for row in jobs
+    }
     published = {} if direction.partial else paper.figures(direction.kind, direction.source, direction.target)
-    return _cells(plan, direction, {row: _scored(jobs[row]) for row in jobs}, outdated, published)
+    return _cells(plan, direction, runs, missing, published)
+
+
+def _why_missing(job: Job, usual: Job) -> str:
+    """`usual` is the same job in the folder that it would have had, if another run had not taken that."""
+    if job.metrics():
+        return "no score: the target has no labelled test split"
+    if job.folder.has_work and not job.clashes:
+        return "not finished"
+    if changed := next((each for each in (job, usual) if each.clashes), None):
+        return f"changed since it was run: {', '.join(changed.differing_keys)}"
+    return f"failed or stopped: see {job.log.name} beside its folder" if job.log.exists() else "not run"
 
 
 def overall(plan: Plan, columns: Sequence[Sequence[Cell]]) -> list[Cell]:
@@ -85,7 +109,8 @@ def overall(plan: Plan, columns: Sequence[Sequence[Cell]]) -> list[Cell]:
         by_seed = [{run.seed: run for run in cell.runs if run.hits is not None} for cell in own]
         seeds = [seed for seed in plan.seeds if all(seed in each for each in by_seed)]
         runs[row] = {seed: _joined(plan.directions, [each[seed] for each in by_seed]) for seed in seeds}
-    return _cells(plan, None, runs, {}, {})
+    missing = {row: dict.fromkeys(set(plan.seeds) - runs[row].keys(), "not run in every direction") for row in runs}
+    return _cells(plan, None, runs, missing, {})
 
 
 def _joined(directions: list[Direction], runs: list[Scored]) -> Scored:
@@ -98,7 +123,11 @@ def _joined(directions: list[Direction], runs: list[Scored]) -> Scored:
 
 
 def _cells(
-    plan: Plan, direction: Direction | None, runs: dict[str, Runs], outdated: dict[str, int], published: dict[str, str]
+    plan: Plan,
+    direction: Direction | None,
+    runs: dict[str, Runs],
+    missing: dict[str, dict[int, str]],
+    published: dict[str, str],
 ) -> list[Cell]:
     upper_bounds = [row for row, recipe in plan.recipes.items() if recipe.method == "target-only"]
     table = []
@@ -109,7 +138,7 @@ def _cells(
         # A share of a gap that may be nothing would be noise, and could be any number.
         closed = 100 * gain.points / gap.points if gain and gap and gap.interval and gap.interval[0] > 0 else None
         name = f"{row} (oracle)" if recipe.selection == "oracle" else row
-        figures = [*runs[row].values()], outdated.get(row, 0), baseline, gain, closed, published.get(row)
+        figures = [*runs[row].values()], missing[row], baseline, gain, closed, published.get(row)
         table.append(Cell(name, direction, told(recipe), *figures))
     return table
 

@@ -89,7 +89,7 @@ def _start(job: Job, environment: dict[str, str], flags: Sequence[str], outputs:
     ]
     context: Any = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")
     context.set_forkserver_preload(_PRELOADED)
-    process = context.Process(target=_train, args=(arguments, os.environ | environment, _output(job)))
+    process = context.Process(target=_train, args=(arguments, os.environ | environment, job.log))
     with patch_environment(**environment):  # A spawned process reads it when it imports torch.
         process.start()
     return process
@@ -108,13 +108,9 @@ def _train(arguments: list[str], environment: dict[str, str], output: Path) -> N
     runpy.run_module("acan_train.run", run_name="__main__")
 
 
-def _output(job: Job) -> Path:
-    return job.folder.path.with_suffix(".log")
-
-
 def _last_words(job: Job, code: int) -> str:
     if code < 0:
-        return f"killed by signal {-code}; see {_output(job)}"
-    lines = _output(job).read_text(errors="replace").strip().splitlines()[-20:]
+        return f"killed by signal {-code}; see {job.log}"
+    lines = job.log.read_text(errors="replace").strip().splitlines()[-20:]
     errors = [line for line in lines if line.startswith("Error")] or lines
-    return f"{errors[-1] if errors else f'exit status {code}'} See {_output(job)}"
+    return f"{errors[-1] if errors else f'exit status {code}'} See {job.log}"

@@ -37,7 +37,7 @@ def _grid(column: list[Cell]) -> Grid:
     header = ["Top-1", "Runs", "Videos", "Gain", "95% interval", "Against", "Gap closed", "Told", "Paper"]
     rows = [[str(column[0].direction or "All directions"), *header]]
     for cell in column:
-        score = _shown(cell.mean, "{:.1f}") + _shown(cell.std, " ± {:.1f}")
+        score = _shown(cell.mean, "{:.1f}") + _shown(cell.std, " ± {:.1f}") + cell.why_empty
         runs = f"{len(cell.runs) or ''}" + _shown(cell.collapsed or None, " ({} collapsed)")
         points, low, high = _gain(cell)
         gain = _shown(points, "{:+.1f}"), _shown(low, "{:+.1f}") + _shown(high, " to {:+.1f}"), cell.baseline or ""
@@ -94,4 +94,5 @@ def _record(cell: Cell) -> dict[str, object]:
         "gain_high": high,
         "collapsed": cell.collapsed if cell.runs else None,
         "told": cell.told,
+        "why_empty": cell.why_empty,
     }

@@ -12,7 +12,7 @@ from acan_data.store.dataset import Split
 from acan_train.methods import Method
 from acan_train.models.inputs import Reader
 from acan_train.models.model import Model
-from acan_train.runtime.hardware import keep_freed_memory
+from acan_train.runtime.hardware import keeping_freed_memory
 from acan_train.training.checkpoints import Checkpoints
 from acan_train.training.feeding import Feed
 from acan_train.training.loop import Progress, train
@@ -70,11 +70,10 @@ class Trainer:
             settings.seed,
             settings.balanced,
         )
-        if self.accelerator.device.type == "cpu":
-            keep_freed_memory()
         if settings.compile:
             method.encoder.compile()
         label_weight = min(_LABEL_WEIGHT * len(labelled or ()) / max(source_videos, 1), 1)
         stepper = Stepper(method, settings, self.steps, self.accelerator, team, label_weight, self.encoder_share)
-        train(stepper, feed, Progress(Checkpoints(self.checkpoints), self.checkpoint_every, self.log, snapshots))
+        with keeping_freed_memory(self.accelerator.device):
+            train(stepper, feed, Progress(Checkpoints(self.checkpoints), self.checkpoint_every, self.log, snapshots))
         model.eval()

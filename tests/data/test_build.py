@@ -1,3 +1,5 @@
+import contextlib
+import itertools
 import os
 import signal
 import subprocess
@@ -10,6 +12,7 @@ import webdataset
 from support.commands import BIN, acan, refusal, spawn
 from support.videos import contents, copy_tree, decode_all, write_video
 
+import acan_data
 from acan_data import AcanError, open_dataset
 from acan_data.building import shards
 
@@ -87,6 +90,26 @@ def test_a_killed_build_leaves_nothing_finished_and_the_next_one_succeeds(toy_vi
         open_dataset(tmp_path / "data")
     acan(*command[1:])
     assert contents(tmp_path / "data") == contents(toy_data)
+
+
+def test_an_interrupt_at_any_point_of_the_clean_up_leaves_the_next_build_free(toy_videos, tmp_path, monkeypatch):
+    videos, out, remove = {"day": sorted(toy_videos.glob("day/test/fall/*"))}, tmp_path / "data", os.unlink
+    expected = acan_data.build(videos, out).manifest
+    for spared in itertools.count():
+        allowed = iter(range(spared))
+
+        def unlink(path, allowed=allowed, **options):
+            if "partial" not in str(path) and next(allowed, None) is None:
+                raise KeyboardInterrupt
+            remove(path, **options)
+
+        with monkeypatch.context() as patch, contextlib.suppress(KeyboardInterrupt):
+            patch.setattr(os, "unlink", unlink)
+            acan_data.build(videos, out)
+            break
+        assert acan_data.build(videos, out).manifest == expected
+        assert list(tmp_path.iterdir()) == [out]
+    assert spared > 6
 
 
 def test_a_folder_with_other_files_is_not_replaced(toy_videos, tmp_path):

@@ -12,6 +12,7 @@ from support.reference import SHARED, needs_shared
 from support.videos import decode_all, pictures, write_video
 
 from acan_data import AcanError, open_dataset
+from acan_data.sources.columns import Headings
 from acan_data.sources.custom import custom_collection
 from acan_data.sources.text_lists import parse_line
 from acan_data.sources.times import seconds
@@ -190,3 +191,62 @@ def test_domains_named_on_the_command_line_give_the_same_dataset(toy_videos, toy
     assert open_dataset(tmp_path / "data").manifest == open_dataset(toy_data).manifest
     assert "NAME=PATH" in refusal("build", "custom", "--domain", toy_videos, "--out", tmp_path / "other")
     assert "--domain NAME=PATH" in refusal("build", "custom", toy_videos / "day", "--out", tmp_path / "other")
+
+
+def frame_folders(root, *names, numbers=range(1, 7)):
+    for seed, name in enumerate(names):
+        (root / name).mkdir(parents=True)
+        for number, picture in zip(numbers, pictures(len(numbers), seed=seed), strict=True):
+            Image.fromarray(picture).save(root / name / f"frame_{number:05d}.png")
+
+
+@pytest.mark.parametrize(
+    ("names", "labels"), [(["70011", "70012"], "01"), (["a", "b"], ["walk", "sit down"]), (["a", "b"], "01")]
+)
+@pytest.mark.parametrize("gap", ",;\t")
+def test_a_csv_without_a_header_keeps_its_first_row(tmp_path, names, labels, gap):
+    frame_folders(tmp_path / "videos", *names)
+    (table := tmp_path / "list.csv").write_text("\n".join(map(gap.join, zip(names, labels, strict=True))))
+    given = None, [("day", table)], [tmp_path / "videos"]
+    records = custom_collection(*given).records
+    assert [record.name for record in records] == names
+    assert len({record.class_name for record in records}) == 2
+    with pytest.raises(AcanError, match="is its first video"):
+        custom_collection(*given, headings=Headings.parse([f"path={names[0]}"]))
+
+
+@pytest.mark.parametrize("labels", [("0", "1"), ("open", "put down")])
+def test_a_range_of_frames_holds_its_first_and_last_by_their_files_numbers(tmp_path, labels):
+    frame_folders(tmp_path, "K01", numbers=range(5, 25))
+    (listing := tmp_path / "list.txt").write_text(f"K01 5 9 {labels[0]}\nK01 12 24 {labels[1]}\n")
+    records = custom_collection(None, [("day", listing)]).records
+    assert [(*record.span, record.class_name) for record in records] == [
+        (0, 5, True, labels[0]),
+        (7, 20, True, labels[1]),
+    ]
+    listing.write_text(f"K01 12 25 {labels[0]}")
+    with pytest.raises(AcanError, match="line 1: 12 to 25 is not a range of frames"):
+        custom_collection(None, [("day", listing)])
+
+
+@needs_shared
+def test_the_reference_lists_build(tmp_path):
+    lists, out = SHARED / "inputs/lists", ("--out", tmp_path / "data")
+    domains = "--domain", f"a={lists}/headerless/source_train.csv", "--domain", f"b={lists}/frame-ranges/list.txt"
+    acan("build", "custom", *domains, "--root", lists / "headerless/videos", "--root", lists / "frame-ranges", *out)
+    data = open_dataset(tmp_path / "data")
+    assert sorted(data.split("a", "train").labels) == [0, 0, 1, 1]
+    assert sorted((entry.frames, entry.label) for entry in data.split("b", "train").entries) == [
+        (11, 0),
+        (11, 1),
+        (13, 0),
+    ]
+
+
+def test_a_file_of_classes_names_numbered_folders_and_is_refused_where_it_would_do_nothing(toy_videos, tmp_path):
+    frame_folders(tmp_path / "day", "0/a", "1/b")
+    (classes := tmp_path / "names.txt").write_text("sit\nwalk\n")
+    assert custom_collection(None, [("day", tmp_path / "day")], class_file=classes).classes == ["sit", "walk"]
+    assert "would do nothing" in refusal(
+        "build", "custom", toy_videos, "--classes", classes, "--out", tmp_path / "data"
+    )

@@ -1,6 +1,7 @@
 """Running the `acan` command, in this process or in its own."""
 
 import os
+import re
 import subprocess
 import sys
 import time
@@ -11,10 +12,12 @@ from pathlib import Path
 import pytest
 import torch
 from safetensors.torch import load_file
+from typer.main import get_command
 
-from acan_train.cli import main
+from acan_train.cli import app, main
 
 BIN = Path(sys.executable).parent
+COMMANDS, FLAG = get_command(app), r"(?<![\w-])--[a-z]+(?:-[a-z]+)*"
 ON_A_GPU = bool(os.environ.get("ACAN_TEST_GPU"))
 needs_the_cpus_random_numbers = pytest.mark.skipif(ON_A_GPU, reason="dropout draws other numbers on a GPU")
 
@@ -26,8 +29,22 @@ def run_command(*arguments):
         try:
             main([str(argument) for argument in arguments])
         except SystemExit as stop:
+            assert stop.code == 2 or not foreign_flags(arguments, err.getvalue()), err.getvalue()
             return stop.code, out.getvalue(), err.getvalue()
     raise AssertionError("the command did not exit")
+
+
+def flags_of(command):
+    return {flag for parameter in command.params for flag in parameter.opts}
+
+
+def foreign_flags(arguments, messages):
+    """Those that the messages name and the command lacks. A sentence that names another command may use its flags."""
+    command = COMMANDS
+    for word in map(str, arguments):
+        command = getattr(command, "commands", {}).get(word, command)
+    sentences = (each for each in re.split(r"\. |\n", messages) if not re.search(r"`acan \w|train again", each))
+    return {flag for sentence in sentences for flag in re.findall(FLAG, sentence)} - flags_of(command)
 
 
 def acan(*arguments):

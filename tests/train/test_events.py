@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 import subprocess
 from itertools import count
 
@@ -16,11 +17,13 @@ from support.videos import copy_tree, decode_all, write_video
 
 import acan_data
 import acan_train
-from acan_data import AcanError
+from acan_data import AcanError, open_dataset
+from acan_data.sources.columns import Headings
+from acan_data.store.provenance import Cut, cuts_found_in
 from acan_data.video.live import ArrayFootage
 from acan_data.video.motion import moving_stretches
 from acan_train.events.prediction import Joiner, Prediction
-from acan_train.events.scoring import Event, score_events
+from acan_train.events.scoring import Event, Recording, score_events
 from acan_train.runs.folder import RunFolder
 from acan_train.runs.task import Task
 
@@ -182,7 +185,108 @@ def test_noted_events_score_a_recording(night, tmp_path):
     scores = acan_train.evaluate(run, segments=tmp_path / "truth.csv")
     assert (scores.classes[said[0]].found, scores.classes["hop"].missed, scores.classes["hop"].other_class) == (1, 2, 1)
     assert sum(own.false_alarms_an_hour for own in scores.classes.values()) == pytest.approx(3 * 3600 / 23.04, rel=0.02)
-    assert "False alarms where nothing was noted: 2" in acan("eval", run.path, "--segments", tmp_path / "truth.csv")
+    assert "3 false alarms, 1 give a noted event the wrong class, and 2 lie" in acan(
+        "eval", run.path, "--segments", tmp_path / "truth.csv"
+    )
+
+
+def noted(path, *rows, header="path,start,stop,label"):
+    path.write_text("\n".join([header, *(",".join(map(str, row)) for row in rows)]))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [("20,30,fall", "run past the end"), ("5,6,", "times but no label"), ("5,6,fal", "but it has 'fall'")],
+)
+def test_a_slip_in_the_noted_events_is_named_with_its_line(night, tmp_path, row, cause):
+    table = noted(tmp_path / "truth.csv", (night[0] / "gate.mkv", 1, 2, "rise"), (night[0] / "gate.mkv", row))
+    assert cause in refusal("eval", night[1].path, "--segments", table).partition("line 3")[2]
+
+
+def test_noted_events_may_have_headings_and_a_folder_of_their_own(night, tmp_path):
+    folder, run, truth = night
+    table = noted(tmp_path / "elan.csv", ("gate.mkv", *truth[0], "fall"), header="file,Onset,Offset,label")
+    columns = "--column", "start=Onset", "--column", "stop=Offset"
+    adapt = (
+        "adapt",
+        run.path,
+        "--data",
+        folder / "data",
+        "--target",
+        "night",
+        "--out",
+        tmp_path / "run",
+        "--labels",
+        table,
+    )
+    for command in (("eval", run.path, "--root", folder, "--segments", table), adapt):
+        assert " ".join(columns) in refusal(*command)
+        assert "fall" in acan(*command, *columns)
+
+
+def test_a_label_goes_by_the_footage_that_its_path_names(night, toy_videos, tmp_path):
+    folder, run, truth = night
+    clips = [frames_of(toy_videos / f"day/test/{name}/day_test_{name}_1.mp4", (64, 48)) for name in CLASSES]
+    record(other := tmp_path / "gate.mkv", staged(clips, REST, 2))
+    labels = noted(tmp_path / "labels.csv", ("gate.mkv", *truth[2], "Hop"))
+    with pytest.raises(AcanError, match="other footage"):
+        acan_train.adapt(run, folder / "data", "night", tmp_path / "run", labels=labels)
+
+    both = {"day": toy_videos / "day/train", "night": [folder / "gate.mkv", other]}
+    data, renamed = acan_data.build(both, tmp_path / "data"), shutil.copy(folder / "gate.mkv", tmp_path / "copy.mkv")
+    chosen = [
+        {entry.content for entry in Task.between(data, ["day"], "night", (table, Headings())).labelled.entries}
+        for table in (labels, noted(tmp_path / "copy.csv", (renamed, *truth[2], "Hop")))
+    ]
+    first = {entry.content for entry in open_dataset(folder / "data").split("night", "train").entries}
+    assert chosen[0] and not chosen[0] & first and chosen[1] and chosen[1] <= first
+
+
+def test_a_clips_name_that_is_a_file_goes_by_its_footage_too(toy_videos, toy_data, tmp_path):
+    stored, other = sorted(toy_videos.glob("night/train/fall/*"))[:2]
+    labels = noted(tmp_path / "labels.csv", (stored.name, "rise"), header="name,label"), Headings()
+    shutil.copy(stored, tmp_path)
+    assert Task.between(open_dataset(toy_data), ["day"], "night", labels).labelled.names == [stored.name]
+    shutil.copy(other, tmp_path / stored.name)
+    with pytest.raises(AcanError, match="other footage"):
+        Task.between(open_dataset(toy_data), ["day"], "night", labels)
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    "name",
+    [
+        *(f"cameras/{name}" for name in ("paused.ts", "idle-rate.mkv", "damaged-middle.mkv", "thermal.mkv")),
+        *("wide-pixels.mp4", "full-range.mkv", "low-rate.wmv", "animated.gif", "joined.ts", "recorders/far-figure.mp4"),
+    ],
+)
+def test_every_stored_clip_is_recognised_in_its_file(tmp_path, name):
+    for window in (None, 1.3):
+        data = acan_data.build({"night": SHARED / "inputs" / name}, tmp_path / "data", window=window)
+        cuts = set(map(Cut.of, data.split("night", "train").entries))
+        assert cuts_found_in(SHARED / "inputs" / name, cuts) == cuts
+
+
+@pytest.mark.parametrize("taught_as", ["labels", "labels of format 3", "source"])
+def test_events_that_the_model_was_trained_on_are_not_scored(night, toy_videos, tmp_path, taught_as):
+    folder, run, truth = night
+    rows = [
+        (shutil.copy(folder / "gate.mkv", tmp_path / "copy.mkv"), *pair[0], pair[1])
+        for pair in zip(truth, CLASSES, strict=True)
+    ]
+    taught = noted(tmp_path / "taught.csv", *rows[:2])
+    if taught_as == "source":
+        data = acan_data.build({"day": taught, "night": toy_videos / "night/train/fall"}, tmp_path / "data")
+        model = acan_train.train(data, "day", "night", tmp_path / "run", **RIDGE).model
+    else:
+        model = acan_train.adapt(run, folder / "data", "night", tmp_path / "run", labels=taught).model
+    model = model.changed(labelled_cuts=()) if "3" in taught_as else model
+    scores = acan_train.evaluate(model, segments=noted(tmp_path / "truth.csv", *rows))
+    assert (scores.trained_on, [scores.classes[name].events for name in CLASSES]) == (2, [0, 0, 1, 1])
+    assert sum(each.found + each.false_alarms for each in scores.classes.values()) == 2
+    with pytest.raises(AcanError, match="trained on every event"):
+        acan_train.evaluate(model, segments=taught)
 
 
 @pytest.mark.parametrize("command", ["train", "adapt"])
@@ -219,7 +323,9 @@ def test_joining_keeps_every_windows_class_and_bridges_no_pause(drawn):
 @given(st.lists(st.sampled_from("ab"), min_size=1, max_size=9))
 def test_the_truth_scores_perfectly_and_one_row_for_all_is_a_false_alarm(names):
     truth = [Event(10 * at, 10 * at + 2, name) for at, name in enumerate(names)]
-    perfect, blanket = (score_events([(truth, said)], 1, "ab").classes for said in (truth, [Event(0, 100, "a")]))
+    perfect, blanket = (
+        score_events([Recording(truth, said, 3600)], "ab").classes for said in (truth, [Event(0, 100, "a")])
+    )
     assert [(own.found, own.missed, own.false_alarms) for own in perfect.values()] == [
         (names.count(n), 0, 0) for n in "ab"
     ]

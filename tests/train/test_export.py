@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 import sys
 
 import numpy as np
@@ -13,6 +14,8 @@ from support.videos import pictures, write_video
 
 from acan_data import paired_loader
 from acan_train import load_model
+from acan_train.encoders.small import SmallEncoder
+from acan_train.encoders.vjepa_pooled import PooledVJEPA
 
 SNIPPET = re.findall(r"```python\n(.*?)```", (ROOT / "docs/deploying.md").read_text(), re.DOTALL)[-1]
 WITHOUT_TORCH = "import sys; sys.modules['torch'] = sys.modules['acan_train'] = None\n"
@@ -53,4 +56,14 @@ def test_onnx_runtime_alone_gives_the_models_predictions(request, run, toy_data,
     nodes = onnx.load(out / "model.onnx").graph.node
     assert {node.op_type for node in nodes if "clips" in node.input} <= {"Cast", "Shape"}
     assert "Resize" not in {node.op_type for node in nodes}
+    assert not (out / "NOTICE.md").exists()
     assert str(ROOT).encode() not in (out / "model.onnx").read_bytes()
+
+
+def test_an_export_of_an_earlier_model_carries_the_notice_of_its_weights(toy_run, tmp_path, monkeypatch):
+    monkeypatch.setattr(SmallEncoder, "credit", PooledVJEPA.credit)
+    config = shutil.copytree(toy_run / "model", tmp_path / "model") / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"pretrained": None}))
+    acan("export", tmp_path / "model", "--out", tmp_path / "out")
+    assert "Copyright (c) Meta" in (notice := (tmp_path / "out/NOTICE.md").read_text())
+    assert onnx.load(tmp_path / "out/model.onnx").doc_string == notice

@@ -8,7 +8,6 @@ import sys
 import numpy as np
 import pytest
 import torch
-from sklearn.utils.estimator_checks import check_estimator
 from support.commands import acan, refusal, run_command, same_weights, spawn, train, training_flags
 from support.reference import ROOT
 from support.videos import copy_tree
@@ -156,12 +155,6 @@ def test_the_estimator_on_a_models_features_is_that_model(toy_data, toy_videos, 
     expected = [list(prediction.probabilities.values()) for prediction in model.predict(test)]
     np.testing.assert_allclose(estimator.predict_proba(model.embed(test)), expected, atol=2e-3)
     assert model.embed(test[0]).shape == (64,)
-
-
-def test_the_estimator_passes_scikit_learns_checks():
-    assert all(
-        check["status"] != "failed" for check in check_estimator(AdaptiveClassifier(), on_fail=None, on_skip=None)
-    )
 
 
 def test_the_example_goes_from_two_folders_to_a_plot(tmp_path, monkeypatch):

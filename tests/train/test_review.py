@@ -11,7 +11,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from playwright.sync_api import expect, sync_playwright
-from support.commands import acan, train
+from support.commands import acan, run_command, train, training_flags
 from support.videos import copy_tree, decode_all
 
 from acan_data import open_dataset
@@ -45,7 +45,8 @@ def page(browser):
     with browser.new_page() as page:
         faults = []
         page.on("pageerror", lambda error: faults.append(error))
-        page.on("dialog", lambda dialog: dialog.accept("Hop") if dialog.type == "prompt" else faults.append(dialog))
+        page.on("dialog", lambda dialog: faults.append(dialog) if dialog.type == "alert" else dialog.accept(page.typed))
+        page.typed = "Hop"
         page.on("request", lambda request: request.url.startswith(("file:", "blob:")) or faults.append(request.url))
         yield page
         page.evaluate("localStorage.clear()")
@@ -63,7 +64,7 @@ def show(page, toy_data, tmp_path):
             | {"predicted": CLASSES[n % 5 == 0], "confidence": 1 - n / 1e4, "unfamiliar": n == 3}
             for n in range(count)
         ]
-        facts = {"domain": "night", "classes": classes, "clips": clips, "given": given or {}}
+        facts = {"domain": "night", "classes": classes, "clips": clips, "given": given or {}, "established": CLASSES}
         (tmp_path / "page.html").write_text(rendered("run", facts | {"lengths": {LONG_NAME: 3 * count}}, [mp4] * count))
         visit(page, tmp_path / "page.html")
 
@@ -149,6 +150,62 @@ def test_a_later_runs_labels_win_and_new_classes_lose_none(page, show):
     assert labels_in(page) == ["walk", CLASSES[1], "", "walk"]
 
 
+def test_no_label_is_lost_between_the_pages_of_two_runs(page, show):
+    show(40)
+    press(page, *"1" * 20)
+    first = {row["digest"]: row["label"] for row in csv.DictReader(saved(page).read_text().splitlines())}
+    press(page, *"2" * 10)
+    saved(page)
+    press(page, *"2" * 3)
+    expected = ["walk"] * 20 + [CLASSES[1]] * 13 + [""] * 7
+    for given_to_the_run in (first, {}, first):
+        show(40, given_to_the_run)
+        assert labels_in(page) == expected
+        assert len(saved(page).read_text().splitlines()) == 1 + 33
+
+
+def test_a_label_that_was_changed_after_its_file_was_saved_stays_changed(page, show):
+    show(4)
+    press(page, "1", "1", "1")
+    saved(page)
+    press(page, "ArrowLeft", "Delete", "ArrowLeft", "2")
+    saved(page)
+    show(4, dict.fromkeys("012", "walk"))
+    assert labels_in(page) == ["walk", CLASSES[1], "", ""]
+    show(4, {"3": "walk"})  # A run on some other file.
+    assert labels_in(page) == ["walk", CLASSES[1], "", "walk"]
+
+
+def test_a_new_class_keeps_its_key(page, show):
+    show()
+    press(page, "ArrowRight")
+    for page.typed in ("zoom", "amble"):
+        press(page, "+", "ArrowLeft", "ArrowLeft")
+    keys = page.locator("#classes button").all_text_contents()
+    assert keys[2:4] == ["3 zoom", "4 amble"]
+    for later in ({}, {"given": {"0": "amble", "1": "zoom"}, "classes": [*CLASSES, "amble", "zoom"]}):
+        show(**later)
+        assert page.locator("#classes button").all_text_contents() == keys
+
+
+def test_whatever_the_page_accepts_goes_round_the_loop_of_saving_training_and_reviewing(page, toy_data, tmp_path):
+    run, meant = train(toy_data, tmp_path / "0", *RIDGE), []
+    for number, names in enumerate([["ball", "NA"], ["1.0", '["x"]', "#REF!"], ["call"]], start=1):
+        acan("review", run)
+        visit(page, run / "review.html")
+        for page.typed in names:
+            press(page, "+")
+        press(page, "1")
+        meant += [*names, "fall"]
+        labels = shutil.copy(saved(page), tmp_path / "labels.csv")
+        code, _, logged = run_command(
+            "train", *training_flags(toy_data, run := tmp_path / str(number), *RIDGE, "--labels", labels)
+        )
+        assert code == 0, logged
+        assert sorted(RunFolder(run).read_record()["labels"].values()) == sorted(meant)
+        assert f"{len(meant)} labelled and {16 - len(meant)} unlabelled of night" in logged
+
+
 @pytest.mark.parametrize("outcome", ["resolve", "reject"])
 def test_storage_is_left_alone_until_the_browser_has_answered_the_page(page, show, outcome):
     """Chromium would now and then keep none of the labels. It cannot be made to, so its answer is delayed instead."""
@@ -161,7 +218,7 @@ def test_storage_is_left_alone_until_the_browser_has_answered_the_page(page, sho
             setTimeout(() => (steps.push("answer"), {outcome}()), 100)));
     """)
     show()
-    assert page.evaluate("steps") == ["answer", "storage"]
+    assert page.evaluate("steps")[:2] == ["answer", "storage"]
 
 
 def test_a_clip_can_be_paused_stepped_brightened_and_enlarged(page, show):

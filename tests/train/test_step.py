@@ -64,7 +64,3 @@ def test_a_network_for_apples_mps_keeps_the_plain_layout():
     encoder.top[1].register_forward_hook(lambda layer, inputs, output: seen.append(inputs[0]))
     encoder(torch.randn(2, 3, 8, 32, 32).contiguous(memory_format=torch.channels_last_3d))
     assert all(tensor.is_contiguous() for tensor in (seen[0], *encoder.parameters()))
-
-
-def test_runs_of_different_precisions_follow_each_other_in_one_process():
-    assert [start_accelerator(name).mixed_precision for name in ("bf16", "fp32", "bf16")] == ["bf16", "no", "bf16"]

@@ -6,6 +6,7 @@ import shutil
 import pytest
 import torch
 import transformers
+from support.reference import SHARED, needs_shared
 
 import acan_train
 from acan_data import AcanError
@@ -44,6 +45,47 @@ def test_a_model_on_it_outlives_its_folder_and_does_not_name_it(published, toy_d
     assert acan_train.evaluate(run, toy_data, "night").confusion == run.metrics.scores.confusion
     assert run.model.config.frozen == (not settings)
     assert not any(b"private" in path.read_bytes() for path in run.path.glob("model/*"))
+
+
+@pytest.mark.parametrize("attention", ["space_only", "joint_space_time"])
+def test_every_kind_of_timesformer_has_its_tokens_at_their_places(tmp_path, attention):
+    config = transformers.TimesformerConfig(**SMALL, **SHAPE, attention_type=attention)
+    transformers.TimesformerModel(config).save_pretrained(tmp_path)
+    encoder, clips = encoders.create(f"hf/{tmp_path}").eval(), torch.randn(2, 3, 4, 32, 32)
+    pooled, tap = encoder(clips)
+    clips[1, :, 2, 8:16, 24:] += 5
+    changed = (encoder(clips).tap - tap).norm(dim=1)
+    assert (pooled.shape, torch.unravel_index(changed.argmax(), changed.shape)) == ((2, 24), (1, 2, 1, 3))
+
+
+def test_a_models_own_checkpoint_serves_as_weights_and_another_models_does_not(published, tmp_path):
+    name, file = published[1], tmp_path / "private/tiny/model.safetensors"
+    torch.testing.assert_close(encoders.create(name, file).state_dict(), encoders.create(name).state_dict())
+    torch.save({"other": torch.ones(1)}, tmp_path / "other.pt")
+    with pytest.raises(AcanError, match="lacks"):
+        encoders.create(name, tmp_path / "other.pt")
+
+
+@pytest.mark.parametrize("file", ["processor_config.json", "video_preprocessor_config.json"])
+def test_the_type_and_the_colours_are_read_wherever_transformers_keeps_them(published, tmp_path, file):
+    folder, colours = tmp_path / "private/tiny", {"image_mean": [0.3, 0.2, 0.1], "image_std": [0.5] * 3}
+    (folder / "preprocessor_config.json").unlink()
+    (folder / file).write_text(json.dumps(colours if file.startswith("video") else {"image_processor": colours}))
+    config = json.loads((folder / "config.json").read_text())
+    del config["dtype"]
+    (folder / "config.json").write_text(json.dumps(config | {"torch_dtype": "bfloat16"}))
+    encoder = encoders.create(published[1])
+    assert encoder(torch.randn(1, 3, 4, 32, 32)).pooled.dtype == torch.float32
+    assert (encoder.spec.mean, encoder.spec.std) == ((0.3, 0.2, 0.1), (0.5,) * 3)
+
+
+@needs_shared
+@pytest.mark.parametrize("name", ["videomae", "videomae-torch-dtype", "xclip-processor"])
+def test_the_reference_models_train(toy_data, tmp_path, name):
+    folder = SHARED / "inputs/models" / name
+    settings = {"encoder": f"hf/{folder}", "weights": folder / "model.safetensors", "precision": "fp32"}
+    spec = acan_train.train(toy_data, "day", "night", tmp_path, **settings).model.networks[0].spec
+    assert (spec.mean == (0.1, 0.2, 0.3) and spec.std == (0.5,) * 3) == (name == "xclip-processor")
 
 
 def test_another_kind_of_model_is_refused_by_name(tmp_path):

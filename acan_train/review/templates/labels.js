@@ -1,4 +1,4 @@
-// The labels: those that the run was trained on, and those that this browser has kept since.
+// The labels that this browser keeps. All pages of a domain share them, whichever run each is of.
 
 const UNSURE = "?"; // --labels reads it as no label.
 
@@ -10,49 +10,86 @@ class Labels {
     return new Labels(...settings);
   }
 
-  constructor(domain, given, onFailure) {
-    Object.assign(this, { domain, given: new Map(Object.entries(given)), onFailure, kept: new Map() });
+  // `given` are the labels that the run was trained on, and `established` the classes that no label brought.
+  constructor({ domain, clips, given, established }, onFailure) {
+    // `kept` has for each clip its label's `name`, when that label was first `saved`, and when the clip was first `listed` in a file.
+    Object.assign(this, { domain, clips, established, onFailure, kept: new Map(), newClasses: [] });
     // Kept under the clip's digest, so that a label outlives a new run, new classes and a rebuilt dataset.
     this.prefix = `acan-label:${JSON.stringify(domain)}:`;
-    this.run = JSON.stringify([...this.given].sort()).split("").reduce((hash, each) => (hash * 31 + each.charCodeAt()) | 0, 0);
-    this.read();
+    this.classesKey = `acan-classes:${JSON.stringify([domain, established])}`;
+    const digest = [...JSON.stringify(Object.entries(given).sort())].reduce((hash, each) => (hash * 31 + each.codePointAt()) | 0, 0);
+    this.runKey = `acan-run:${JSON.stringify(domain)}:${digest}`;
+    if (!this.read()) this.takeOver(given);
   }
 
+  // Returns whether this run's labels have been taken over before.
   read() {
     const earlierPrefix = `acan-label:[${JSON.stringify(this.domain)},`;
-    this.withStorage((storage) => {
+    return this.withStorage((storage) => {
       for (const [key, text] of Object.entries(storage)) {
         const id = key.slice(key.lastIndexOf(":") + 1);
         if (key.startsWith(this.prefix)) this.kept.set(id, JSON.parse(text));
-        else if (key.startsWith(earlierPrefix) && !this.kept.has(id)) this.kept.set(id, { name: text, over: "" });
+        else if (key.startsWith(earlierPrefix) && !this.kept.has(id)) this.kept.set(id, { name: text });
       }
+      this.newClasses = JSON.parse(storage.getItem(this.classesKey) ?? "[]");
+      return storage.getItem(this.runKey);
     });
   }
 
-  // A kept label gives way if a later run was trained on another one, or on a saved file that no longer has it.
+  // The run may have been trained on a saved file that was then edited. Those edits win, but not over later labels.
+  takeOver(given) {
+    const time = (value) => (typeof value === "number" ? value : NaN);
+    const known = Object.entries(given).map(([id, name]) => [this.kept.get(id) ?? {}, name]);
+    const times = known.flatMap(([kept, name]) => [time(kept.listed), kept.name === name ? time(kept.saved) : NaN]);
+    const fileTime = times.reduce((latest, each) => (each > latest ? each : latest), 0);
+    const wasInTheFile = (id) => time(this.kept.get(id)?.saved) <= fileTime;
+    const rows = this.clips.filter((clip) => wasInTheFile(clip.id) && !["", UNSURE].includes(this.of(clip)));
+    const deleted = rows.filter((clip) => !(clip.id in given));
+    // Where most of the file's rows are gone, the run was more likely trained on some other file.
+    if (2 * deleted.length < rows.length) for (const clip of deleted) this.store(clip.id, { name: "", saved: Date.now() });
+    for (const [id, name] of Object.entries(given)) {
+      const kept = this.kept.get(id);
+      if (kept?.name !== name && (!kept || !fileTime || wasInTheFile(id))) this.store(id, { name, listed: kept?.listed });
+    }
+    this.withStorage((storage) => storage.setItem(this.runKey, "taken over"));
+  }
+
   of(clip) {
-    const [given, kept] = [this.given.get(clip.id) ?? "", this.kept.get(clip.id)];
-    if (!kept || kept.over !== given) return given;
-    const wasDropped = kept.saved && kept.run !== this.run && this.given.size > 0 && kept.name !== UNSURE;
-    return wasDropped ? given : kept.name;
+    return this.kept.get(clip.id)?.name ?? "";
   }
 
-  set(clip, name, saved = false) {
-    const kept = { name, over: this.given.get(clip.id) ?? "", run: this.run, saved };
-    this.kept.set(clip.id, kept);
-    this.withStorage((storage) => storage.setItem(this.prefix + clip.id, JSON.stringify(kept)));
+  set(clip, name) {
+    this.store(clip.id, { name, listed: this.kept.get(clip.id)?.listed });
   }
 
-  asCsv(clips) {
+  // In the order in which they first appeared, so that a class keeps its key for good.
+  classesWith(names) {
+    const added = [...new Set(names)].filter((name) => ![...this.established, ...this.newClasses].includes(name));
+    this.newClasses.push(...added);
+    if (added.length) this.withStorage((storage) => storage.setItem(this.classesKey, JSON.stringify(this.newClasses)));
+    return [...this.established, ...this.newClasses];
+  }
+
+  asCsv(labelled) {
+    const [now, isListed] = [Date.now(), new Set(labelled)];
+    for (const clip of this.clips.filter((clip) => this.kept.has(clip.id))) {
+      const { name, saved, listed } = this.kept.get(clip.id);
+      this.store(clip.id, { name, saved: typeof saved === "number" ? saved : now, listed: listed ?? (isListed.has(clip) ? now : undefined) });
+    }
     // The apostrophe keeps a spreadsheet from running a name as a formula, and --labels takes it off again.
     const cell = (text) => `"${(/^\s*[=+\-@]/.test(text) ? `'${text}` : text).replaceAll('"', '""')}"`;
-    for (const clip of clips) this.set(clip, this.of(clip), true);
-    return ["name,label,digest", ...clips.map((clip) => `${cell(clip.name)},${cell(this.of(clip))},${clip.id}`), ""].join("\r\n");
+    const row = (clip) => [cell(clip.name), cell(this.of(clip)), clip.id, this.established.includes(this.of(clip)) ? "" : "yes"];
+    return ["name,label,digest,new_class", ...labelled.map(row), ""].join("\r\n");
+  }
+
+  store(id, kept) {
+    this.kept.set(id, kept);
+    this.withStorage((storage) => storage.setItem(this.prefix + id, JSON.stringify(kept)));
   }
 
   withStorage(action) {
     try {
-      action(localStorage);
+      return action(localStorage);
     } catch {
       this.onFailure();
     }

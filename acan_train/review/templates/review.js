@@ -4,11 +4,13 @@ const KEYS = "1234567890abcdefghijklmnopqrstuvwxyz";
 const NONE = "none of these";
 const DOUBLE_TAP = 300; // Milliseconds
 
-const { domain, classes, clips, given, lengths } = JSON.parse(find("#facts").textContent);
+const facts = JSON.parse(find("#facts").textContent);
+const { clips, lengths } = facts;
 clips.forEach((clip, rank) => (clip.rank = rank));
-const labels = await Labels.open(domain, given, () => (find("#problem").hidden = false));
+const labels = await Labels.open(facts, () => (find("#problem").hidden = false));
 const player = new Player();
 const undoable = [];
+let classes = []; // Those of the model and of the labels. A class's place here gives its key and its colour.
 let shown = [];
 let position = 0; // In `shown`. One past its end, no clip is current, and keys label nothing.
 let lastTap = -Infinity;
@@ -120,11 +122,10 @@ function drawTimeline(current) {
 }
 
 function drawClasses() {
-  for (const name of clips.map((clip) => labels.of(clip))) {
-    if (![...classes, "", NONE, UNSURE].includes(name)) classes.push(name);
-  }
-  const buttons = classes.filter((name) => name !== NONE).map((name, number) => {
-    const button = classButton(name, KEYS[number], () => label(name));
+  const inUse = [...facts.classes, ...clips.map((clip) => labels.of(clip))].filter((name) => !["", NONE, UNSURE].includes(name));
+  classes = labels.classesWith(inUse).filter((name) => name !== NONE);
+  const buttons = classes.filter((name) => inUse.includes(name)).map((name) => {
+    const button = classButton(name, KEYS[classes.indexOf(name)], () => label(name));
     button.style.setProperty("--colour", colourOf(name));
     return button;
   });
@@ -146,10 +147,19 @@ function classButton(text, key, action) {
 }
 
 function addClass() {
-  const typed = shown[position] && prompt("The name of the new class:")?.trim().replace(/\s+/g, " ");
+  const typed = shown[position] && prompt("The name of the new class:")?.normalize().replace(/[\s\p{Cc}]+/gu, " ").replace(/^['\s]+/, "").trim();
   if (!typed) return;
-  label(classes.find((name) => name.toLowerCase() === typed.toLowerCase()) ?? typed);
+  const known = [...classes, NONE].find((name) => name.toLowerCase() === typed.toLowerCase());
+  const like = !known && classes.find((name) => isOneSlipApart(name.toLowerCase(), typed.toLowerCase()));
+  if (like && !confirm(`"${typed}" is spelled almost like "${like}". Add it as a class of its own?`)) return;
+  label(known ?? typed);
   drawClasses();
+}
+
+// A letter more, less or wrong, or two that have changed places.
+function isOneSlipApart(first, second) {
+  const shortened = (word) => [word, ...[...word].map((_, at) => word.slice(0, at) + word.slice(at + 1))];
+  return first.length > 2 && shortened(first).some((each) => shortened(second).includes(each));
 }
 
 function save() {
@@ -176,7 +186,7 @@ function start() {
   select(Math.max(shown.findIndex((clip) => !labels.of(clip)), 0));
 }
 
-for (const name of classes) {
+for (const name of facts.classes) {
   find("#filter").append(new Option(`${name} (${clips.filter((clip) => clip.predicted === name).length})`, name));
 }
 for (const menu of document.querySelectorAll("select")) menu.onchange = () => (menu.blur(), fillQueue(), select(0));
@@ -191,5 +201,5 @@ addEventListener("keydown", (event) => {
   event.preventDefault();
   if (!event.repeat || /^Arrow|^[,.]$/.test(event.key)) action();
 });
-addEventListener("storage", () => (labels.read(), clips.forEach(drawRow), drawClasses(), select(position)));
+addEventListener("storage", () => (labels.read(), drawClasses(), clips.forEach(drawRow), select(position)));
 start();
