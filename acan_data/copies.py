@@ -10,7 +10,7 @@ from acan_data.errors import AcanError, listing
 log = logging.getLogger(__name__)
 
 
-class Sighting(NamedTuple):
+class Occurrence(NamedTuple):
     """One place where a video is."""
 
     content: str
@@ -25,14 +25,14 @@ def identity(content: str, name: str, still: bool | None) -> str:
     return f"{content} {name}" if still else content
 
 
-def conflicts(sightings: Iterable[Sighting]) -> Iterator[str]:
+def conflicts(occurrences: Iterable[Occurrence]) -> Iterator[str]:
     """The videos that are in two splits or have two labels, in any domains."""
-    by_content: dict[str, list[Sighting]] = defaultdict(list)
-    for sighting in sightings:
-        by_content[sighting.content].append(sighting)
+    by_content: dict[str, list[Occurrence]] = defaultdict(list)
+    for occurrence in occurrences:
+        by_content[occurrence.content].append(occurrence)
     for same in by_content.values():
-        splits = {sighting.split: sighting.description for sighting in same}
-        labels = {sighting.class_name: sighting.description for sighting in same if sighting.class_name}
+        splits = {occurrence.split: occurrence.description for occurrence in same}
+        labels = {occurrence.class_name: occurrence.description for occurrence in same if occurrence.class_name}
         if len(splits) > 1:
             yield f"{' and '.join(splits.values())} are the same video, in two splits"
         if len(labels) > 1:
@@ -40,20 +40,20 @@ def conflicts(sightings: Iterable[Sighting]) -> Iterator[str]:
             yield f"{' and '.join(named)} are the same video, with two labels"
 
 
-def spare_copies(sightings: Sequence[Sighting]) -> dict[int, str]:
+def spare_copies(occurrences: Sequence[Occurrence]) -> dict[int, str]:
     """The positions of the repeats within one split of one domain, each explained. A labelled one is the original."""
-    first: dict[tuple[str, str, str], Sighting] = {}
+    first: dict[tuple[str, str, str], Occurrence] = {}
     spare = {}
-    for position, sighting in sorted(enumerate(sightings), key=lambda item: item[1].class_name is None):
-        if (original := first.setdefault(sighting[:3], sighting)) is not sighting:
-            spare[position] = f"{sighting.description} is a copy of {original.description}"
+    for position, occurrence in sorted(enumerate(occurrences), key=lambda item: item[1].class_name is None):
+        if (original := first.setdefault(occurrence[:3], occurrence)) is not occurrence:
+            spare[position] = f"{occurrence.description} is a copy of {original.description}"
     return spare
 
 
-def positions_to_keep(sightings: Sequence[Sighting]) -> list[int]:
+def positions_to_keep(occurrences: Sequence[Occurrence]) -> list[int]:
     """Refuses conflicts, and reports the copies that it leaves out."""
-    if problems := list(conflicts(sightings)):
+    if problems := list(conflicts(occurrences)):
         raise AcanError(listing("Keep each video in one split and under one label, or scores will be wrong:", problems))
-    if spare := spare_copies(sightings):
+    if spare := spare_copies(occurrences):
         log.warning(listing(f"Left out {len(spare)} copies, so that each video counts once:", spare.values()))
-    return [position for position in range(len(sightings)) if position not in spare]
+    return [position for position in range(len(occurrences)) if position not in spare]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from acan_data.copies import Sighting
+from acan_data.copies import Occurrence
 from acan_data.spans import WHOLE, Span
 
 SPLITS = ("train", "validation", "test")
@@ -29,8 +29,8 @@ class Record:
     def origin(self) -> str:
         return str(self.path) if self.span == WHOLE else f"{self.path}, {self.span}"
 
-    def sighting(self, content: str) -> Sighting:
-        return Sighting(content, self.domain, self.split, self.class_name, self.origin)
+    def occurrence(self, content: str) -> Occurrence:
+        return Occurrence(content, self.domain, self.split, self.class_name, self.origin)
 
 
 @dataclass(frozen=True)

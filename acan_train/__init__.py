@@ -8,7 +8,9 @@ if TYPE_CHECKING:
     from acan_train import adaptation, encoders, losses, methods
     from acan_train.estimator import AdaptiveClassifier
     from acan_train.models.saving import load_model
-    from acan_train.runs.interface import adapt, evaluate, train
+    from acan_train.runs.adapt import adapt
+    from acan_train.runs.evaluate import evaluate
+    from acan_train.runs.train import train
 
 __all__ = [
     "AcanError",
@@ -25,7 +27,7 @@ __all__ = [
 
 _MODULES = {"AcanError": "acan_data.errors", "load_model": "acan_train.models.saving"}
 _MODULES |= {"AdaptiveClassifier": "acan_train.estimator"}
-_MODULES |= dict.fromkeys(("adapt", "evaluate", "train"), "acan_train.runs.interface")
+_MODULES |= {name: f"acan_train.runs.{name}" for name in ("adapt", "evaluate", "train")}
 
 
 def __getattr__(name: str) -> Any:

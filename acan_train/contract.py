@@ -17,7 +17,6 @@ from acan_train.methods import Batch, Context, Method, Table, TableMethod, Table
 from acan_train.models.building import build_model, ready_on
 from acan_train.models.model import Model
 from acan_train.models.saving import load_model, save_model
-from acan_train.recipes.completion import complete, trains_in_steps
 
 CLASSES, VIDEOS = ["a", "b", "c"], 6
 
@@ -28,7 +27,7 @@ _SHALLOW: dict[str, dict[str, Any]] = {  # Their further layers are more of the 
     "vjepa2-ssv2": {"layer": 1},
 }
 _SMALL_CLIPS = {name: {"frames": 4, "size": 64} for name in ("i3d", "mfnet", "torchvision", "vjepa2", "vjepa2-ssv2")}
-STEPPING = [name for name in methods.registry.names() if trains_in_steps(methods.load(name))]
+STEPPING = [name for name in methods.registry.names() if issubclass(methods.load(name), Method)]
 every_method = pytest.mark.parametrize("name", methods.registry.names())
 every_stepping_method = pytest.mark.parametrize("name", STEPPING)
 every_encoder = pytest.mark.parametrize("name", encoders.registry.names())
@@ -36,7 +35,7 @@ every_encoder = pytest.mark.parametrize("name", encoders.registry.names())
 
 def new_model(method: str, encoder: str = "small", **shape: int) -> Model:
     network = {"method": method, "encoder": encoder, "encoder_options": _SHALLOW.get(encoder, {}), "stride": 1}
-    recipe = complete(recipes.load(None, network, shape, {"encode_once": int(method not in STEPPING)}))
+    recipe = recipes.load(None, network, shape, {"encode_once": int(method not in STEPPING)}).for_training().network
     config = recipe.config_with(
         classes=CLASSES, test_clips=1, domain="any", colour=Colour(mean=(0.5,) * 3, std=(0.3,) * 3)
     )
@@ -105,7 +104,7 @@ def test_a_method_predicts_each_clip_on_its_own_and_the_same_once_saved(name: st
         one_step(cast(Method, model.method.train()))
     else:
         with torch.no_grad():
-            rows = model.from_pixels(_random_clips(model, 2 * VIDEOS), model.config.levelling).movedim(-2, 0)[:, None]
+            rows = model.from_pixels(_random_clips(model, 2 * VIDEOS)).movedim(-2, 0)[:, None]
             model.method.fit(Tables([Table(rows[:VIDEOS], torch.arange(VIDEOS) % len(CLASSES))], rows[VIDEOS:]))
     _check_saved_model(model.eval(), tmp_path)
 

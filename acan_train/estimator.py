@@ -18,9 +18,8 @@ from acan_data.system.values import as_plain
 from acan_train.adaptation.mix import shares_of
 from acan_train.adaptation.self_training import self_train_on
 from acan_train.encoders import Spec
-from acan_train.features.adapter import Rows
 from acan_train.linear.units import Units
-from acan_train.methods import Table, Tables
+from acan_train.methods import Columns, Table, Tables
 from acan_train.methods.ridge import Ridge, RidgeConfig
 
 _NO_LABEL = (-1, "-1")
@@ -103,10 +102,10 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):
     def _fit_source(self, rows: Tensor, labels: Tensor, domains: np.ndarray) -> None:
         width = rows.shape[1]
         weights = _tensor(np.broadcast_to(1 if self.feature_weights is None else self.feature_weights, width))
-        encoder = Rows(Spec(width, 1), weights / weights.square().mean().sqrt())
+        columns = Columns(Spec(width, 1), weights / weights.square().mean().sqrt())
         config = RidgeConfig(penalties=tuple(map(float, self.penalties)))
         members = [torch.tensor(domains == domain) for domain in np.unique(domains)]
-        self.ridge_ = self.source_ridge_ = Ridge(encoder, len(self.classes_), config)
+        self.ridge_ = self.source_ridge_ = Ridge(columns, len(self.classes_), config)
         self.source_ridge_.fit(Tables([Table(rows[own, None], labels[own]) for own in members], rows[:, None]))
         self.units_ = Units.of(rows)
 

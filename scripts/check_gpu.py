@@ -42,7 +42,7 @@ def values_of(folder: Path, precision: str) -> dict[str, dict[str, list[float]]]
         for name, settings in runs.items():
             run = acan_train.train(data, "day", "night", Path(scratch, name), **settings, **common)
             later = acan_train.adapt(run, data, "day", Path(scratch, f"{name}-adapted"), **common)
-            run.model.cache = later.model.cache = common["cache"]
+            run.model.inputs.cache = later.model.inputs.cache = common["cache"]
             answers = [*run.model.predict(videos), *later.model.predict(videos)]
             values[name] = {
                 "device": run.model.device.type,
@@ -90,7 +90,7 @@ def main(timing: bool) -> None:
     if count := failures():
         sys.exit(f"{count} checks failed. One that ran on the CPU counts as failed.")
     for script in ("benchmark_step.py", "benchmark_stream.py") if timing else ():
-        subprocess.run([sys.executable, Path(__file__).with_name(script)], check=True)
+        subprocess.run([sys.executable, Path(__file__).with_name("benchmarks") / script], check=True)
 
 
 if __name__ == "__main__":

@@ -100,7 +100,7 @@ def test_encoding(frozen_run, toy_videos, tmp_path):
     """Its comparison needs the published weights, so test_pretrained.py runs that."""
     import benchmark_encoding
 
-    frozen_run.model.cache = tmp_path
+    frozen_run.model.inputs.cache = tmp_path
     seconds, share = benchmark_encoding.ours(frozen_run.model, sorted(toy_videos.glob("day/test/*/*")))
     assert seconds > 0 < share < 1
 
@@ -189,8 +189,9 @@ def test_acan_and_self_training_after_it(capsys, bed, tmp_path):
 
     quick = {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}", "DOMAINS": "cam1a cam3b", "ROWS": "paper/acan"}
     flags = "--set", "max_steps=1", "--seeds", 2, "--workers", 0
-    table = spawn(ROOT / "scripts/benchmark_acan", "small", bed / "ixmas", tmp_path, *flags, env=os.environ | quick)
+    table = spawn(
+        ROOT / "scripts/benchmarks/benchmark_acan", "small", bed / "ixmas", tmp_path, *flags, env=os.environ | quick
+    )
     assert "paper/acan" in table
-    with torch.no_grad():
-        benchmark_after_acan.main(tmp_path)
+    benchmark_after_acan.main(tmp_path)
     assert "With self-training" in capsys.readouterr().out

@@ -50,7 +50,7 @@ def build(
             refuse_divided_recordings([clip.record for clip in clips])  # Only now are the windows known.
             kept = positions_to_keep(
                 [
-                    clip.record.sighting(identity(clip.facts.content, clip.record.name, clip.facts.still))
+                    clip.record.occurrence(identity(clip.facts.content, clip.record.name, clip.facts.still))
                     for clip in clips
                 ]
             )

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from acan_data.copies import Sighting, positions_to_keep
+from acan_data.copies import Occurrence, positions_to_keep
 from acan_data.errors import AcanError, VideoError
 from acan_data.records import Collection, Failure, Record
 from acan_data.spans import WHOLE
@@ -77,21 +77,25 @@ def _distinct(videos: Collection) -> tuple[list[Record], list[Failure]]:
     """Copies are looked for now, because darkening gives each its own noise."""
     results = parallel_map(_sight, videos.records, "Looking for copies", partial(Failure, reason=CRASHED))
     found = [
-        (record, result) for record, result in zip(videos.records, results, strict=True) if isinstance(result, Sighting)
+        (record, result)
+        for record, result in zip(videos.records, results, strict=True)
+        if isinstance(result, Occurrence)
     ]
     found.sort(key=lambda pair: (pair[0].split != "test", pair[0].name))
     if videos.official_splits:  # Nobody can mend those, so the test clip, or else the first, stands for all its copies.
-        kept = sorted({sighting.content: place for place, (_, sighting) in reversed(list(enumerate(found)))}.values())
+        kept = sorted(
+            {occurrence.content: place for place, (_, occurrence) in reversed(list(enumerate(found)))}.values()
+        )
     else:
-        kept = positions_to_keep([sighting for _, sighting in found])
+        kept = positions_to_keep([occurrence for _, occurrence in found])
     return [found[place][0] for place in kept], [result for result in results if isinstance(result, Failure)]
 
 
-def _sight(record: Record) -> Sighting | Failure:
+def _sight(record: Record) -> Occurrence | Failure:
     """All but the test clips are dealt out afresh, so they count as one split."""
     try:
         content = content_of(_piece(record, DEFAULT_SCALING)[0].pictures)
-        return record.sighting(content)._replace(split="test" if record.split == "test" else "train")
+        return record.occurrence(content)._replace(split="test" if record.split == "test" else "train")
     except VideoError as error:
         return Failure(record, str(error))
 

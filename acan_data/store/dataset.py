@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from acan_data.copies import Sighting, identity, positions_to_keep
+from acan_data.copies import Occurrence, identity, positions_to_keep
 from acan_data.errors import AcanError, unknown
 from acan_data.spans import Windows
 from acan_data.store.manifest import (
@@ -83,11 +83,11 @@ class Split:
             raise AcanError(f"The shard {shard} is damaged at the clip {entry.name}. Build or download it again.")
         return mp4
 
-    def sightings(self) -> list[Sighting]:
+    def occurrences(self) -> list[Occurrence]:
         names = dict(enumerate(self.classes))
         place = f"{self.domain}/{self.name}"
         return [
-            Sighting(
+            Occurrence(
                 identity(e.content, e.name, e.still), self.domain, self.name, names.get(e.label), f"{place}/{e.name}"
             )
             for e in self.entries
@@ -173,7 +173,7 @@ class Dataset:
         split = self.split(domain, name).labelled(classes)
         if self.manifest.official_splits:
             return split
-        return replace(split, entries=[split.entries[position] for position in positions_to_keep(split.sightings())])
+        return replace(split, entries=[split.entries[position] for position in positions_to_keep(split.occurrences())])
 
 
 def open_dataset(data: str | Path | Dataset, *, shards: bool = True) -> Dataset:

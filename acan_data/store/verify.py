@@ -38,21 +38,21 @@ def verify(dataset: Dataset) -> list[str]:
     ]
     if not (root / CARD).is_file() or manifest.checksum.encode() not in (root / CARD).read_bytes():
         problems.append(f"{CARD} is missing, or belongs to another build")
-    sightings = []
+    occurrences = []
     for domain, name, summary in manifest.splits():
         try:
             split = dataset.split(domain, name)
         except AcanError:
             continue  # Its index is among the damaged files.
         problems += _check_split(split, summary, damaged)
-        sightings += split.sightings()
+        occurrences += split.occurrences()
         is_intact = not any(file.startswith(f"{domain}/{name}/") for file in damaged)
         if is_intact and name == min(manifest.domains[domain].splits, key=SPLITS.index):
             problems += _check_colour(split, manifest.domains[domain].colour)
-    clashes = list(conflicts(sightings))
+    clashes = list(conflicts(occurrences))
     if problems := problems + ([] if manifest.official_splits else clashes):
         raise AcanError(listing(f"{root} fails its checks:", problems))
-    return [*clashes, *spare_copies(sightings).values()]
+    return [*clashes, *spare_copies(occurrences).values()]
 
 
 def _check_colour(split: Split, stated: Colour) -> Iterator[str]:

@@ -5,13 +5,14 @@ from typing import Any
 
 from torch import Tensor
 
+from acan_data.errors import AcanError
 from acan_data.store.dataset import Split
 from acan_train.evaluation.predictions import predict_sample
+from acan_train.learning.steps import Trainer
 from acan_train.methods import BaseMethod, Method
-from acan_train.models.inputs import Answers, Reader
-from acan_train.models.model import Model
+from acan_train.models.model import Answers, Model
+from acan_train.models.reading import Reader
 from acan_train.plugins.options import Options
-from acan_train.training.trainer import Trainer
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,8 @@ class Target:
     is_even: bool
     reader: Reader
     seed: int
-    trainer: Trainer
+    trainer: Trainer | None
+    """None in a run that takes no gradient steps."""
 
     def answers(self, model: Model) -> Answers:
         """The model's probabilities and features: for up to 20,000 clips if they are stored, and else for 256."""
@@ -33,8 +35,14 @@ class Target:
 
     def train(self, method: Method, model: Model, **changes: Any) -> None:
         """Trains `method`, which wraps the model's own, on the target's clips. `changes` replace keys of the recipe."""
+        if self.trainer is None:
+            raise AcanError("An adaptation step that calls `target.train` has to set `trains = True`.")
         settings = self.trainer.settings.model_copy(update={"classifier_only": False} | changes)
         replace(self.trainer, settings=settings).train(method, model, [], self.clips, self.labelled)
+
+    def for_stage(self, name: str) -> "Target":
+        """With a trainer that keeps that stage's checkpoints apart from those of the others."""
+        return replace(self, trainer=self.trainer and self.trainer.for_stage(name))
 
 
 class Step:
@@ -48,6 +56,10 @@ class Step:
     """It calls `target.train`, so it reads the recipe's keys for training."""
     replaces_statistics = False
     """It moves BatchNorm's statistics from the source's towards the target's."""
+    meets_mix = False
+    """It makes the predictions follow the shares that `--target-mix` gives."""
+    assumes_even_target = False
+    """It spreads the target evenly over the classes."""
 
     def __init__(self, config: Any) -> None:
         self.config = config

@@ -10,6 +10,8 @@ _CLEAR_LEAD = 1.5
 
 
 class KnownMix(Step):
+    meets_mix = True
+
     def __call__(self, model: Model, target: Target) -> Model:
         if target.mix is None:
             return model

@@ -15,7 +15,7 @@ _INFORMATION_WEIGHT, _PSEUDO_LABEL_WEIGHT = 0.5, 0.2
 
 
 class SHOT(Step):
-    follows, trains = Method, True
+    follows, trains, assumes_even_target = Method, True, True
 
     def __call__(self, model: Model, target: Target) -> Model:
         target.train(SHOTLoss(model.method), model)

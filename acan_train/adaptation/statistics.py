@@ -1,9 +1,9 @@
 """BatchNorm statistics of the unlabelled target (AdaBN; Li et al., 2016)."""
 
 from acan_train.adaptation.base import Step, Target
+from acan_train.learning.batchnorm import statistics_of, with_statistics_of
 from acan_train.methods import Method
 from acan_train.models.model import Model
-from acan_train.training.batchnorm import statistics_of, with_statistics_of
 
 _SAFE_SHARE = 0.2
 

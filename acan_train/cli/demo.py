@@ -25,10 +25,10 @@ def demo(
     from acan_data.sources.synthetic import MOTIONS, synthetic_collection
     from acan_data.system.ownership import Outputs
     from acan_train import recipes
-    from acan_train.runs.interface import train
+    from acan_train.runs.train import train
 
     overrides = recipes.parse_assignments(assignments or [])
-    recipes.load("demo", overrides)  # Refuses a wrong key before anything is rendered.
+    recipes.load("demo", overrides).for_training()  # Refuses a wrong key before anything is rendered.
     with TemporaryDirectory() as scratch:
         folder = out or Path(scratch)
         _claim(folder)

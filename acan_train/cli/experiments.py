@@ -54,10 +54,10 @@ def sweep(
     files = {encoder: path for encoder, _, path in (text.partition("=") for text in weights or [])}
     overrides = recipes.parse_assignments(assignments or [])
     rows = load_rows(chosen.recipes + (recipe or []), overrides, files, vary or [])
-    first_seed = next(iter(rows.values())).seed if "seed" in overrides else 0
+    first_seed = next(iter(rows.values()))["seed"] if "seed" in overrides else 0
     plan = Plan(
         name=f"table-{table.upper()}" if table else "results",
-        recipes={row: settings.model_copy(update={"seed": 0}) for row, settings in rows.items()},
+        recipes={row: settings | {"seed": 0} for row, settings in rows.items()},
         baselines=choose_baselines(rows, baseline),
         directions=find_directions(direction or chosen.directions, list(map(open_dataset, data)), not direction),
         seeds=list(range(first_seed, first_seed + seeds)),

@@ -65,7 +65,7 @@ def predict(
 
     query = Query(unknown_above, window, fps, min_confidence, start_time, workers)
     loaded = load_model(folder, device_called(device))
-    loaded.cache, classes = cache or loaded.cache, loaded.config.classes
+    loaded.inputs.cache, classes = cache or loaded.inputs.cache, loaded.config.classes
     rows, failures, counts, show = [], [], Counter(dict.fromkeys(classes, 0)), _print_while_possible if csv else _print
     show_row = (lambda row: show(json.dumps(row)) if is_live else None) if as_json else _table(files, classes, show)
     sources: list[Any] = [sys.stdin.buffer] if is_live else files

@@ -67,7 +67,7 @@ class Encoder(nn.Module):
         """
         return torch.ones(self.spec.pooled_width)
 
-    def narrowable_layers(self) -> list[nn.Linear]:
+    def quantisable_layers(self) -> list[nn.Linear]:
         """The layers that may run in int8 while it is frozen. Name them only after measuring what that costs.
 
         Each must be called as a module, and have a number of inputs that 32 divides.

@@ -71,7 +71,7 @@ class VJEPA(Encoder):
         """The change is the noisier half, and few classes need it."""
         return torch.tensor([1, 0.5]).repeat_interleave(WIDTH) / 0.625**0.5
 
-    def narrowable_layers(self) -> list[nn.Linear]:
+    def quantisable_layers(self) -> list[nn.Linear]:
         """All but the first, whose pixels are too much alike for 8 bits to tell apart."""
         return [layer for layer in self.modules() if isinstance(layer, nn.Linear) and layer is not self.embed]
 

@@ -45,7 +45,7 @@ class XCLIP(Encoder):
         tap = patches.unflatten(1, (height // self.patch, width // self.patch)).unflatten(0, (-1, FRAMES))
         return Features(pooled, tap.permute(0, 4, 1, 2, 3))
 
-    def narrowable_layers(self) -> list[nn.Linear]:
+    def quantisable_layers(self) -> list[nn.Linear]:
         return [layer for layer in self.modules() if isinstance(layer, nn.Linear)]
 
     def own_tensors(self, published: dict[str, Tensor]) -> dict[str, Tensor]:

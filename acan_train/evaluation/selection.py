@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self
 
 import torch
-from pydantic import Field
+from pydantic import BaseModel, Field
 from torch import Tensor
 from torch.special import entr
 
@@ -50,6 +50,27 @@ RULES = {
 }
 
 
+class Selected(BaseModel, frozen=True):
+    """How a run's model was chosen, under the names that `metrics.json` has."""
+
+    steps: int = 0
+    selection: str = "last"
+    selected_step: int = 0
+    snapshots: list[dict[str, int | float]] = []
+    points_lost_to_oracle: dict[str, float] | None = None
+
+    @classmethod
+    def among(cls, scores: dict[int, dict[str, float]], settings: Selection) -> Self:
+        """`scores` has each rule's score for the snapshot of each step."""
+        return cls(
+            steps=max(scores),
+            selection=settings.selection,
+            selected_step=choose(scores, settings.selection),
+            snapshots=[{"step": step, **values} for step, values in scores.items() if values],
+            points_lost_to_oracle=points_lost(scores) if settings.compare_selection else None,
+        )
+
+
 def choose(scores: dict[int, dict[str, float]], rule: str) -> int:
     """The step that the rule picks. A tie goes to the later one."""
     return max(scores, key=lambda step: (0 if rule == "last" else scores[step][rule], step))
@@ -74,13 +95,11 @@ def information(probabilities: Tensor) -> float:
     return float(mutual_information(probabilities.clamp(min=1e-30).log()))
 
 
-def collapse_warning(probabilities: Tensor) -> str | None:
-    videos, classes = probabilities.shape
-    shares = torch.bincount(probabilities.argmax(1), minlength=classes) / videos
-    in_use = float(entr(shares).sum().exp())
-    if in_use >= 1 + 0.4 * (min(classes, videos) - 1):
+def collapse_warning(probabilities: Tensor, classes: list[str]) -> str | None:
+    shares = torch.bincount(probabilities.argmax(1), minlength=len(classes)) / len(probabilities)
+    if entr(shares).sum().exp() >= 1 + 0.4 * (min(probabilities.shape) - 1):
         return None
     return (
-        f"The model uses only about {in_use:.1f} of {classes} classes, and {shares.max():.0%} "
-        "of its answers are one class. Unless the target really is that uneven, training has failed."
+        f"The model gives most clips the same few classes: {shares.max():.0%} are {classes[shares.argmax()]!r}. "
+        "Unless the target really is that uneven, training has failed."
     )

@@ -15,7 +15,7 @@ from acan_train import encoders
 from acan_train.encoders import Encoder, Features, Spec
 from acan_train.encoders.normalisation import REVISION, Levelling, normalise, scale_and_shift
 from acan_train.encoders.weights import digest
-from acan_train.features.quickened import quickened
+from acan_train.features.precision import in_precision
 from acan_train.plugins.options import Options
 from acan_train.runtime.global_state import exact_convolutions
 from acan_train.runtime.precision import DTYPES, autocast, fastest_precision, is_fastest_in_int8
@@ -42,7 +42,9 @@ class Backbones(nn.ModuleList):
     ) -> None:
         """Unless `exact`, they run in the fastest precision that their device has. `int8` lets that be integers."""
         super().__init__(networks)
-        self.networks, self.configs, self.exact, self.int8 = list(networks), list(configs), exact, int8
+        self.networks, self.configs, self.exact = list(networks), list(configs), exact
+        self.in_int8 = [int8 and bool(network.quantisable_layers()) for network in networks]
+        self.versions = [encoders.registry.version(config.encoder) for config in configs]
         self.frames = max(config.frames for config in configs)
         self.widths = [network.spec.pooled_width for network in networks]
         side = max(config.size for config in configs)
@@ -63,13 +65,9 @@ class Backbones(nn.ModuleList):
     def dtype_of(self, number: int) -> torch.dtype:
         if self.exact:
             return torch.float32
-        if self.int8 and is_fastest_in_int8(self.device) and self.networks[number].narrowable_layers():
+        if self.in_int8[number] and is_fastest_in_int8(self.device):
             return torch.int8
         return DTYPES[fastest_precision(self.device)]
-
-    def running(self, number: int) -> Encoder:
-        """A backbone in its number format."""
-        return quickened(self.networks[number], self.dtype_of(number))
 
     @cached_property
     def blanks(self) -> list[Features]:
@@ -89,8 +87,7 @@ class Backbones(nn.ModuleList):
     def identity(self, number: int, levelling: Levelling) -> tuple[object, ...]:
         """All that decides a backbone's features, apart from the clip."""
         config, normalisation = self.configs[number], scale_and_shift(levelling, self.networks[number].spec)
-        version = encoders.registry.version(config.encoder)
-        network = self.digests[number], version, config.model_dump_json(), self.dtype_of(number)
+        network = self.digests[number], self.versions[number], config.model_dump_json(), self.dtype_of(number)
         return *network, self.frames, REVISION, levelling, normalisation.tolist()
 
     def forward(self, clips: Tensor, levelling: Levelling, with_tap: bool) -> tuple[Tensor, Tensor]:
@@ -109,7 +106,7 @@ class Backbones(nn.ModuleList):
 
     def _features(self, number: int, clips: Tensor, levelling: Levelling) -> Features:
         with autocast(self.device, torch.float32):  # The int8 weights are made here, on the first call.
-            network = self.running(number)
+            network = in_precision(self.networks[number], self.dtype_of(number))
         clips = clips.to(self.device, non_blocking=True)
         clips = clips.unflatten(2, (-1, self.frames)).movedim(2, 1).flatten(0, 1)
         clips = normalise(self._reshaped(clips, self.configs[number]), levelling, network.spec)

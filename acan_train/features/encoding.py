@@ -75,14 +75,8 @@ class Encoding:
         return FeatureTable(clips.split, len(views), read)
 
     def rows(self, clips: Sequence[Tensor]) -> Tensor:
-        """Of any (3, T, H, W) uint8 clips. The most recent ones are kept, but for taps, which are large."""
-        rows = self._encoded(clips, digests := list(map(_digest, clips)))
-        with suppress(OSError):
-            for name, row in zip(digests, rows, strict=True):
-                for store, parts in zip(self.stores, row, strict=True):
-                    if not (self.with_tap or store.get(name)):
-                        store.add_recent(name, parts)
-        return torch.stack([joined(row) for row in rows])
+        """The features of any (3, T, H, W) uint8 clips. The most recent are kept, but for taps, which are large."""
+        return torch.stack(list(map(joined, self._encoded(clips, list(map(_digest, clips)), not self.with_tap))))
 
     def _fill(self, clips: Clips, views: Sequence[View], names: list[list[str]], workers: int, bar: tqdm) -> None:
         """Each rank or run that needs these videos takes the groups that are free, and then waits for the rest."""
@@ -125,7 +119,7 @@ class Encoding:
                 lock.release()
 
     @torch.no_grad()
-    def _encoded(self, clips: Sequence[Tensor], digests: list[str]) -> list[list[Parts]]:
+    def _encoded(self, clips: Sequence[Tensor], digests: list[str], keep_recent: bool = False) -> list[list[Parts]]:
         """Each clip's features, by backbone. One that has all of them in its store is not run."""
         columns = [{name: row for name in digests if (row := store.get(name))} for store in self.stores]
         lacking = [at for at, name in enumerate(digests) if any(name not in column for column in columns)]
@@ -138,7 +132,10 @@ class Encoding:
         encoded = run_pass(encode, list(new.values()), self.backbones.device) if new else []
         for number, parts in zip(numbers, encoded, strict=True):
             for at, name in enumerate(new):
-                columns[number].setdefault(name, {part: rows[at] for part, rows in parts.items()})
+                row = columns[number].setdefault(name, {part: rows[at] for part, rows in parts.items()})
+                if keep_recent:
+                    with suppress(OSError):
+                        self.stores[number].add_recent(name, row)
         return [[column[name] for column in columns] for name in digests]
 
     def _add(self, names: Sequence[str], row: list[Parts]) -> None:

@@ -28,8 +28,11 @@ class Labelled(NamedTuple):
         return Labelled(torch.cat([self.rows[stays], rows]), torch.cat([self.labels[stays], labels]))
 
 
-def corrected(head: Head, rows: Tensor, labels: Tensor, target: Tensor, gap: Tensor) -> Head:
-    """The labels of `rows` nudge the head. They lead only if they cover every class and clearly do better that way."""
+def corrected(head: Head, labelled: Labelled, target: Tensor, gap: Tensor) -> Head:
+    """The labels nudge the head. They lead only if they cover every class and clearly do better that way."""
+    rows, labels = labelled
+    if not len(labels):
+        return head
     members = one_hot(labels, len(head.bias)).float()
     wanted, is_present = gap * (members - 1 / len(head.bias)), members.any(0).float()
     errors = wanted - head(rows)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.functional import cross_entropy, one_hot
 
 AMPLE_ROWS = 20_000
 """More clips than these hardly change a linear head."""
@@ -36,7 +37,7 @@ class Head(NamedTuple):
 
 
 class Separation(NamedTuple):
-    """How well a head tells the source's classes apart, judged on each clip's score without that clip."""
+    """How well a head tells the source's classes apart."""
 
     gap: Tensor
     """How far a clip's own class scores above the others."""
@@ -46,6 +47,25 @@ class Separation(NamedTuple):
     """The scores' root mean square."""
     slope: Tensor
     """The factor that makes calibrated logits of them."""
+
+    @classmethod
+    def of(cls, scores: Tensor, labels: Tensor, counts: Tensor) -> tuple[float, "Separation"]:
+        """Also returns the cross-entropy that its slope gives. Each row of `scores` sums to 0; `counts` weigh them."""
+        classes, shares = scores.shape[1], counts / counts.sum()
+        in_class = one_hot(labels, classes).float()
+        gap = (shares @ (scores * in_class).sum(1) * classes / (classes - 1)).clamp(min=1e-3)
+        noise = shares @ (scores - group_means(scores, in_class)).square().sum(1) / (classes - 1)
+        # Smoothed, or a source without a single error would make the model certain of everything.
+        slopes, doubt = torch.logspace(-1, 3, 81, device=scores.device), 1 / len(labels)
+        losses = [cross_entropy(slope * scores, labels, reduction="none", label_smoothing=doubt) for slope in slopes]
+        loss, best = (torch.stack(losses) @ shares).min(0)
+        size = (shares @ scores.square().mean(1)).sqrt()
+        return float(loss), cls(gap, noise.clamp(min=1e-6), size.clamp(min=1e-6), slopes[best])
+
+
+def group_means(rows: Tensor, members: Tensor) -> Tensor:
+    """For each row, the mean of its group. `members` is one-hot, (rows, groups)."""
+    return members @ (members.T @ rows / members.sum(0).clamp(min=1)[:, None])
 
 
 def ridge_solver(rows: Tensor, penalty: float, counts: Tensor | None = None) -> Tensor:

@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+from acan_data.errors import AcanError
 from acan_train.encoders import Encoder
-from acan_train.methods.base import BaseMethod, Batch, Context, Method, Phase, Table, TableMethod, Tables
+from acan_train.methods.base import BaseMethod, Batch, Columns, Context, Method, Phase, Table, TableMethod, Tables
+from acan_train.methods.linear_head import LinearHead
 from acan_train.methods.source_only import ClassifierConfig, ClassifierMethod
 from acan_train.plugins.options import Options
 from acan_train.plugins.registry import Registry
@@ -14,7 +16,9 @@ __all__ = [
     "Batch",
     "ClassifierConfig",
     "ClassifierMethod",
+    "Columns",
     "Context",
+    "LinearHead",
     "Method",
     "Phase",
     "Table",
@@ -49,10 +53,9 @@ registry: Registry[type[BaseMethod]] = Registry(
 
 
 def load(name: str) -> type[BaseMethod]:
-    """Any class that defines `fit` is a `TableMethod`, whichever base it names."""
     kind = registry.load(name)
     if hasattr(kind, "fit") and not issubclass(kind, TableMethod):
-        return type(kind.__name__, (kind, TableMethod), {"recipe": TableMethod.recipe, "adapt": TableMethod.adapt})
+        raise AcanError(f"{kind.__name__} defines `fit`, so its base class has to be TableMethod.")
     return kind
 
 
@@ -61,7 +64,7 @@ def configure(name: str, options: Mapping[str, Any]) -> Options:
     return registry.load(name).Config.parse(options, f"options for the method {name!r}")
 
 
-def create(name: str, encoder: Encoder, num_classes: int, /, **options: Any) -> BaseMethod:
+def create(name: str, encoder: Encoder | Columns, num_classes: int, /, **options: Any) -> BaseMethod:
     return load(name)(encoder, num_classes, configure(name, options))
 
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from acan_data.errors import AcanError
-from acan_train.encoders import Encoder, Features
+from acan_train.encoders import Encoder, Features, Spec
 from acan_train.plugins.options import Options
 
 _NONE = torch.zeros(0, dtype=torch.long)
@@ -30,6 +30,17 @@ class Batch(NamedTuple):
     labelled: Tensor = _NONE
     labelled_labels: Tensor = _NONE
     """Target clips that `--labels` names. The loop itself trains on them."""
+
+
+class Columns(NamedTuple):
+    """Describes the frozen features. A `TableMethod` gets this in place of an encoder."""
+
+    spec: Spec
+    weights: Tensor
+
+    def emphasis(self) -> Tensor:
+        """How much each feature should count, once all are standardised."""
+        return self.weights.clone()
 
 
 class Table(NamedTuple):
@@ -84,6 +95,8 @@ class BaseMethod(nn.Module):
     """The recipe that `--method` starts from when none is named."""
     adapt: tuple[str, ...] = ()
     """The adaptation steps that follow it, unless the recipe lists others."""
+    adapt_to_a_mix: tuple[str, ...] = ()
+    """The steps that are added if `--target-mix` gives shares, and no listed step makes the predictions meet them."""
     clips = 1
     """How many clips it reads of a video, one from each equal part."""
     training_only: tuple[str, ...] = ()
@@ -93,7 +106,7 @@ class BaseMethod(nn.Module):
     uses_target_labels = False
     """For the upper bound alone: the labelled target takes the source's place."""
 
-    def __init__(self, encoder: Encoder, num_classes: int, config: Any) -> None:
+    def __init__(self, encoder: Any, num_classes: int, config: Any) -> None:
         super().__init__()
         self.encoder, self.num_classes, self.config = encoder, num_classes, config
 
@@ -138,8 +151,9 @@ class BaseMethod(nn.Module):
 class Method(BaseMethod):
     """Trains in gradient steps, on batches of clips."""
 
+    encoder: Encoder
     recipe = "adapter"
-    adapt = ("statistics",)
+    adapt, adapt_to_a_mix = ("statistics",), ("known-mix",)
     phases: tuple[Phase, ...] = (Phase(),)
     needs_target_clips = True
     """If not, `batch.target` is empty, and half the decoding is saved."""
@@ -162,8 +176,13 @@ class Method(BaseMethod):
 class TableMethod(BaseMethod):
     """Learns from the frozen features of all training videos at once."""
 
+    encoder: Columns
     most_target_clips: int | None = None
     """If set, `tables.target` is a random sample of this size."""
+
+    def encode(self, clips: Tensor) -> Features:
+        rows, width = clips.flatten(0, -2), self.encoder.spec.pooled_width
+        return Features(rows[:, :width], rows[:, width:])
 
     def fit(self, tables: Tables) -> None:
         """Called without gradients, unless it enables them."""

@@ -3,13 +3,14 @@
 import torch
 from pydantic import Field, PositiveFloat
 from torch import Tensor
-from torch.nn.functional import cross_entropy, one_hot, pad
+from torch.nn.functional import one_hot, pad
 
-from acan_train.encoders import Encoder, Features
+from acan_train.encoders import Features
 from acan_train.linear.correction import Labelled, corrected
 from acan_train.linear.new_classes import with_new_classes
-from acan_train.linear.ridge import AMPLE_ROWS, Head, Separation, leverage, ridge_solver
-from acan_train.methods.base import Table, TableMethod, Tables
+from acan_train.linear.ridge import AMPLE_ROWS, Head, Separation, group_means, leverage, ridge_solver
+from acan_train.methods.base import Columns, Table, TableMethod, Tables
+from acan_train.methods.linear_head import LinearHead, SourceHead
 from acan_train.plugins.options import Options
 
 _BACKFITS = 10
@@ -20,12 +21,12 @@ class RidgeConfig(Options):
     """On the weights, for rows of mean length 1. The source's leave-one-out loss chooses among them."""
 
 
-class Ridge(TableMethod):
+class Ridge(TableMethod, LinearHead):
     Config = RidgeConfig
     config: RidgeConfig
     revision = 2
     adapt = ("self-training",)
-    most_target_clips = AMPLE_ROWS
+    most_target_clips, summarises_in_fit = AMPLE_ROWS, True
     # The model keeps no source clip, only these statistics.
     centre: Tensor
     scale: Tensor
@@ -39,7 +40,7 @@ class Ridge(TableMethod):
     bias: Tensor
     slope: Tensor
 
-    def __init__(self, encoder: Encoder, num_classes: int, config: RidgeConfig) -> None:
+    def __init__(self, encoder: Columns, num_classes: int, config: RidgeConfig) -> None:
         super().__init__(encoder, num_classes, config)
         width = encoder.spec.pooled_width
         shapes = {"centre": (width,), "scale": (width,), "separation": (len(Separation._fields),), "slope": ()}
@@ -60,7 +61,7 @@ class Ridge(TableMethod):
         fits, targets = [], one_hot(labels, len(known)) - 1 / len(known)
         for penalty in self.config.penalties:
             weights, held_out = _ridge(self.standardised(rows), targets, counts, penalty)
-            fits.append((*_separation(held_out, labels, counts), weights))
+            fits.append((*Separation.of(held_out, labels, counts), weights))
         _, separation, weights = min(fits, key=lambda fit: fit[0])
         self.source_weights = torch.zeros_like(self.source_weights).index_copy(1, known, weights)
         self.separation = torch.stack(separation)
@@ -70,30 +71,23 @@ class Ridge(TableMethod):
         if new := tables.labelled:
             known = Labelled(self.labelled_rows, self.labelled_labels)
             self.labelled_rows, self.labelled_labels = known.updated(self.standardised(new.rows.mean(1)), new.labels)
-        target, source = self.standardised(tables.target.mean(1)), Separation(*self.separation)
-        head, labelled = self.source_head(), self.labelled_of_known_classes()
-        self.use(
-            (corrected(head, *labelled, target, source.gap) if len(labelled.labels) else head).times(source.slope),
-            target,
+        source, target = self.source_head(), self.standardised(tables.target.mean(1))
+        head = corrected(source.head, source.labelled_of_known_classes(), target, source.separation.gap)
+        self.use_head(head.times(source.separation.slope), target)
+
+    def head_inputs(self, clips: Tensor) -> Tensor:
+        return clips
+
+    def source_head(self) -> SourceHead:
+        is_known = self.source_weights.any(0) | ~one_hot(self.labelled_labels, self.num_classes).bool().any(0)
+        head, labelled = self.source_weights[:, is_known], Labelled(self.labelled_rows, self.labelled_labels)
+        return SourceHead(
+            self.centre, self.scale, Head.without_bias(head), Separation(*self.separation), is_known, labelled
         )
 
-    @property
-    def is_known(self) -> Tensor:
-        """Which classes the source has. Labels of the target bring the others."""
-        return self.source_weights.any(0) | ~one_hot(self.labelled_labels, self.num_classes).bool().any(0)
-
-    def source_head(self) -> Head:
-        return Head.without_bias(self.source_weights[:, self.is_known])
-
-    def labelled_of_known_classes(self) -> Labelled:
-        """With the numbers that the classes have in `source_head`."""
-        stays = self.is_known[self.labelled_labels]
-        return Labelled(self.labelled_rows[stays], self.is_known.cumsum(0)[self.labelled_labels[stays]] - 1)
-
-    def use(self, head: Head, target: Tensor) -> None:
-        """`head` turns standardised rows, such as those of `target`, into the logits of the source's classes."""
-        labelled = Labelled(self.labelled_rows, self.labelled_labels)
-        self.weights, self.bias = with_new_classes(head, self.is_known, labelled, target)
+    def use_head(self, head: Head, target: Tensor) -> None:
+        source = self.source_head()
+        self.weights, self.bias = with_new_classes(head, source.is_known, source.labelled, target)
         self.slope = torch.ones_like(self.slope)
 
     def add_classes(self, names: list[str]) -> None:
@@ -116,14 +110,10 @@ def _pooled(sources: list[Table], classes: int) -> tuple[Tensor, Tensor, Tensor]
     in_class, in_source = one_hot(labels, classes).float(), one_hot(origins).float()
     # An offset is what the classes do not explain, so a source keeps whatever sets its own classes apart.
     for _ in range(_BACKFITS if len(sources) > 1 else 0):
-        rows = rows - _group_means(rows - _group_means(rows, in_class), in_source)
+        rows = rows - group_means(rows - group_means(rows, in_class), in_source)
     counts = 1 / (in_source @ in_source.sum(0))
     counts = counts / (in_class @ (counts @ in_class))
     return rows, labels, counts / counts.mean()
-
-
-def _group_means(rows: Tensor, members: Tensor) -> Tensor:
-    return members @ (members.T @ rows / members.sum(0).clamp(min=1)[:, None])
 
 
 def _ridge(rows: Tensor, targets: Tensor, counts: Tensor, penalty: float) -> tuple[Tensor, Tensor]:
@@ -131,19 +121,3 @@ def _ridge(rows: Tensor, targets: Tensor, counts: Tensor, penalty: float) -> tup
     solver = ridge_solver(rows, penalty, counts)
     weights, own = solver @ targets, leverage(rows, solver)
     return weights, (rows @ weights - own * targets) / (1 - own)
-
-
-def _separation(scores: Tensor, labels: Tensor, counts: Tensor) -> tuple[float, Separation]:
-    """With the cross-entropy that its slope gives."""
-    classes, shares = scores.shape[1], counts / counts.sum()
-    in_class = one_hot(labels, classes).float()
-    gap = (shares @ (scores * in_class).sum(1) * classes / (classes - 1)).clamp(min=1e-3)
-    noise = shares @ (scores - _group_means(scores, in_class)).square().sum(1) / (classes - 1)
-    # Smoothed, or a source without a single error would make the model certain of everything.
-    slopes, doubt = torch.logspace(-1, 3, 81, device=scores.device), 1 / len(labels)
-    losses = [
-        shares @ cross_entropy(slope * scores, labels, reduction="none", label_smoothing=doubt) for slope in slopes
-    ]
-    size = (shares @ scores.square().mean(1)).sqrt()
-    loss, best = torch.stack(losses).min(0)
-    return float(loss), Separation(gap, noise.clamp(min=1e-6), size.clamp(min=1e-6), slopes[best])

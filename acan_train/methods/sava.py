@@ -13,6 +13,7 @@ from torch.nn.functional import cross_entropy
 from acan_train.encoders import Encoder, Features
 from acan_train.methods.base import Batch, Context, Method
 from acan_train.methods.heads import Discriminator, clip_scorer
+from acan_train.methods.linear_head import LinearHead
 from acan_train.plugins.options import Options
 
 _CLIPS = 3
@@ -43,7 +44,7 @@ class OrderHead(nn.Module):
         return -logits.float().log_softmax(2).diagonal(dim1=1, dim2=2).mean()
 
 
-class SAVA(Method):
+class SAVA(Method, LinearHead):
     Config = SAVAConfig
     config: SAVAConfig
     clips = _CLIPS
@@ -67,6 +68,9 @@ class SAVA(Method):
             "video_domain": config.video_weight * video_domain,
             "order": config.order_weight * self.order.loss(torch.cat([source, target])),
         }
+
+    def head_inputs(self, clips: Tensor) -> Tensor:
+        return self._video(self.by_video(self.encode(clips)))
 
     def classify(self, encoded: Features) -> Tensor:
         return self.classifier(self._video(self.by_video(encoded)))

@@ -7,6 +7,7 @@ from torch.nn.functional import cross_entropy
 from acan_train.encoders import Encoder, Features
 from acan_train.methods.base import Batch, Context, Method
 from acan_train.methods.heads import Classifier, Outputs
+from acan_train.methods.linear_head import LinearHead
 from acan_train.plugins.options import Options
 
 
@@ -16,7 +17,7 @@ class ClassifierConfig(Options):
     dropout: float = Field(default=0.5, ge=0, lt=1)
 
 
-class ClassifierMethod(Method):
+class ClassifierMethod(Method, LinearHead):
     """An encoder and a linear classifier. Subclasses add the loss."""
 
     Config: type[Options] = ClassifierConfig
@@ -33,6 +34,9 @@ class ClassifierMethod(Method):
     @property
     def needs_tap(self) -> bool:
         return self.config.correlation
+
+    def head_inputs(self, clips: Tensor) -> Tensor:
+        return self.outputs(clips).features
 
     def outputs(self, clips: Tensor) -> Outputs:
         """Call it once for each domain, so that BatchNorm never mixes them."""

@@ -12,6 +12,7 @@ from acan_train.encoders import Encoder, Features
 from acan_train.losses import attentive_entropy, domain_cross_entropy, domain_entropy
 from acan_train.methods.base import Batch, Context, Method
 from acan_train.methods.heads import Discriminator
+from acan_train.methods.linear_head import LinearHead
 from acan_train.plugins.options import Options
 
 _TUPLES_A_SCALE = 3
@@ -50,7 +51,7 @@ class Relation(nn.Module):
         return self.layers(frames[:, self.tuples].flatten(2)).sum(1)
 
 
-class TA3N(Method):
+class TA3N(Method, LinearHead):
     Config = TA3NConfig
     config: TA3NConfig
     training_only = ("frame_discriminator", "video_discriminator")
@@ -88,6 +89,9 @@ class TA3N(Method):
             "video_domain": config.video_weight * domain_cross_entropy(*domains),
             "attentive_entropy": config.entropy_weight * attentive_entropy(logits, torch.cat(domains)),
         }
+
+    def head_inputs(self, clips: Tensor) -> Tensor:
+        return self.levels(self.encode(clips)).video
 
     def classify(self, encoded: Features) -> Tensor:
         return self.levels(encoded).logits

@@ -12,6 +12,7 @@ from acan_train.encoders import Encoder, Features
 from acan_train.losses.precision import full_precision
 from acan_train.methods.base import Batch, Context, Method
 from acan_train.methods.heads import Discriminator, clip_scorer
+from acan_train.methods.linear_head import LinearHead
 from acan_train.plugins.options import Options
 
 _SEGMENTS, _SHARPNESS = 3, 20
@@ -24,7 +25,7 @@ class TCoNConfig(Options):
     segment_weight: NonNegativeFloat = 0.5
 
 
-class TCoN(Method):
+class TCoN(Method, LinearHead):
     Config = TCoNConfig
     config: TCoNConfig
     clips = _SEGMENTS
@@ -42,7 +43,9 @@ class TCoN(Method):
         source, target = (context.gather(self.by_video(self.encode(side))) for side in (batch.source, batch.target))
         labels, config = context.gather(batch.source_labels), self.config
         with torch.no_grad():
-            agreement = self._logits(target).float().softmax(1).T[labels].clamp(min=1e-6)  # (source, target)
+            agreement = (
+                self.classifier(self._video(target)).float().softmax(1).T[labels].clamp(min=1e-6)
+            )  # (source, target)
             co = co_attention(source, target)
             source_weights = normalize(torch.einsum("st,stij->si", agreement, co).float(), p=1)
             target_weights = normalize(torch.einsum("st,stij->tj", agreement, co).float(), p=1)
@@ -59,10 +62,13 @@ class TCoN(Method):
         }
 
     def classify(self, encoded: Features) -> Tensor:
-        return self._logits(self.by_video(encoded))
+        return self.classifier(self._video(self.by_video(encoded)))
 
-    def _logits(self, segments: Tensor) -> Tensor:
-        return self.classifier((self.attention(segments).softmax(1) * segments).sum(1))
+    def head_inputs(self, clips: Tensor) -> Tensor:
+        return self._video(self.by_video(self.encode(clips)))
+
+    def _video(self, segments: Tensor) -> Tensor:
+        return (self.attention(segments).softmax(1) * segments).sum(1)
 
 
 @full_precision

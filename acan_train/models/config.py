@@ -94,11 +94,7 @@ class ModelConfig(Options):
 
     @property
     def levelling(self) -> Levelling:
-        return self.levelling_for(self.colour)
-
-    def levelling_for(self, colour: Colour) -> Levelling:
-        """For the clips of a domain with this colour."""
-        return "clip" if self.level_by_clip else colour
+        return "clip" if self.level_by_clip else self.colour
 
 
 def read_config(path: Path) -> ModelConfig:

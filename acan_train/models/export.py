@@ -14,12 +14,12 @@ from torch import Tensor, nn
 from acan_data.errors import AcanError
 from acan_data.system.ownership import Outputs
 from acan_data.video.pieces import MOST_FRAMES
+from acan_train.models.building import ready_on
 from acan_train.models.config import ModelConfig
 from acan_train.models.folder import NOTICES
-from acan_train.models.frozen import FrozenModel
 from acan_train.models.model import Model
 from acan_train.models.notices import notices_for
-from acan_train.models.saving import load_model
+from acan_train.models.saving import read_model
 
 FORMAT_VERSION = 1
 _MOST_BYTES = 2**31 - 2**26
@@ -34,7 +34,7 @@ class _Whole(nn.Module):
 
     def forward(self, clips: Tensor) -> tuple[Tensor, ...]:
         model, clips = self.model, clips.float()  # TensorRT takes uint8 only into a cast.
-        probabilities, features = model.outputs(model.from_pixels(clips, model.config.levelling), views=1)
+        probabilities, features = model.outputs(model.from_pixels(clips), views=1)
         return (probabilities, model.familiarity(features)) if model.familiarity else (probabilities,)
 
 
@@ -42,11 +42,9 @@ def export_model(folder: Path, out: Path) -> list[Path]:
     """Nothing is written unless ONNX Runtime gives what the model gives."""
     network, description, outputs = out / "model.onnx", out / "model.json", Outputs(out)
     outputs.claim([network, description, out / NOTICES])
-    model = load_model(folder).requires_grad_(False)
+    model = ready_on("cpu", read_model(folder, exact=True)).requires_grad_(False)  # Few runtimes have bf16.
     if sum(tensor.nbytes for tensor in model.state_dict().values()) > _MOST_BYTES:
         raise AcanError("This model is past the limit of 2 GB that one ONNX file has.")
-    if isinstance(model, FrozenModel):
-        model.frozen.exact = True  # Few runtimes have bf16.
     whole, shape = _Whole(model).eval(), model.config.shape
     sides = 3, 3, shape.parts * shape.frames, shape.size, shape.size
     clips = torch.randint(256, sides, dtype=torch.uint8, generator=torch.Generator().manual_seed(0))

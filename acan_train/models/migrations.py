@@ -25,7 +25,5 @@ def upgraded_tensors(tensors: dict[str, Tensor], format_version: int, method: st
     if format_version == 2 and (means := tensors.get("familiarity.means")) is not None:
         added |= {"familiarity.directions": normalize(means), "familiarity.best": torch.ones(())}
     if format_version == 2 and method == "ridge" and "method.weights" in tensors:
-        weights = tensors["method.weights"]  # Its adaptation changed only the slope and the bias.
-        added |= {"method.source_weights": weights.clone(), "method.labelled_rows": weights.T[:0]}
-        added |= {"method.labelled_labels": torch.zeros(0, dtype=torch.long)}
+        added["method.source_weights"] = tensors["method.weights"].clone()  # Adapting changed only slope and bias.
     return tensors | added

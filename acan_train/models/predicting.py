@@ -8,7 +8,7 @@ from dataclasses import InitVar, dataclass, field, replace
 from datetime import datetime
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -21,32 +21,13 @@ from acan_data.system.progress import progress
 from acan_data.system.threads import map_ahead
 from acan_data.video.live import ArrayFootage
 from acan_train.events.prediction import Joiner, Mean, Prediction
-from acan_train.models.config import ModelConfig
-from acan_train.models.inputs import Answers
+from acan_train.models.model import Model
 from acan_train.runtime.hardware import default_workers
 from acan_train.runtime.passes import pass_threads
 
 log = logging.getLogger(__name__)
 
 _WINDOWS_IN_AN_ACTION = 3
-
-
-class Classifier(Protocol):
-    """What predicting needs of a model."""
-
-    config: ModelConfig
-
-    @property
-    def device(self) -> torch.device: ...
-
-    @property
-    def new_clips_a_pass(self) -> int: ...
-
-    def from_any_clips(self, clips: Sequence[Tensor]) -> Tensor: ...
-
-    def answers(self, inputs: Tensor, views: int) -> Answers: ...
-
-    def unfamiliarity(self, features: Tensor) -> list[float | None]: ...
 
 
 @dataclass(frozen=True)
@@ -102,7 +83,7 @@ def frames_at(fps: float | None, frames: Iterable[Any]) -> Source:
 
 
 def predict_each(
-    model: Classifier, sources: Sequence[Source], query: Query, as_recordings: bool = False
+    model: Model, sources: Sequence[Source], query: Query, as_recordings: bool = False
 ) -> Iterator[Prediction]:
     """One prediction for each video. That of a recording holds its events."""
     events = list[Prediction]()
@@ -117,7 +98,7 @@ def predict_each(
 
 
 def results(
-    model: Classifier, sources: Sequence[Source], query: Query, as_recordings: bool = False
+    model: Model, sources: Sequence[Source], query: Query, as_recordings: bool = False
 ) -> Iterator[tuple[int, Prediction | Finished | AcanError]]:
     """With each video's number: its events, each as soon as it ends, and then `Finished` or the error that stopped it.
 
@@ -145,7 +126,7 @@ def results(
         number, mean = number + 1, None
 
 
-def embed_each(model: Classifier, sources: Sequence[Source], query: Query) -> Iterator[Tensor]:
+def embed_each(model: Model, sources: Sequence[Source], query: Query) -> Iterator[Tensor]:
     """Each video's features. Those of a recording are the mean over its windows that move."""
     remaining, windows = iter(sources), list[Tensor]()
     for item, answer in _answered(model, sources, query, as_recordings=False):
@@ -160,7 +141,7 @@ def embed_each(model: Classifier, sources: Sequence[Source], query: Query) -> It
 
 
 def _answered(
-    model: Classifier, sources: Sequence[Source], query: Query, as_recordings: bool
+    model: Model, sources: Sequence[Source], query: Query, as_recordings: bool
 ) -> Iterator[tuple[Item, _Answer | None]]:
     config = model.config
     windows = config.windows if query.window is None else Windows.of(query.window)
@@ -171,13 +152,13 @@ def _answered(
     )
     if len(paths := [source for source in sources if isinstance(source, Path)]) == len(sources):
         items = excerpts_of_files(reader, paths, query.workers, default_workers(model.device))
-        size, threads = max(model.new_clips_a_pass // config.test_clips, 1), pass_threads(model.device)
+        size, threads = max(model.inputs.new_clips_a_pass // config.test_clips, 1), pass_threads(model.device)
     else:  # A live source may be silent for hours, so no clip waits for others.
         items, size, threads = (item for item in chain.from_iterable(map(reader.excerpts, sources))), 1, 0
 
     def prepared(batch: list[Item]) -> tuple[list[Item], Tensor | None]:
         views = [view for item in batch if isinstance(item, Excerpt) for view in item.views]
-        return batch, model.from_any_clips(views) if views else None
+        return batch, model.inputs.from_clips(views, config.levelling) if views else None
 
     batches = map_ahead(prepared, _batches(items, size), threads)
     with progress("Predicting", "clip", delay=10, leave=False) as bar, closing(items), closing(batches):
@@ -188,7 +169,7 @@ def _answered(
             yield from ((item, next(remaining) if isinstance(item, Excerpt) else None) for item in batch)
 
 
-def _answers(model: Classifier, inputs: Tensor) -> list[_Answer]:
+def _answers(model: Model, inputs: Tensor) -> list[_Answer]:
     probabilities, features = model.answers(inputs, model.config.test_clips)
     return list(map(_Answer, probabilities.tolist(), features, model.unfamiliarity(features)))
 
@@ -205,13 +186,13 @@ def _batches(items: Generator[Item, None, None], size: int) -> Iterator[list[Ite
     yield batch
 
 
-def _prediction(model: Classifier, excerpt: Excerpt, answer: _Answer, query: Query) -> Prediction:
+def _prediction(model: Model, excerpt: Excerpt, answer: _Answer, query: Query) -> Prediction:
     probabilities = dict(zip(model.config.classes, answer.probabilities, strict=True))
     prediction = Prediction.of(probabilities, answer.unfamiliarity, query.unknown_above)
     return prediction.at(*excerpt.window, query.began or excerpt.began) if excerpt.window else prediction
 
 
-def _finished(model: Classifier, name: str, ending: Ending, mean: Mean | None, query: Query) -> Finished:
+def _finished(model: Model, name: str, ending: Ending, mean: Mean | None, query: Query) -> Finished:
     for remark in ending.remarks:
         log.warning("%s %s.", name, remark)
     if mean and not ending.is_recording:

@@ -3,6 +3,7 @@
 import os
 import re
 from pathlib import Path
+from typing import Any
 
 import safetensors.torch
 import torch
@@ -17,7 +18,6 @@ from acan_train.features.store import short_digest
 from acan_train.models.building import build_model, ready_on
 from acan_train.models.config import FORMAT_VERSION, Published, read_config
 from acan_train.models.folder import CARD, CONFIG, EVERY_FILE, FROZEN, NOTICES, WEIGHTS, locate_model
-from acan_train.models.frozen import FrozenModel
 from acan_train.models.migrations import upgraded_tensors
 from acan_train.models.model import Model
 from acan_train.models.notices import notices_for, with_credits
@@ -30,9 +30,9 @@ def save_model(model: Model, card: str, folder: Path, outputs: Outputs, shared: 
     tensors = model.state_dict() | {_BEFORE + key: value for key, value in model.before_steps.items()}
     named = tuple(f"frozen.{number}." for number in model.config.published)
     tensors = {key: value for key, value in tensors.items() if not key.startswith(named)}
-    if shared and isinstance(model, FrozenModel) and len(named) < len(model.frozen):
+    if shared and len(named) < len(digests := model.inputs.digests):
         frozen = {key: tensors.pop(key) for key in list(tensors) if key.startswith("frozen.")}
-        outputs.link(folder / FROZEN, _shared(frozen, shared / f"{short_digest(model.frozen.digests)}.safetensors"))
+        outputs.link(folder / FROZEN, _shared(frozen, shared / f"{short_digest(digests)}.safetensors"))
     with outputs.writing(folder / WEIGHTS) as path:
         _write_tensors(tensors, path)
     outputs.write(folder / CARD, with_credits(card, model.credits))
@@ -70,21 +70,25 @@ def _write_tensors(tensors: dict[str, Tensor], path: Path) -> None:
     path.chmod(mode)
 
 
-@torch.random.fork_rng([])  # New layers draw random weights before they get the stored ones.
 def load_model(model: str | os.PathLike[str], device: str | torch.device = "cpu") -> Model:
     """From a run's folder, the `model` folder in it, or a Hub id (`owner/name[@revision]`)."""
-    folder = locate_model(model)
+    return ready_on(device, read_model(locate_model(model)))
+
+
+@torch.random.fork_rng([])  # New layers draw random weights before they get the stored ones.
+def read_model(folder: Path, **changes: Any) -> Model:
+    """The model in `folder`, with these keys of its config replaced."""
     config, tensors = read_config(folder / CONFIG), read_tensors(folder / WEIGHTS)
     if (folder / FROZEN).exists():
         tensors = read_tensors(folder / FROZEN) | tensors
     tensors = upgraded_tensors(tensors, config.format_version, config.method)
     networks = [encoders.blank(backbone.encoder, **backbone.encoder_options) for backbone in config.backbones]
-    loaded = build_model(config.model_copy(update={"format_version": FORMAT_VERSION}), networks)
+    loaded = build_model(config.model_copy(update={"format_version": FORMAT_VERSION} | changes), networks)
     loaded.method.drop_training_parts()
     loaded.before_steps = {key[len(_BEFORE) :]: tensors.pop(key) for key in list(tensors) if key.startswith(_BEFORE)}
-    for key, buffer in loaded.named_buffers():
-        if key in tensors and not buffer.numel():  # The data decides the size of a buffer that starts empty.
-            buffer.resize_(tensors[key].shape)
+    for key, buffer in loaded.state_dict(keep_vars=True).items():
+        if not buffer.numel():  # The data decides the size of a buffer that starts empty. Earlier formats may lack it.
+            buffer.resize_(tensors.setdefault(key, buffer).shape)
     for number, published in config.published.items():
         if number >= len(networks) or published.repo_id != networks[number].repo_id:
             raise AcanError(
@@ -94,12 +98,12 @@ def load_model(model: str | os.PathLike[str], device: str | torch.device = "cpu"
         tensors |= {f"frozen.{number}.{key}": value for key, value in fetched.items()}
     load_strictly(loaded, tensors, str(folder / WEIGHTS))
     for number, published in config.published.items():
-        if isinstance(loaded, FrozenModel) and loaded.frozen.digests[number] != published.sha256:
+        if published.sha256 not in loaded.inputs.digests[number : number + 1]:
             raise AcanError(
                 f"The downloaded weights of {published.repo_id} are not those that {folder} was trained with. "
                 f"They may be damaged: remove them with `hf cache rm model/{published.repo_id}`, and try again."
             )
-    return ready_on(device, loaded)
+    return loaded
 
 
 def _fetched(published: Published, folder: Path) -> Path:

@@ -1,22 +1,43 @@
-"""Recipes: small YAML files that set some of `Recipe`'s keys, and may extend another recipe."""
+"""Recipes: small YAML files that set some of a run's keys, and may extend another recipe."""
 
 from collections.abc import Iterator, Mapping
 from functools import reduce
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from acan_data.errors import AcanError, unknown
+from acan_data.errors import AcanError, listing, unknown
+from acan_data.system.values import as_plain
 from acan_train import encoders, methods
+from acan_train.adaptation.mix import parse_mix
+from acan_train.learning.settings import Steps
+from acan_train.models.config import ModelConfig
 from acan_train.models.folder import WEIGHTS
+from acan_train.models.settings import Network
 from acan_train.plugins.local import register
-from acan_train.recipes.migrations import is_whole, upgraded
+from acan_train.recipes.migrations import is_of_an_early_run, upgraded
 from acan_train.recipes.parsing import dotted_keys, merge, parse_assignments, parse_yaml
-from acan_train.recipes.recipe import Recipe
-
-__all__ = ["combine", "given_keys", "load", "names", "parse_assignments", "starting_point"]
+from acan_train.recipes.recipe import OWNERS, Keys, Recipe
 
 _SHIPPED = Path(__file__).parent
 _OF_THE_ENCODER = ("encoder_options", "weights", "frozen_stages", "beside")
+
+
+class Written(NamedTuple):
+    """A recipe as files and flags give it."""
+
+    values: Keys
+    given: set[str]
+    """The keys that the user chose, in flags or in a file of their own."""
+
+    def for_training(self) -> Recipe[Network]:
+        (network := Network.taken_from(self.values).with_defaults()).check()
+        recipe = Recipe.around(network, *self)
+        if network.frozen and isinstance(recipe.learn, Steps) and recipe.learn.batch_size < 2:
+            raise AcanError("Training on stored features needs a --batch-size of two clips or more.")
+        return recipe
+
+    def for_adapting(self, saved: ModelConfig, has_labels: bool) -> Recipe[ModelConfig]:
+        return Recipe.around(saved, {"test_clips": saved.test_clips} | self.values, self.given, has_labels)
 
 
 def names() -> list[str]:
@@ -24,26 +45,35 @@ def names() -> list[str]:
 
 
 def starting_point(encoder: object, method: object = None) -> str | None:
-    """The recipe for a run that names none. None stands for `Recipe`'s own defaults."""
+    """The recipe for a run that names none. None stands for the keys' own defaults."""
     of_encoder = encoders.registry.load(str(register(encoder))).recipe if encoder else "default"
     if method is None:
         return of_encoder
     kind = methods.load(str(register(method)))
-    if of_encoder and load(of_encoder).encode_once:
+    if load(of_encoder).values.get("encode_once"):
         return of_encoder if kind.recipe == "default" else kind.recipe
     return kind.recipe if issubclass(kind, methods.TableMethod) else of_encoder
 
 
-def load(recipe: str | None, *overrides: Mapping[str, Any]) -> Recipe:
+def load(recipe: str | None, *overrides: Mapping[str, Any]) -> Written:
     """A shipped recipe or a file, with `overrides` on top, the last one winning."""
-    layers = [*(values for values, _ in _files(recipe)), *map(_understood, overrides)]
-    return Recipe.parse(reduce(_overlay, layers, dict[str, Any]()), "recipe")
+    layers = [*_files(recipe), *((_with_plugins_named(values), True) for values in overrides)]
+    values = reduce(_overlay, (values for values, _ in layers), Keys())
+    if strangers := [f"{key}: unknown key" for key in values if key not in OWNERS]:
+        raise AcanError(f"{listing('Bad recipe:', strangers)}\nIts keys are: {', '.join(sorted(OWNERS))}.")
+    chosen = reduce(_overlay, (values for values, is_chosen in layers if is_chosen), Keys())
+    return Written(values, set(dotted_keys(chosen)))
 
 
-def given_keys(recipe: str | None, *overrides: Mapping[str, Any]) -> set[str]:
-    """The keys that the user chose, in flags or in a file of their own."""
-    layers = [*(values for values, is_chosen in _files(recipe) if is_chosen), *map(_understood, overrides)]
-    return set(dotted_keys(reduce(_overlay, layers, dict[str, Any]())))
+def from_keywords(keywords: Mapping[str, Any]) -> Keys:
+    """The recipe's keys in the flags of a command, or in the keywords of its function."""
+    keys = {key: as_plain(value) for key, value in keywords.items() if value is not None}
+    assignments = keys.pop("set", ())
+    if isinstance(keys.get("target_mix"), str):
+        keys["target_mix"] = parse_mix(keys["target_mix"])
+    if isinstance(keys.get("weights"), Path):
+        keys["weights"] = str(keys["weights"])
+    return combine(keys, parse_assignments(assignments))
 
 
 def combine(first: Mapping[str, Any], second: Mapping[str, Any]) -> dict[str, Any]:
@@ -69,7 +99,9 @@ def _files(recipe: str | None, folder: Path = Path(), *seen: Path) -> Iterator[t
     if parent := values.pop("extends", None):
         yield from _files(str(parent), path.parent, *seen, (folder / recipe).absolute(), path)
     came_with_a_run = any(map(_is_in_a_run, (*seen, folder / recipe, path)))
-    yield _understood(values, None if came_with_a_run else path.parent), recipe not in names() and not is_whole(values)
+    is_chosen = recipe not in names() and not is_of_an_early_run(values)
+    values = upgraded(values) if is_of_an_early_run(values) else values
+    yield _with_plugins_named(values, None if came_with_a_run else path.parent), is_chosen
 
 
 def _is_in_a_run(recipe: Path) -> bool:
@@ -78,15 +110,15 @@ def _is_in_a_run(recipe: Path) -> bool:
     return (recipe.parent / "model" / WEIGHTS).exists() or any((folder / "run.json").exists() for folder in folders)
 
 
-def _understood(values: Mapping[str, Any], folder: Path | None = Path()) -> dict[str, Any]:
-    """In today's keys, and with a name for each plugin that is given as a file or a class."""
+def _with_plugins_named(values: Mapping[str, Any], folder: Path | None = Path()) -> dict[str, Any]:
+    """With a name for each plugin that is given as a file or a class."""
 
     def named(value: Any) -> Any:
         if isinstance(value, list | tuple):
             return list(map(named, value))
-        return _understood(value, folder) if isinstance(value, dict) else register(value, folder)
+        return _with_plugins_named(value, folder) if isinstance(value, dict) else register(value, folder)
 
-    values = upgraded(values)
+    values = dict(values)
     if isinstance(options := values.get("step_options"), dict):
         values["step_options"] = {named(step): own for step, own in options.items()}
     return values | {key: named(values[key]) for key in ("method", "encoder", "beside", "adapt") if key in values}
@@ -96,7 +128,7 @@ def _overlay(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
     """Choosing another method or encoder drops the settings that belonged to the old one."""
     if "encoder" in base and top.get("encoder", base["encoder"]) != base["encoder"]:
         base = _without(base, *_OF_THE_ENCODER)
-    if "method" in top and top["method"] != base.get("method", Recipe().method):
+    if "method" in top and top["method"] != base.get("method", Network().method):
         base = {**base, "method_options": _shared_options(base.get("method_options"), str(top["method"]))}
     return combine(base, top)
 

@@ -1,5 +1,4 @@
 method: ridge
-adapt: [self-training]
 encoder: vjepa2-ssv2  # Sees the action.
 beside: [xclip]  # Sees the scene, also where nothing moves.
 encode_once: 1

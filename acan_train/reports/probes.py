@@ -25,7 +25,9 @@ def activation_map(model: Model, clips: Clips, index: int) -> Overlay:
     """Grad-CAM on the tap, for the predicted class."""
     view = clips.for_scoring(index, 1)
     inputs = view.float().requires_grad_()
-    (logits, tap), frames = model.logits_and_tap(inputs), model.config.shape.frames
+    prepared, frozen_tap = model.inputs.from_pixels(inputs, model.config.levelling)
+    (logits, encoded), frames = model.logits_and_features(prepared), model.config.shape.frames
+    tap = encoded.tap if frozen_tap is None else frozen_tap
     # A tap is often a reshaped view of the tensor that the later layers read. Only that one has the gradient, and
     # torch has no public way to it.
     base = tap if tap._base is None else tap._base
@@ -46,7 +48,7 @@ def activation_map(model: Model, clips: Clips, index: int) -> Overlay:
 def correlation_map(model: Model, module: Correlation, clips: Clips, index: int, pixel: tuple[float, ...]) -> Overlay:
     """One row of the pixel correlation matrix. `pixel` is (time, down, across), each from 0 to 1."""
     view = clips.for_scoring(index, 1)
-    tap = model.method.encode(model.from_pixels(view, model.config.levelling)).tap
+    tap = model.method.encode(model.from_pixels(view)).tap
     shape = tuple(tap.shape[2:])
     position = int(
         np.ravel_multi_index([min(int(at * size), size - 1) for at, size in zip(pixel, shape, strict=True)], shape)

@@ -12,8 +12,8 @@ from acan_data.store.dataset import Dataset, Split
 from acan_train.evaluation.predictions import predict_split
 from acan_train.events.quiet import without_quiet
 from acan_train.methods.heads import Correlation
-from acan_train.models.inputs import Reader
 from acan_train.models.model import Model
+from acan_train.models.reading import Reader
 from acan_train.reports import figures, probes
 from acan_train.runs.folder import RunFolder
 from acan_train.runs.metrics import Metrics

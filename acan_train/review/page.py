@@ -16,7 +16,7 @@ from acan_data.system.progress import progress
 from acan_train.evaluation.predictions import predict_split
 from acan_train.events.quiet import without_quiet
 from acan_train.models.familiarity import UNFAMILIAR
-from acan_train.models.inputs import Reader
+from acan_train.models.reading import Reader
 from acan_train.models.saving import load_model
 from acan_train.review.order import labelling_order
 from acan_train.review.previews import Preview, preview

@@ -14,11 +14,11 @@ from acan_data.errors import AcanError, listing
 from acan_data.store.dataset import Dataset, open_dataset
 from acan_data.system.files import exclusive, write_atomically
 from acan_data.system.ownership import Outputs, refuse_to_replace, require_writable
+from acan_train.learning.checkpoints import STEP_PATTERN, Checkpoints
 from acan_train.models.folder import EVERY_FILE
 from acan_train.runs.metrics import Metrics
 from acan_train.runs.migrations import upgraded_record
 from acan_train.runs.settings import Settings
-from acan_train.training.checkpoints import STEP_PATTERN, Checkpoints
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +65,7 @@ class RunFolder:
             raise AcanError(f"{self.path} is not a run's folder: {self.record} is missing, damaged or not acan's.")
         if record["format_version"] > FORMAT_VERSION:
             raise AcanError(f"{self.record} has format version {record['format_version']}. Upgrade acan to read it.")
-        return upgraded_record(record) if record["format_version"] < FORMAT_VERSION else record
+        return upgraded_record(record) if record["format_version"] < 3 else record
 
     def read_settings(self) -> Settings:
         return Settings.parse(self.read_record()["settings"], str(self.record))

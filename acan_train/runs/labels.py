@@ -1,7 +1,7 @@
 """The few target labels that `--labels` gives: by a clip's name, or by the times of events in a recording."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
@@ -19,8 +19,16 @@ from acan_data.store.manifest import Entry
 from acan_data.store.provenance import cuts_found_in
 from acan_train.events.notes import Note, Spelling, notes_in, overlap, refuse_overruns, tidied
 
+Labels = tuple[Path, Headings]
+Columns = Mapping[str, str] | Sequence[str] | None
 _Label = tuple[str, Entry, str]
 """Where its row is, the clip, and the class as it was typed."""
+
+
+def labels_in(table: str | Path | None, column: Columns) -> Labels | None:
+    if column and not table:
+        raise AcanError("--column names the headings of the table that --labels gives, and there is none.")
+    return (Path(table), Headings.parse(column)) if table else None
 
 
 def labelled_by(table: Path, headings: Headings, split: Split, classes: Sequence[str]) -> Split:

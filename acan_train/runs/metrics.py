@@ -2,14 +2,13 @@
 
 from typing import Any, Self
 
-from pydantic import BaseModel
-
 from acan_train import methods
-from acan_train.evaluation.outlook import Outlook
+from acan_train.evaluation.label_free import LabelFreeChecks
 from acan_train.evaluation.scores import Scores
+from acan_train.evaluation.selection import Selected
 
 
-class Metrics(BaseModel, frozen=True):
+class Metrics(Selected, frozen=True):
     """docs/formats.md describes each key. Runs of earlier formats lack those that have a default."""
 
     scores: Scores | None
@@ -20,12 +19,7 @@ class Metrics(BaseModel, frozen=True):
     sources: list[str]
     target: str
     seed: int
-    steps: int
-    selection: str
-    selected_step: int
-    snapshots: list[dict[str, int | float]]
-    points_lost_to_oracle: dict[str, float] | None
-    outlook: Outlook | None = None
+    outlook: LabelFreeChecks | None = None
     collapse_warning: str | None
     mixed_code_warning: str | None = None
     uses_target_labels: bool
@@ -86,10 +80,12 @@ class Metrics(BaseModel, frozen=True):
         return f"{self.method}, {direction}" + "".join(f" ({remark})" for remark in remarks)
 
     def _taken_from_the_target(self) -> str:
-        """Source-only's name hides that statistics adapt it too."""
+        """Source-only's name hides that statistics and steps adapt it too."""
         used = {
             "colour": self.normalisation["domain"] == self.target,
             "BatchNorm": self.batchnorm_statistics == "target",
         }
         kinds = " and ".join(kind for kind in used if used[kind])
-        return f"with the target's {kinds} statistics" if kinds else "no adaptation"
+        remarks = [f"with the target's {kinds} statistics"] if kinds else []
+        remarks += [f"adapted by {step}" for step in self.adapt or () if step not in methods.load(self.method).adapt]
+        return ", ".join(remarks) or "no adaptation"

@@ -13,8 +13,7 @@ from acan_data.system.text import without_folders
 from acan_train import adaptation, encoders, methods
 from acan_train.models.config import ModelConfig
 from acan_train.plugins.options import Options
-from acan_train.recipes.recipe import Recipe
-from acan_train.recipes.usage import keys_in_use, unread_keys
+from acan_train.recipes.recipe import Keys
 
 
 class Settings(Options):
@@ -34,7 +33,7 @@ class Settings(Options):
     @classmethod
     def of(
         cls,
-        recipe: Recipe,
+        recipe: Keys,
         source: str,
         target: str,
         dataset_checksum: str,
@@ -42,13 +41,10 @@ class Settings(Options):
         saved: ModelConfig | None = None,
     ) -> "Settings":
         """`saved` is the model that takes the sources' place."""
-        network, given = (
-            saved or recipe,
-            [(entry.content, entry.label) for entry in labelled.entries] if labelled else [],
-        )
-        first, *others = (
-            checksum(path) if (path := Path(each.weights)).is_file() else None for each in recipe.backbones
-        )
+        network = dict(saved) if saved else recipe
+        given = [(entry.content, entry.label) for entry in labelled.entries] if labelled else []
+        files = (Path(backbone.get("weights", "pretrained")) for backbone in (recipe, *recipe.get("beside", ())))
+        first, *others = (checksum(path) if path.is_file() else None for path in files)
         digest = hashlib.sha256(ascii(given).encode()).hexdigest()[:16]
         return cls(
             source=source,
@@ -57,8 +53,8 @@ class Settings(Options):
             weights_sha256=first,
             beside_sha256=tuple(filter(None, others)),
             labels=f"{len(given)} with the digest {digest}" if given else None,
-            recipe=keys_in_use(recipe, unread_keys(recipe, saved, bool(labelled))),
-            plugins=plugin_versions(network.method, network.encoder, recipe.adapt or ()),
+            recipe=recipe,
+            plugins=plugin_versions(network["method"], network["encoder"], recipe["adapt"]),
         )
 
     @property
@@ -97,11 +93,11 @@ def plugin_versions(method: str, encoder: str, steps: Iterable[str] = ()) -> dic
     return versions | {f"step {step}": adaptation.registry.version(step) for step in steps}
 
 
-def differences(before: Any, after: Any, key: str = "") -> Iterator[tuple[str, Any, Any]]:
+def differences(before: Any, after: Any, key: str = "", shared_only: bool = False) -> Iterator[tuple[str, Any, Any]]:
     """Each dotted key of `after` whose value was another in `before`, with both values."""
     if isinstance(before, Mapping) and isinstance(after, Mapping):
-        for name in after:
-            yield from differences(before.get(name), after[name], f"{key}.{name}" if key else name)
+        for name in (name for name in after if name in before or not shared_only):
+            yield from differences(before.get(name), after[name], f"{key}.{name}" if key else name, shared_only)
     elif before != after:
         yield key, before, after
 

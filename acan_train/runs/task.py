@@ -1,29 +1,26 @@
 """Which clips a run learns from, and which it is scored on."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from acan_data.errors import AcanError
 from acan_data.records import SPLITS
-from acan_data.sources.columns import Headings
 from acan_data.spans import Windows
 from acan_data.store.dataset import Dataset, Split
-from acan_data.store.provenance import Cut
+from acan_data.store.manifest import UNLABELLED
 from acan_data.store.recutting import recut
 from acan_train.adaptation.mix import Mix, shares_of
 from acan_train.evaluation.predictions import not_trained_on
 from acan_train.events.quiet import mix_allowing_for_motion, still_classes, without_quiet
 from acan_train.methods import BaseMethod
 from acan_train.models.config import ModelConfig
-from acan_train.recipes.recipe import Recipe
-from acan_train.runs.labels import labelled_by
+from acan_train.runs.labels import Labels, labelled_by
 
 _UNLABELLED_SAMPLE = 256
-Labels = tuple[Path, Headings]
 
 
 @dataclass(frozen=True)
@@ -110,23 +107,35 @@ class Task:
         )
         return tuple(sorted({*now, *self.labelled_before}))
 
-    def labelled_cuts(self, method: type[BaseMethod]) -> tuple[Cut, ...]:
-        """Where this run's labelled target clips, and its sources' segments, lie in their recordings."""
+    def labels_unused(self, learned: Collection[str]) -> int:
+        """How many of the target's training clips have a label in the dataset, and are not among the `learned`."""
+        entries = self.dataset.split(self.target.domain, "train").entries
+        return sum(entry.label != UNLABELLED and entry.content not in learned for entry in entries)
+
+    def facts_for(self, method: type[BaseMethod]) -> dict[str, Any]:
+        """The keys of a model's config that every run on this task sets."""
         splits = filter(None, (*self.labelled_splits(method), self.labelled))
         clips = ((split, entry) for split in splits for entry in split.entries)
-        kept = ((split, entry) for split, entry in clips if entry.recording or split.domain == self.target.domain)
-        return tuple(cut for split, entry in kept for cut in split.cuts_of(entry))
+        placed = ((split, entry) for split, entry in clips if entry.recording or split.domain == self.target.domain)
+        return {
+            "classes": self.classes,
+            "domain": self.target.domain,
+            "labelled_clips": self.labelled_clips(method),
+            "labelled_cuts": tuple(cut for split, entry in placed for cut in split.cuts_of(entry)),
+            "still_classes": self.still_classes,
+            "scaling": self.dataset.scaling,
+        }
 
-    def evaluation_splits(self, recipe: Recipe) -> dict[str, Split]:
+    def evaluation_splits(self, score_split: str, rules: Collection[str] = ()) -> dict[str, Split]:
         """The splits that are read after training. Refuses now what would otherwise fail only then."""
         dataset, target = self.dataset, self.target.domain
         splits = {"unlabelled target": self.target.first(_UNLABELLED_SAMPLE)}
-        if dataset.classes_in(target, recipe.score_split):
-            scored = dataset.for_scoring(target, recipe.score_split, self.classes)
+        if dataset.classes_in(target, score_split):
+            scored = dataset.for_scoring(target, score_split, self.classes)
             splits["scored target"] = not_trained_on(scored, self.labelled_clips(BaseMethod))
-        elif "oracle" in recipe.rules or recipe.score_split != "test":
-            raise AcanError(f"This recipe needs labels in a {recipe.score_split} split of {target!r}.")
-        if "source-validation" in recipe.rules:
+        elif "oracle" in rules or score_split != "test":
+            raise AcanError(f"This recipe needs labels in a {score_split} split of {target!r}.")
+        if "source-validation" in rules:
             held_out = [
                 (source.domain, name)
                 for source in self.sources

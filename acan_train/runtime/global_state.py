@@ -35,6 +35,11 @@ def own_global_state() -> Iterator[None]:
         yield
 
 
+def choose_kernels(repeatable: bool) -> None:
+    """Lets cuDNN time its kernels, unless results have to repeat. Call it within `own_global_state`."""
+    torch.backends.cudnn.benchmark, torch.backends.cudnn.deterministic = not repeatable, repeatable
+
+
 def process_state() -> PartialState:
     """Unlike Accelerator, PartialState does not read this variable itself."""
     return PartialState(cpu=parse_flag_from_env("ACCELERATE_USE_CPU"))

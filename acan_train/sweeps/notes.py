@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from acan_train import methods
-from acan_train.recipes.recipe import Recipe
+from acan_train.recipes.recipe import Keys
 from acan_train.sweeps import paper
 from acan_train.sweeps.plan import Direction, Plan
 from acan_train.sweeps.results import Cell
@@ -19,8 +19,7 @@ def notes(plan: Plan, columns: Sequence[Sequence[Cell]]) -> list[str]:
         "more, for other seeds.",
         "Target-only trains on the target's labels.",
         "A gain needs a baseline with the same seeds. The gap closed needs a target-only row that clearly beats it.",
-        "Told is what a row knew or assumed about the target, beyond its unlabelled clips. Rows that were told "
-        "different things do not compare methods alone.",
+        "Two rows compare their methods alone only if they knew the same about the target.",
         *_about_baselines(plan),
         *_about_recipes(plan),
         *(line for direction in plan.directions for line in _about_data(direction)),
@@ -37,20 +36,20 @@ def _about_baselines(plan: Plan) -> Iterator[str]:
 
 
 def _about_recipes(plan: Plan) -> Iterator[str]:
-    def rows_where(holds: Callable[[Recipe], bool]) -> str:
+    def rows_where(holds: Callable[[Keys], bool]) -> str:
         rows = [row for row, recipe in plan.recipes.items() if holds(recipe)]
         return "every row" if len(rows) == len(plan.recipes) else ", ".join(rows)
 
-    for rule in sorted({recipe.selection for recipe in plan.recipes.values()}):
+    for rule in sorted({recipe.get("selection", "last") for recipe in plan.recipes.values()}):
         caution = ", which picks by the labels that are scored" if rule == "oracle" else ""
-        yield f"Selection rule {rule}{caution}: {rows_where(lambda recipe: recipe.selection == rule)}."  # noqa: B023
-    if validated := rows_where(lambda recipe: recipe.score_split == "validation"):
+        yield f"Selection rule {rule}{caution}: {rows_where(lambda recipe: recipe.get('selection', 'last') == rule)}."  # noqa: B023
+    if validated := rows_where(lambda recipe: recipe["score_split"] == "validation"):
         yield f"Scored on the validation split: {validated}."
-    if outlined := rows_where(lambda recipe: methods.is_our_reading(recipe.method)):
+    if outlined := rows_where(lambda recipe: methods.is_our_reading(recipe["method"])):
         yield f"Our reading of a method of which only the outline is known: {outlined}."
     if plan.overrides:
         yield f"Every recipe was changed by: {', '.join(plan.overrides)}."
-    if random := rows_where(lambda recipe: recipe.weights == "none"):
+    if random := rows_where(lambda recipe: recipe["weights"] == "none"):
         yield f"From random weights: {random}."
 
 

@@ -1,5 +1,6 @@
 """Which runs a sweep consists of."""
 
+import glob
 import hashlib
 import json
 import re
@@ -7,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count, product
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from pydantic import BaseModel
 
@@ -16,11 +17,10 @@ from acan_data.store.dataset import Dataset
 from acan_data.store.manifest import Manifest
 from acan_data.system.files import exclusive, write_atomically
 from acan_data.system.ownership import Outputs, require_writable
-from acan_train.recipes.migrations import is_whole
-from acan_train.recipes.recipe import Recipe
+from acan_train.recipes.recipe import Keys
 from acan_train.runs.folder import RunFolder
 from acan_train.runs.metrics import Metrics
-from acan_train.runs.migrations import upgraded_recipe
+from acan_train.runs.migrations import keys_read
 from acan_train.runs.settings import Settings
 from acan_train.runs.task import Task
 from acan_train.sweeps.rows import choose_baselines
@@ -76,7 +76,7 @@ class Job:
 
 class Plan(BaseModel, frozen=True):
     name: str
-    recipes: dict[str, Recipe]
+    recipes: dict[str, Keys]
     baselines: dict[str, str]
     """The row that each row's gain is taken against."""
     directions: list[Direction]
@@ -125,8 +125,10 @@ class Plan(BaseModel, frozen=True):
     def _other_folder(self, out: Path, row: str, direction: Direction) -> str | None:
         usual = _usual_folder(row, direction)
         jobs = self._jobs_in(out / usual, row, direction)
-        other = f"{usual}-{jobs[0].settings.with_seed(0).digest[:8]}"
-        return other if (out / other).exists() or any(job.clashes for job in jobs) else None
+        for other in sorted((out / usual).parent.glob(f"{glob.escape(Path(usual).name)}-{'[0-9a-f]' * 8}")):
+            if not any(job.clashes for job in self._jobs_in(other, row, direction)):
+                return other.relative_to(out).as_posix()
+        return f"{usual}-{jobs[0].settings.with_seed(0).digest[:8]}" if any(job.clashes for job in jobs) else None
 
     def _may_replace(self, path: Path) -> bool:
         """Only a plan all of whose cells this one has too."""
@@ -143,18 +145,12 @@ class Plan(BaseModel, frozen=True):
 def read_plan(path: Path) -> Plan:
     try:
         stored = json.loads(path.read_bytes())
-        return Plan.model_validate(_upgraded(stored) if any(map(is_whole, stored["recipes"].values())) else stored)
-    except (ValueError, KeyError, TypeError):
+        stored["recipes"] = {row: keys_read(recipe) for row, recipe in stored["recipes"].items()}
+        if "baselines" not in stored:  # Format 1 had none, and counted its seeds.
+            stored |= {"baselines": choose_baselines(stored["recipes"], None), "seeds": range(stored["seeds"])}
+        return Plan.model_validate(stored)
+    except (ValueError, KeyError, TypeError, AttributeError):
         raise AcanError(f"{path} is damaged, or is not a sweep's plan.") from None
-
-
-def _upgraded(stored: dict[str, Any]) -> dict[str, Any]:
-    """The plan of runs of an earlier format. Format 1 had no baselines, and counted its seeds."""
-    rows = {row: upgraded_recipe(recipe) for row, recipe in stored["recipes"].items()}
-    added = (
-        {} if "baselines" in stored else {"baselines": choose_baselines(rows, None), "seeds": range(stored["seeds"])}
-    )
-    return stored | {"recipes": rows} | added
 
 
 def _usual_folder(row: str, direction: Direction) -> str:

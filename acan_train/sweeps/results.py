@@ -12,7 +12,7 @@ from acan_train.evaluation.paired import paired_interval
 from acan_train.evaluation.table import read_hits
 from acan_train.sweeps import paper
 from acan_train.sweeps.plan import Direction, Job, Plan
-from acan_train.sweeps.rows import closest, told
+from acan_train.sweeps.rows import closest, knowledge_of
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,8 @@ class Cell:
     row: str
     direction: Direction | None
     """None for all directions together."""
-    told: str
+    knows: str
+    """What it knows or assumes about the target."""
     runs: list[Scored]
     missing: dict[int, str]
     """By seed, why a run has no score here."""
@@ -129,7 +130,7 @@ def _cells(
     missing: dict[str, dict[int, str]],
     published: dict[str, str],
 ) -> list[Cell]:
-    upper_bounds = [row for row, recipe in plan.recipes.items() if recipe.method == "target-only"]
+    upper_bounds = [row for row, recipe in plan.recipes.items() if recipe["method"] == "target-only"]
     table = []
     for row, recipe in plan.recipes.items():
         baseline, upper = plan.baselines.get(row), closest(plan.recipes, row, upper_bounds)
@@ -137,9 +138,9 @@ def _cells(
         gap = _gain(runs[upper], runs[baseline]) if baseline and upper else None
         # A share of a gap that may be nothing would be noise, and could be any number.
         closed = 100 * gain.points / gap.points if gain and gap and gap.interval and gap.interval[0] > 0 else None
-        name = f"{row} (oracle)" if recipe.selection == "oracle" else row
+        name = f"{row} (oracle)" if recipe.get("selection") == "oracle" else row
         figures = [*runs[row].values()], missing[row], baseline, gain, closed, published.get(row)
-        table.append(Cell(name, direction, told(recipe), *figures))
+        table.append(Cell(name, direction, knowledge_of(recipe), *figures))
     return table
 
 

@@ -21,7 +21,7 @@ from acan_train.sweeps.plan import Job
 
 log = logging.getLogger(__name__)
 
-_PRELOADED = ["acan_train.runs.interface", "torch._dynamo"]
+_PRELOADED = ["acan_train.runs.train", "torch._dynamo"]
 """Imported once for all jobs. They take longer than a small run, and none starts CUDA, which a fork would break."""
 
 

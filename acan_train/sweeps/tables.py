@@ -34,7 +34,17 @@ def grids(plan: Plan, columns: list[list[Cell]]) -> list[Grid]:
 
 def _grid(column: list[Cell]) -> Grid:
     """A header and a row for each recipe, as text."""
-    header = ["Top-1", "Runs", "Videos", "Gain", "95% interval", "Against", "Gap closed", "Told", "Paper"]
+    header = [
+        "Top-1",
+        "Runs",
+        "Videos",
+        "Gain",
+        "95% interval",
+        "Against",
+        "Gap closed",
+        "Knows about the target",
+        "Paper",
+    ]
     rows = [[str(column[0].direction or "All directions"), *header]]
     for cell in column:
         score = _shown(cell.mean, "{:.1f}") + _shown(cell.std, " ± {:.1f}") + cell.why_empty
@@ -42,7 +52,7 @@ def _grid(column: list[Cell]) -> Grid:
         points, low, high = _gain(cell)
         gain = _shown(points, "{:+.1f}"), _shown(low, "{:+.1f}") + _shown(high, " to {:+.1f}"), cell.baseline or ""
         closed = _shown(cell.gap_closed, "{:.0f}%")
-        rows.append([cell.row, score, runs, _shown(cell.videos, "{}"), *gain, closed, cell.told, cell.paper or ""])
+        rows.append([cell.row, score, runs, _shown(cell.videos, "{}"), *gain, closed, cell.knows, cell.paper or ""])
     return rows if any(cell.paper for cell in column) else [row[:-1] for row in rows]
 
 
@@ -93,6 +103,6 @@ def _record(cell: Cell) -> dict[str, object]:
         "gain_low": low,
         "gain_high": high,
         "collapsed": cell.collapsed if cell.runs else None,
-        "told": cell.told,
+        "told": cell.knows,
         "why_empty": cell.why_empty,
     }

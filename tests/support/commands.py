@@ -62,9 +62,9 @@ def refusal(*arguments):
     return err[err.index("Error") :]
 
 
-def spawn(*command, **options):
+def spawn(*command, timeout=400, **options):
     """The output of a process that must succeed."""
-    done = subprocess.run([str(part) for part in command], capture_output=True, text=True, timeout=400, **options)
+    done = subprocess.run([str(part) for part in command], capture_output=True, text=True, timeout=timeout, **options)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 

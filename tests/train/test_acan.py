@@ -4,9 +4,9 @@ import torch
 from acan_data.store.manifest import Colour
 from acan_train import encoders
 from acan_train.encoders.normalisation import normalise
+from acan_train.learning.settings import OptimizerConfig
+from acan_train.learning.stepper import learning_rate
 from acan_train.methods.heads import Correlation, Discriminator
-from acan_train.training.settings import OptimizerConfig
-from acan_train.training.stepper import learning_rate
 
 
 def test_the_correlation_module_matches_its_definition():

@@ -10,11 +10,11 @@ from acan_train import losses, methods
 from acan_train.adaptation.shot import SHOTLoss
 from acan_train.contract import STEPPING
 from acan_train.encoders import Encoder, Features, Spec
+from acan_train.learning.settings import OptimizerConfig, Steps
+from acan_train.learning.stepper import Stepper
 from acan_train.methods import Batch
 from acan_train.plugins.options import Options
 from acan_train.runtime.hardware import start_accelerator
-from acan_train.training.settings import OptimizerConfig, Training
-from acan_train.training.stepper import Stepper
 
 CORNERS = torch.tensor([[1.0, 1], [1, -1], [-1, 1], [-1, -1]])
 STEPS, SEEDS = 150, (0, 1)
@@ -66,7 +66,7 @@ def trained(name, options, seed, negated=lambda term: False, target_classes=4):
     method = methods.create(name, TinyEncoder(), len(CORNERS), **options)
     loss = method.loss
     method.loss = lambda *inputs: {term: -value if negated(term) else value for term, value in loss(*inputs).items()}
-    recipe = Training(seed=seed, optimizer=OPTIMIZERS.get(name, SGD))
+    recipe = Steps(seed=seed, optimizer=OPTIMIZERS.get(name, SGD))
     stepper = Stepper(method, recipe, STEPS, start_accelerator("fp32"))
     for step in range(STEPS):
         target, _ = clips_of("target", 32, method.clips, target_classes)
@@ -144,7 +144,7 @@ def test_shot_gains_without_the_source_and_leaves_the_classifier_alone():
     clips[..., 0::2] += 1
     before, classifier = (method.predict(clips).argmax(1) == labels).sum(), method.classifier.linear.weight.clone()
     (shot := SHOTLoss(method)).begin(0, len(clips))
-    stepper = Stepper(shot, Training(optimizer=SGD), STEPS, start_accelerator("fp32"))
+    stepper = Stepper(shot, Steps(optimizer=SGD), STEPS, start_accelerator("fp32"))
     for step in range(STEPS):
         stepper(Batch(clips[:0], labels[:0], clips, target_indices=torch.arange(len(clips))), step)
     assert (method.eval().predict(clips).argmax(1) == labels).sum() > before + 8

@@ -16,10 +16,10 @@ from acan_data import AcanError
 from acan_train import load_model, losses, methods
 from acan_train.adaptation.mix import parse_mix, shares_of
 from acan_train.adaptation.self_training import self_train_on
-from acan_train.encoders import Encoder, Features, Spec
-from acan_train.evaluation.outlook import verdict_on
+from acan_train.encoders import Spec
+from acan_train.evaluation.label_free import verdict_on
 from acan_train.linear.confidence import confidence_factor
-from acan_train.methods import Table, Tables
+from acan_train.methods import Columns, Table, Tables
 from acan_train.methods.ridge import _ridge
 from acan_train.models.familiarity import UNFAMILIAR, Familiarity
 
@@ -29,20 +29,13 @@ OFFSET = MEANS[1] - 0.5 * MEANS[2]
 RIDGE = "--recipe", "default", "--encoder", "small", "--weights", "none"
 
 
-class Identity(Encoder):
-    spec = Spec(pooled_width=WIDTH, tap_width=0)
-
-    def forward(self, rows):
-        return Features(rows, rows[:, :0])
-
-
 def table(counts, offset=0, means=MEANS):
     labels = torch.arange(len(counts)).repeat_interleave(torch.tensor(counts))
     return Table((means[labels] + offset + torch.randn(len(labels), WIDTH))[:, None], labels)
 
 
 def fitted(target, sources=None, **more):
-    method = methods.create("ridge", Identity(None), CLASSES)
+    method = methods.create("ridge", Columns(Spec(WIDTH, 0), torch.ones(WIDTH)), CLASSES)
     method.fit(Tables(sources or [table([100] * CLASSES)], target.rows))
     return refitted(method, target, **more)
 
@@ -142,7 +135,7 @@ def test_labels_of_some_classes_cost_no_class_its_clips(chosen):
 @pytest.mark.parametrize("count", [1, 4])
 def test_a_few_labels_bring_a_class_that_the_source_lacks(count):
     target, sources = table([40] * CLASSES, 0.3 * OFFSET, 2.5 * MEANS), [table([60] * (CLASSES - 1), means=2.5 * MEANS)]
-    method = methods.create("ridge", Identity(None), CLASSES)
+    method = methods.create("ridge", Columns(Spec(WIDTH, 0), torch.ones(WIDTH)), CLASSES)
     method.fit(Tables(sources, target.rows, Table(target.rows[-count:], target.labels[-count:])))
     assert (recalls(refitted(method, target), table([100] * CLASSES, 0.3 * OFFSET, 2.5 * MEANS)) > 75).all()
 

@@ -47,7 +47,7 @@ def test_onnx_runtime_alone_gives_the_models_predictions(request, run, toy_data,
     for batch in (clips[:1], clips):
         probabilities, unfamiliarity = session.run(None, {"clips": batch.contiguous().numpy()})
         with torch.no_grad():
-            answers = model.answers(model.from_pixels(batch, model.config.levelling), 1)
+            answers = model.answers(model.from_pixels(batch), 1)
         np.testing.assert_allclose(probabilities, answers.probabilities, atol=2e-3)
         np.testing.assert_allclose(unfamiliarity, model.unfamiliarity(answers.features), atol=2e-3)
     for video in (min(toy_videos.glob("night/test/*/*")), write_video(tmp_path / "hd.mp4", pictures(9, 600, 800))):

@@ -14,7 +14,7 @@ from acan_train import encoders
 from acan_train.encoders.int8 import Int8Linear
 from acan_train.features import backbones
 from acan_train.reports.probes import activation_map
-from acan_train.runs.migrations import as_begun
+from acan_train.runs.migrations import config_to_resume_with
 
 pytestmark = pytest.mark.skipif(not torch.cpu.get_capabilities().get("avx2"), reason="int8 is for x86 processors")
 SMALL = {"weights": "none", "encoder_options": {"layer": 1}, "size": 32, "frames": 4, "encoder": "vjepa2", "beside": []}
@@ -56,12 +56,12 @@ def test_a_clips_row_is_near_the_exact_one_whatever_its_batch_and_is_stored_apar
     network, clips = encoders.create("vjepa2", "none", layer=1), torch.randint(256, (3, 3, 4, 32, 32)).byte()
     config = backbones.BackboneConfig(encoder="vjepa2", encoder_options={}, frames=4, size=32)
     exact, quick = (backbones.Backbones([network], [config], exact, int8=True) for exact in (True, False))
-    rows = quick(clips, "clip", False)
-    assert 0 < (exact(clips, "clip", False) - rows).abs().max() < 0.1
-    assert rows[1:2].equal(quick(clips[1:2], "clip", False))
+    rows = quick(clips, "clip", False)[0]
+    assert 0 < (exact(clips, "clip", False)[0] - rows).abs().max() < 0.1
+    assert rows[1:2].equal(quick(clips[1:2], "clip", False)[0])
     assert exact.identity(0, "clip") != quick.identity(0, "clip")
     assert all(
-        rows.equal(each(clips, "clip", False)) for each in (copy.deepcopy(quick), pickle.loads(pickle.dumps(quick)))
+        rows.equal(each(clips, "clip", False)[0]) for each in (copy.deepcopy(quick), pickle.loads(pickle.dumps(quick)))
     )
 
 
@@ -73,8 +73,7 @@ def test_only_a_new_run_that_leaves_the_precision_open_uses_it(toy_data, tmp_pat
     model = trained("auto")
     assert trained("bf16").frozen.dtype_of(0) != torch.int8 == model.frozen.dtype_of(0)
     assert all(tensor.dtype == torch.float32 for tensor in model.frozen.state_dict().values())
-    resumed = as_begun(model, format_version=2)
-    assert resumed.frozen.dtype_of(0) != torch.int8 and not resumed.config.int8
+    assert not config_to_resume_with(model.config, format_version=2).int8
 
 
 def test_the_gradient_is_that_of_the_layer_in_floats():

@@ -7,17 +7,17 @@ from support.videos import copy_tree
 
 from acan_train import encoders, methods, recipes
 from acan_train.contract import new_method, one_step, random_batch
+from acan_train.learning.settings import Steps
+from acan_train.learning.stepper import Stepper
 from acan_train.runs.folder import RunFolder
 from acan_train.runtime.hardware import start_accelerator
 from acan_train.sweeps.paper import TABLES
-from acan_train.training.settings import Training
-from acan_train.training.stepper import Stepper
 
 PAPER = [name for name in recipes.names() if name.startswith("paper/")]
 
 
 def step_of(name):
-    recipe = recipes.load(f"paper/{name}")
+    recipe = recipes.load(f"paper/{name}").for_training().network
     torch.manual_seed(0)
     method = methods.create(recipe.method, encoders.create("small", "none"), 3, **recipe.method_options)
     return one_step(method), {key.split(".")[0] for key, value in method.named_parameters() if value.grad is not None}
@@ -42,14 +42,16 @@ def test_an_ablation_turns_off_exactly_what_it_names(name, removed, added, idle)
     (whole, all_parts), (terms, parts) = step_of("acan"), step_of(name)
     assert (whole.keys() - terms.keys(), terms.keys() - whole.keys(), all_parts - parts) == (removed, added, idle)
     assert all(terms[term] == whole[term] > 0 for term in whole.keys() - removed)
-    assert recipes.load(f"paper/{name}").model_copy(update={"method_options": {}}) == recipes.load("paper/acan")
+    assert (
+        recipes.load(f"paper/{name}").values | {"method_options": {}}
+        == recipes.load("paper/acan", {"method_options": {}}).values
+    )
 
 
 @pytest.mark.parametrize("name", ["source-only", "dann"])
 def test_the_correlation_rows_add_only_the_correlation_feature(name):
-    assert recipes.load(f"paper/{name}-correlation") == recipes.load(
-        f"paper/{name}", {"method_options": {"correlation": True}}
-    )
+    with_correlation = recipes.load(f"paper/{name}", {"method_options": {"correlation": True}})
+    assert recipes.load(f"paper/{name}-correlation").values == with_correlation.values
     widths = [
         methods.create(name, encoders.create("small", "none"), 3, correlation=on).classifier.width
         for on in (False, True)
@@ -59,9 +61,9 @@ def test_the_correlation_rows_add_only_the_correlation_feature(name):
 
 def test_every_paper_recipe_is_in_a_table_and_trains_as_the_paper_does():
     assert {row for table in TABLES.values() for row in table.recipes} == set(PAPER)
-    for recipe in map(recipes.load, PAPER):
-        assert (recipe.optimizer, recipe.epochs, recipe.size) == (Training().optimizer, 50, 224)
-        assert recipe.adapt == ()
+    for values, _ in map(recipes.load, PAPER):
+        assert (Steps.taken_from(values).optimizer, values["epochs"], values["size"]) == (Steps().optimizer, 50, 224)
+        assert values["adapt"] == []
 
 
 @pytest.mark.parametrize("name", PAPER)
@@ -88,7 +90,7 @@ def test_target_only_never_sees_the_source(toy_videos, toy_data, tmp_path):
 def test_each_of_mcds_phases_moves_only_its_own_parts(phase, moved):
     method = new_method("mcd")
     method.phases, before = method.phases[phase : phase + 1], deepcopy(dict(method.named_parameters()))
-    Stepper(method, Training(), 10, start_accelerator("fp32"))(random_batch(method), 0)
+    Stepper(method, Steps(), 10, start_accelerator("fp32"))(random_batch(method), 0)
     assert {
         key.split(".")[0] for key, value in method.named_parameters() if not torch.equal(value, before[key])
     } == moved

@@ -43,10 +43,10 @@ for number, layer in enumerate(network.layer, start=1):
         torch.testing.assert_close(features.tap.flatten(2).mT[:, kept[0]], tokens, rtol=1e-3, atol=1e-3)
 torch.testing.assert_close(features.pooled[:, -1024:], whole.pooler(network.layernorm(theirs)), rtol=1e-3, atol=1e-3)
 
-from acan_train.features.quickened import quickened
+from acan_train.features.precision import in_precision
 for encoder, clips in ((ours, clips), (encoders.create("xclip").eval(), torch.randn(1, 3, 8, 64, 64))):
     if torch.cpu.get_capabilities().get("avx2"):
-        exact, quick = (quickened(encoder, dtype)(clips).pooled for dtype in (torch.float32, torch.int8))
+        exact, quick = (in_precision(encoder, dtype)(clips).pooled for dtype in (torch.float32, torch.int8))
         assert 0.99 < torch.cosine_similarity(exact, quick) and not exact.equal(quick)
 print("same")
 """

@@ -127,8 +127,14 @@ def test_plugins_in_a_file_need_no_install_and_no_model_names_the_file(toy_data,
     assert not (tmp_path / "ran").exists()
 
 
-def test_a_class_that_defines_fit_is_a_table_method_whichever_base_it_names(toy_data, tmp_path):
-    class Widths(acan_train.methods.Method):
+def test_a_class_that_defines_fit_has_to_be_a_table_method(toy_data, tmp_path):
+    class Former(acan_train.methods.Method):
+        fit = None
+
+    with pytest.raises(AcanError, match="has to be TableMethod"):
+        acan_train.train(toy_data, "day", "night", tmp_path, method=Former)
+
+    class Widths(acan_train.methods.TableMethod):
         def fit(self, tables):
             assert tables.target.shape == (16, 1, 64)
 

@@ -39,7 +39,7 @@ def test_grad_cam_on_a_framewise_encoder_equals_the_classic_activation_map(toy_d
     with torch.no_grad():
         view = clips.for_scoring(0, 1)
         tap, weights = (
-            model.method.encoder(model.from_pixels(view, model.config.levelling)).tap[0],
+            model.method.encoder(model.from_pixels(view)).tap[0],
             model.method.classifier.linear.weight,
         )
         classic = torch.einsum("c,cthw->thw", weights[model(view).argmax()], tap).relu() / tap[0].numel()

@@ -40,7 +40,7 @@ def unfinished(toy_data, tmp_path):
 
 
 def test_killed_runs_end_bit_identical(toy_data):
-    assert "2 of 2 killed runs" in spawn(sys.executable, ROOT / "scripts/kill_and_resume.py", toy_data, 2)
+    assert "2 of 2 killed runs" in spawn(sys.executable, ROOT / "scripts/benchmarks/kill_and_resume.py", toy_data, 2)
 
 
 def test_sigterm_to_the_whole_job_saves_and_the_same_command_resumes(toy_data, tmp_path):

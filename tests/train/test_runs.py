@@ -64,7 +64,7 @@ def test_the_model_carries_an_even_targets_statistics(toy_data, tmp_path):
     assert (metrics["normalisation"]["domain"], metrics["batchnorm_statistics"]) == ("night", "target")
     batch = next(paired_loader(toy_data, "day", "night", batch_size=64, frames=8, size=32))
     convolution, batchnorm, _ = model.method.encoder.lower[0]
-    variance = convolution(model.from_pixels(batch.target, model.config.levelling)).var((0, 2, 3, 4))
+    variance = convolution(model.from_pixels(batch.target)).var((0, 2, 3, 4))
     torch.testing.assert_close(batchnorm.running_var, variance, rtol=0.1, atol=0)
 
 

@@ -13,8 +13,8 @@ from support.videos import decode_all
 import acan_train
 from acan_data import open_dataset
 from acan_train import encoders, load_model
+from acan_train.learning.batchnorm import statistics_of
 from acan_train.methods.source_only import SourceOnly
-from acan_train.training.batchnorm import statistics_of
 
 RIDGE = {"recipe": "default", "encoder": "small", "weights": "none", "precision": "fp32", "log_with": "none"}
 QUICK = {"recipe": "demo", "max_steps": 2, "batch_size": 4, "size": 32, "test_clips": 1, "workers": 0}
@@ -90,7 +90,7 @@ def test_a_callers_autocast_reaches_neither_an_answer_nor_the_stored_features(to
     run, video = acan_train.train(toy_data, "day", "night", tmp_path, **RIDGE), min(toy_videos.glob("day/test/*/*"))
     with torch.autocast("cpu", torch.bfloat16):
         under_autocast = run.model.predict(video)
-    run.model.cache = tmp_path / "other"
+    run.model.inputs.cache = tmp_path / "other"
     assert run.model.predict(video) == under_autocast
 
 

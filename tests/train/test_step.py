@@ -10,9 +10,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from acan_train import encoders
 from acan_train.contract import STEPPING, new_method, random_batch
 from acan_train.encoders.convolutions import prepare_convolutions
+from acan_train.learning.settings import Steps
+from acan_train.learning.stepper import Stepper
 from acan_train.runtime.hardware import start_accelerator
-from acan_train.training.settings import Training
-from acan_train.training.stepper import Stepper
 
 
 def reads_in_a_step(method):
@@ -32,7 +32,7 @@ def reads_in_a_step(method):
             used.add(torch.Tensor.cpu if function is torch.Tensor.to and names_the_host else function)
             return function(*args, **(kwargs or {}))
 
-    stepper, batch = Stepper(method, Training(), 10, start_accelerator("fp32")), random_batch(method)
+    stepper, batch = Stepper(method, Steps(), 10, start_accelerator("fp32")), random_batch(method)
     with Kernels(), Calls():
         stepper(batch, 1)
     assert aten.convolution_backward in used
@@ -54,7 +54,8 @@ def test_each_way_of_reading_a_value_back_is_noticed(read):
 
 def test_the_step_benchmark_and_the_loss_tests_need_no_video_library():
     script = "import runpy, sys; sys.modules.update(av=None, decord=None, webdataset=None); "
-    script += "[runpy.run_path(p) for p in ('../scripts/benchmark_step.py', 'conftest.py', 'train/test_losses.py')]"
+    files = "../scripts/benchmarks/benchmark_step.py", "conftest.py", "train/test_losses.py"
+    script += f"[runpy.run_path(file) for file in {files}]"
     assert spawn(sys.executable, "-c", script + "; print('loaded')", cwd=ROOT / "tests") == "loaded\n"
 
 

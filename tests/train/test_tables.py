@@ -11,7 +11,7 @@ from acan_train.evaluation.scores import Scores
 from acan_train.runs.metrics import Metrics
 from acan_train.sweeps.paper import TABLES
 from acan_train.sweeps.plan import Direction, Plan
-from acan_train.sweeps.rows import choose_baselines, load_rows, told
+from acan_train.sweeps.rows import choose_baselines, knowledge_of, load_rows
 from acan_train.sweeps.tables import write_tables
 
 CUSTOM = Direction(source="day", target="night", data="", kind="custom", checksum="", partial=[])
@@ -46,9 +46,8 @@ def test_a_table_works_out_gain_and_gap_and_quotes_the_paper_only_for_the_full_b
     direction = Direction(source="hmdb", target="arid", data="", kind="hmdb-arid", checksum="", partial=partial)
     scores = {"paper/source-only": [40, 40], "paper/acan": [50, 50, 62], "paper/target-only": [80]}
     markdown = table_of(load_rows(TABLES["VII"].recipes, {}, {}), scores, tmp_path, direction)
-    paired_on_two_seeds = (
-        "| paper/acan | 54.0 ± 6.9 | 3 | 100 | +10.0 | +4.0 to +16.0 | paper/source-only | 25% | nothing |"
-    )
+    paired_on_two_seeds = "| paper/acan | 54.0 ± 6.9 | 3 | 100 | +10.0 | +4.0 to +16.0 | paper/source-only | 25% | "
+        "only its unlabelled clips |"
     assert paired_on_two_seeds + ("\n" if partial else " 58.0 |\n") in markdown
     assert "| paper/acan-l2-norm | | | | |" in markdown
     assert ("3 clips are missing" in markdown) == bool(partial)
@@ -67,11 +66,11 @@ def test_a_gain_is_taken_against_the_named_row_or_else_the_most_alike_control(tm
     assert f"{acan} differs from {weak} in these settings, which are not the method's: max_steps." in markdown
 
 
-def test_a_table_says_what_each_row_was_told():
+def test_a_table_says_what_each_row_knew():
     rows = load_rows(["demo"], {}, {}, ["target_mix=unknown,even", "method=acan,infomax,target-only"])
-    assert list(map(told, rows.values())) == [
-        *("nothing", "even classes", "training labels"),
-        *("even classes", "even classes", "training labels, even classes"),
+    assert list(map(knowledge_of, rows.values())) == [
+        *("only its unlabelled clips", even := "that its classes are even", "its training labels"),
+        *(even, even, f"its training labels, {even}"),
     ]
 
 
