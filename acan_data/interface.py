@@ -46,10 +46,8 @@ def build(
         raise AcanError("Say where the dataset goes, with `out`.")
     if short_side is not None and short_side < 16:
         raise AcanError(f"short_side must be at least 16 pixels, not {short_side}.")
-    scaling, windows = (
-        Scaling.to(int(short_side)) if short_side else Scaling(),
-        None if window is None else Windows.of(window),
-    )
+    scaling = Scaling.to(int(short_side)) if short_side else Scaling()
+    windows = None if window is None else Windows.of(window)
     try:
         collection = custom_collection(
             _paths(source)[0] if source else None,

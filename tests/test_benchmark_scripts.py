@@ -75,6 +75,13 @@ def test_loader(monkeypatch, capsys, toy_videos, toy_data):
     assert len(re.findall(r"(decord|ours|cached) +\d", capsys.readouterr().out)) == 6
 
 
+def test_working_ahead(capsys, toy_videos):
+    import benchmark_working_ahead
+
+    benchmark_working_ahead.main(toy_videos / "day/test", next(toy_videos.glob("day/test/*/*")))
+    assert capsys.readouterr().out.count("CPU-s in the caller") == 8
+
+
 def test_memory(capsys, toy_data):
     import benchmark_memory
 

@@ -22,7 +22,7 @@ def excerpts_of_files(
     Threads start at once, and can stream a recording. But Python's lock holds them to too few short clips a second for
     a GPU, so many of those go to processes. Unless `workers` is given, there is one for each of the `spare_cores`.
     """
-    threads = min(usable_cores(), _MOST_THREADS) if workers is None else max(workers, 1)
+    threads = min(usable_cores(), _MOST_THREADS) if workers is None else workers
     processes = spare_cores if workers is None else workers
     if processes < 2 or len(paths) < _FILES_WORTH_PROCESSES:
         yield from chain_ahead(reader.excerpts, paths, threads)

@@ -6,10 +6,10 @@ import pickle
 import signal
 import sys
 import threading
-import time
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from multiprocessing.connection import wait
 from types import ModuleType
 from typing import Any, TypeVar
 
@@ -54,14 +54,15 @@ def iterate(dataset: Dataset[Any], workers: int, pin_memory: bool, **options: An
         if is_full_disk(error):
             raise AcanError("Shared memory (/dev/shm) is too full to start workers. Use --workers 0.") from None
         raise
+    children = {child.sentinel: child.pid for child in multiprocessing.active_children()} if workers else {}
     try:
         for item in items:
             if isinstance(item, AcanError):
                 raise item
             yield pickle.loads(item.content) if isinstance(item, _Piped) else item
     except (ConnectionError, EOFError):
-        time.sleep(1)  # A worker died while handing over an item. torch's signal handler is about to name it.
-        raise
+        dead = ", ".join(str(pid) for sentinel, pid in children.items() if sentinel in wait(list(children), timeout=5))
+        raise AcanError(f"DataLoader worker (pid {dead}) died while it handed over a batch.") from None
 
 
 @contextmanager

@@ -9,9 +9,9 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field, StringConstraints, TypeAdapter
 
-from acan_data.errors import AcanError
 from acan_data.records import DOMAIN_PATTERN, SPLITS
 from acan_data.spans import Pace, Windows
+from acan_data.system.files import stored_json
 from acan_data.video.scaling import Scaling
 
 FORMAT_VERSION = 1
@@ -137,10 +137,5 @@ def index_name(domain: str, split: str) -> str:
 
 
 def read_manifest(path: Path) -> Manifest:
-    try:
-        stored = json.loads(path.read_bytes())
-        if stored["format_version"] > FORMAT_VERSION:
-            raise AcanError(f"{path} has format version {stored['format_version']}. Upgrade acan to read it.")
+    with stored_json(path, FORMAT_VERSION, "the manifest of an ACAN dataset") as stored:
         return Manifest.model_validate(stored)
-    except (ValueError, KeyError, TypeError) as error:
-        raise AcanError(f"{path} is damaged, or is not the manifest of an ACAN dataset: {error}") from None

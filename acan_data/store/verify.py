@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from acan_data.store.manifest import CARD, Colour, SplitSummary, shard_name
 from acan_data.system.files import checksum
 from acan_data.system.parallel import usable_cores
 from acan_data.system.progress import progress
+from acan_data.system.threads import map_ahead
 
 _COLOUR_TOLERANCE = 1e-3  # A quarter of a grey level, for decoders that round differently.
 
@@ -56,18 +56,16 @@ def verify(dataset: Dataset) -> list[str]:
 
 
 def _check_colour(split: Split, stated: Colour) -> Iterator[str]:
-    with ThreadPoolExecutor(usable_cores()) as pool:
-        moments = pool.map(lambda index: moments_of(split.read(index), split.entries[index].frames), range(len(split)))
-        found = colour_of(list(progress(f"Colours of {split.domain}", "clip", moments, total=len(split))))
+    indices = range(len(split))
+    moments = map_ahead(lambda at: moments_of(split.read(at), split.entries[at].frames), indices, usable_cores())
+    found = colour_of(list(progress(f"Colours of {split.domain}", "clip", moments, total=len(split))))
     if not np.allclose([found.mean, found.std], [stated.mean, stated.std], rtol=0, atol=_COLOUR_TOLERANCE):
         yield f"the colour statistics of {split.domain} are {found}, but the manifest has {stated}"
 
 
 def _check_split(split: Split, summary: SplitSummary, damaged: set[str]) -> Iterator[str]:
-    by_shard, by_label = (
-        Counter(entry.shard for entry in split.entries),
-        Counter(entry.label for entry in split.entries),
-    )
+    by_shard = Counter(entry.shard for entry in split.entries)
+    by_label = Counter(entry.label for entry in split.entries)
     counts = (
         [by_shard[shard] for shard in range(len(by_shard))],
         [by_label[label] for label in range(len(split.classes))],

@@ -1,13 +1,14 @@
 """Writing files so that a crash, or a second process, cannot leave half of one."""
 
 import hashlib
+import json
 import os
 import shutil
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from filelock import FileLock, Timeout
 
@@ -67,3 +68,15 @@ def require_space(folder: Path, size: int, purpose: str) -> None:
 def checksum(path: Path, algorithm: str = "sha256") -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, algorithm).hexdigest()
+
+
+@contextmanager
+def stored_json(path: Path, newest_format: int, what: str) -> Iterator[Any]:
+    """A file's content, if this release knows its format. Whatever the block then finds amiss counts as damage."""
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored["format_version"] > newest_format:
+            raise AcanError(f"{path} has format version {stored['format_version']}. Upgrade acan to read it.")
+        yield stored
+    except (ValueError, KeyError, TypeError) as error:
+        raise AcanError(f"{path} is damaged, or is not {what}: {error}") from None

@@ -2,75 +2,52 @@
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
-from itertools import islice
 from queue import Queue
 from threading import Thread
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 Key = TypeVar("Key")
 Item = TypeVar("Item")
 
-_ITEMS_AHEAD, _KEYS_AHEAD = 8, 8
+_ITEMS_AHEAD = 8
 _END = object()
-
-
-def map_ahead(work: Callable[[Key], Item], keys: Iterable[Key], threads: int) -> Generator[Item, None, None]:
-    """`map(work, keys)`, with up to `threads` calls under way. With none, the caller's own thread makes them."""
-    if not threads:
-        yield from map(work, keys)
-        return
-    with ThreadPoolExecutor(threads) as pool:
-        begun = deque[Future[Item]]()
-        for key in keys:
-            begun.append(pool.submit(work, key))
-            while begun and (len(begun) > threads or begun[0].done()):
-                yield begun.popleft().result()
-        yield from (future.result() for future in begun)
-
-
-def read_ahead(items: Iterable[Item]) -> Generator[Item, None, None]:
-    """A thread keeps a few of them ready. It is a daemon, so a reader that is left unfinished cannot block the exit."""
-    relay = _Relay[Item]()
-    Thread(target=relay.fill, args=(lambda: items,), daemon=True).start()
-    try:
-        yield from relay
-    finally:
-        relay.abandon()
 
 
 def chain_ahead(
     items_of: Callable[[Key], Iterable[Item]], keys: Iterable[Key], threads: int
 ) -> Generator[Item, None, None]:
-    """Each key's items in turn. Only a few are held at a time, however many a key has."""
-    remaining, begun, pool = iter(keys), deque[_Relay[Item]](), ThreadPoolExecutor(threads)
+    """Each key's items in turn, while up to `threads` later keys are worked on. Only a few items a key are held."""
+    begun = deque[_Worker]()
     try:
-        while True:
-            for key in islice(remaining, threads + _KEYS_AHEAD - len(begun)):
-                begun.append(_Relay())
-                pool.submit(begun[-1].fill, partial(items_of, key))
-            if not begun:
-                return
-            yield from begun[0]
-            begun.popleft()
+        for key in keys:
+            begun.append(_Worker(items_of, key))
+            while begun and (len(begun) > threads or not begun[0].is_alive()):
+                yield from begun[0].items()
+                begun.popleft()
+        for worker in begun:
+            yield from worker.items()
     finally:
-        pool.shutdown(wait=False, cancel_futures=True)
-        for relay in begun:
-            relay.abandon()
+        for worker in begun:
+            worker.abandon()
 
 
-class _Relay(Generic[Item]):
-    """Hands items from one thread to another, and then any error that ended them."""
+def map_ahead(work: Callable[[Key], Item], keys: Iterable[Key], threads: int) -> Generator[Item, None, None]:
+    """`map(work, keys)`, with up to `threads` later calls under way. With none, the caller's own thread makes them."""
+    yield from chain_ahead(lambda key: [work(key)], keys, threads) if threads else map(work, keys)
 
-    def __init__(self) -> None:
-        self.queue: Queue[Any] = Queue(_ITEMS_AHEAD)
+
+class _Worker(Thread):
+    """Hands over one key's items, and then any error that ended them. As a daemon, it cannot block the exit."""
+
+    def __init__(self, items_of: Callable[[Any], Iterable[Any]], key: Any) -> None:
+        super().__init__(daemon=True)
+        self.items_of, self.key, self.queue, self.is_abandoned = items_of, key, Queue[Any](_ITEMS_AHEAD), False
         self.error: BaseException | None = None
-        self.is_abandoned = False
+        self.start()
 
-    def fill(self, items: Callable[[], Iterable[Item]]) -> None:
+    def run(self) -> None:
         try:
-            for item in items():
+            for item in self.items_of(self.key):
                 if self.is_abandoned:
                     break
                 self.queue.put(item)
@@ -78,7 +55,7 @@ class _Relay(Generic[Item]):
             self.error = error
         self.queue.put(_END)
 
-    def __iter__(self) -> Iterator[Item]:
+    def items(self) -> Iterator[Any]:
         while (item := self.queue.get()) is not _END:
             yield item
         if self.error:
@@ -86,5 +63,5 @@ class _Relay(Generic[Item]):
 
     def abandon(self) -> None:
         self.is_abandoned = True
-        while not self.queue.empty():  # Makes room, so that its thread does not wait for ever.
+        while not self.queue.empty():  # Makes room, so that it does not wait for ever.
             self.queue.get()

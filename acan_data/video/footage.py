@@ -13,7 +13,7 @@ from av.container import InputContainer
 
 from acan_data.errors import VideoError
 from acan_data.spans import Span
-from acan_data.system.threads import read_ahead
+from acan_data.system.threads import chain_ahead
 from acan_data.video import containers, stills
 from acan_data.video.recovery import decoded
 from acan_data.video.survey import Survey
@@ -106,10 +106,8 @@ class Footage:
 
         FFmpeg's own threads would use more cores, but they now and then fail to flag a damaged frame.
         """
-        is_worth_a_thread = (
-            self.found.height * self.found.width >= _LARGE_PICTURE and self.path.is_file()
-        )  # Not a pipe.
-        return read_ahead(self._stamped()) if is_worth_a_thread else self._stamped()
+        is_a_large_file = self.found.height * self.found.width >= _LARGE_PICTURE and self.path.is_file()
+        return chain_ahead(type(self)._stamped, [self], threads=1) if is_a_large_file else self._stamped()
 
     def _stamped(self) -> Iterator[Stamped]:
         if self.path.is_dir():

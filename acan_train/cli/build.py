@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option, Typer
+from typer import Argument, Context, Option, Typer
 
 import acan_data
 from acan_data.errors import AcanError
@@ -65,38 +65,21 @@ def _name_and_path(text: str) -> tuple[str, Path]:
     return name, Path(path)
 
 
-@app.command()
-def ucf_hmdb_full(ucf101: Raw, hmdb51: Raw, out: Out, lists: Lists = None, allow_missing: AllowMissing = False) -> None:
-    """UCF-HMDB_full: 12 classes, domains ucf and hmdb."""
-    _benchmark("ucf-hmdb-full", {"ucf101": ucf101, "hmdb51": hmdb51}, lists, out, allow_missing)
-
-
-@app.command()
-def hmdb_arid(hmdb51: Raw, arid: Raw, out: Out, lists: Lists = None, allow_missing: AllowMissing = False) -> None:
-    """HMDB-ARID: 11 classes, domains hmdb and arid."""
-    _benchmark("hmdb-arid", {"hmdb51": hmdb51, "arid": arid}, lists, out, allow_missing)
-
-
-@app.command()
-def ucf_hmdb_partial(
-    ucf101: Raw, hmdb51: Raw, out: Out, lists: Lists = None, allow_missing: AllowMissing = False
+@app.command("ucf-hmdb-partial", help="UCF-HMDB_partial: 14 classes in ucf and hmdb, 7 in the partial domains.")
+@app.command("ucf-hmdb-full", help="UCF-HMDB_full: 12 classes, domains ucf and hmdb.")
+def ucf_and_hmdb(
+    context: Context, ucf101: Raw, hmdb51: Raw, out: Out, lists: Lists = None, allow_missing: AllowMissing = False
 ) -> None:
-    """UCF-HMDB_partial: 14 classes in ucf and hmdb, 7 in hmdb-partial and ucf-partial."""
-    _benchmark("ucf-hmdb-partial", {"ucf101": ucf101, "hmdb51": hmdb51}, lists, out, allow_missing)
+    _benchmark(str(context.info_name), {"ucf101": ucf101, "hmdb51": hmdb51}, lists, out, allow_missing)
 
 
-@app.command()
-def hmdb_arid_partial(
-    hmdb51: Raw, arid: Raw, out: Out, lists: Lists = None, allow_missing: AllowMissing = False
+@app.command("daily-da", help="Daily-DA's hmdb and arid domains: 8 classes.")
+@app.command("hmdb-arid-partial", help="HMDB-ARID_partial: 10 classes in hmdb and arid, 5 in the partial domains.")
+@app.command("hmdb-arid", help="HMDB-ARID: 11 classes, domains hmdb and arid.")
+def hmdb_and_arid(
+    context: Context, hmdb51: Raw, arid: Raw, out: Out, lists: Lists = None, allow_missing: AllowMissing = False
 ) -> None:
-    """HMDB-ARID_partial: 10 classes in hmdb and arid, 5 in arid-partial and hmdb-partial."""
-    _benchmark("hmdb-arid-partial", {"hmdb51": hmdb51, "arid": arid}, lists, out, allow_missing)
-
-
-@app.command()
-def daily_da(hmdb51: Raw, arid: Raw, out: Out, lists: Lists = None, allow_missing: AllowMissing = False) -> None:
-    """Daily-DA's hmdb and arid domains: 8 classes."""
-    _benchmark("daily-da", {"hmdb51": hmdb51, "arid": arid}, lists, out, allow_missing)
+    _benchmark(str(context.info_name), {"hmdb51": hmdb51, "arid": arid}, lists, out, allow_missing)
 
 
 @app.command()

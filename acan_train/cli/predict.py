@@ -118,12 +118,10 @@ def _row(video: Path, prediction: "Prediction") -> Row:
 def _table(files: list[Path], classes: list[str], show: Callable[[str], None]) -> Callable[[Row], None]:
     """Prints the headings, and returns what prints a row. Columns are aligned on a terminal, and else split by tabs."""
     headings = ["path", "class", "confidence", "start", "stop", "start_time"]
-    widths = [max(len(str(name)) for name in (*names, "class")) for names in (files, [*classes, "unknown"])] + [
-        10,
-        8,
-        8,
-        0,
-    ]
+    path_width, class_width = (
+        max(len(str(name)) for name in (*names, "class")) for names in (files, [*classes, "unknown"])
+    )
+    widths = path_width, class_width, 10, 8, 8, 0
 
     def line(cells: list[str]) -> None:
         aligned = "  ".join(cell.ljust(width) for cell, width in zip(cells, widths, strict=True))

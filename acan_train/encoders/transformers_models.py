@@ -148,10 +148,8 @@ class TransformersModel(Encoder):
             ignore_mismatched_sizes=True,  # They are named below.
             use_kernels=False,  # Only its weights are wanted, and this would fetch code from the Hub.
         )
-        own, unfilled = (
-            self.model.state_dict(),
-            {*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])},
-        )
+        own = self.model.state_dict()
+        unfilled = {*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}
         if lacking := sorted(own.keys() & unfilled):
             raise AcanError(
                 listing(f"{origin} lacks {len(lacking)} of the model's tensors, or their shapes:", lacking[:5])

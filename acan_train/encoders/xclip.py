@@ -54,10 +54,8 @@ class XCLIP(Encoder):
 
     def stages(self) -> list[list[nn.Parameter]]:
         vision = self.vision_model
-        first, last = (
-            [vision.embeddings, vision.pre_layernorm],
-            [vision.post_layernorm, self.visual_projection, self.mit],
-        )
+        first = [vision.embeddings, vision.pre_layernorm]
+        last = [vision.post_layernorm, self.visual_projection, self.mit]
         groups: list[Any] = [first, *([layer] for layer in vision.layers), last]
         return [[parameter for module in group for parameter in module.parameters()] for group in groups]
 

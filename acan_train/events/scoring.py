@@ -9,6 +9,7 @@ from tabulate import tabulate
 from acan_train.events.notes import overlap
 
 _ENOUGH = 0.25
+_HEADINGS = {"other_class": "missed as another class", "false_alarms_an_hour": "false alarms per hour"}
 
 
 class Event(NamedTuple):
@@ -57,15 +58,7 @@ class EventScores(BaseModel, frozen=True):
 
     def __str__(self) -> str:
         rows = [[name, *dict(scores).values()] for name, scores in self.classes.items()]
-        headings = (
-            "class",
-            "events",
-            "found",
-            "missed",
-            "missed as another class",
-            "false alarms",
-            "false alarms per hour",
-        )
+        headings = [_HEADINGS.get(key, key.replace("_", " ")) for key in ("class", *ClassScores.model_fields)]
         alarms, outside = sum(each.false_alarms for each in self.classes.values()), self.false_alarms_outside_events
         return (
             f"{tabulate(rows, headings, floatfmt='.1f', disable_numparse=[0])}\n\n"

@@ -34,10 +34,8 @@ class Adapter(Encoder):
     def forward(self, rows: Tensor) -> Features:
         pooled, tap = rows[:, : self.spec.pooled_width], rows[:, self.spec.pooled_width :]
         grid = self.tap_grid() if tap.shape[1] else (0, 1, 1)
-        pooled, tap = (
-            self.pooled_norm(pooled) * self.shares,
-            tap.unflatten(1, (*grid, self.spec.tap_width)).movedim(-1, 1),
-        )
+        pooled = self.pooled_norm(pooled) * self.shares
+        tap = tap.unflatten(1, (*grid, self.spec.tap_width)).movedim(-1, 1)
         if tap.shape[2]:
             tap = self.tap_norm(tap.contiguous(memory_format=torch.channels_last_3d))
         return Features(pooled + self.out(self.hidden(pooled).relu()), tap)

@@ -1,7 +1,6 @@
 """Frozen encoders side by side, which turn a clip into a row of features."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -11,6 +10,7 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
+from acan_data.system.threads import map_ahead
 from acan_train import encoders
 from acan_train.encoders import Encoder, Features, Spec
 from acan_train.encoders.normalisation import REVISION, Levelling, normalise, scale_and_shift
@@ -76,8 +76,7 @@ class Backbones(nn.ModuleList):
 
     @cached_property
     def digests(self) -> list[str]:
-        with ThreadPoolExecutor() as pool:
-            return list(pool.map(digest, self.networks))
+        return list(map_ahead(digest, self.networks, len(self)))
 
     def emphasis(self) -> Tensor:
         """Each standardised feature's weight, with a mean square of 1. A wider backbone does not count for more."""

@@ -166,10 +166,8 @@ def _digest(clip: Tensor) -> str:
 
 def _decoded(clips: Clips, views: Sequence[View], video: int) -> _Decoded:
     """A video's views and their digests. All its centre views come from one pass over it."""
-    centres, seed = (
-        clips.for_scoring(video, views[0].out_of) if not views[0].draw else (),
-        clips.split.entries[video].crc32,
-    )
+    centres = clips.for_scoring(video, views[0].out_of) if not views[0].draw else ()
+    seed = clips.split.entries[video].crc32
     pixels = [
         clips.draw([Pick(video, np.random.default_rng((seed, view.draw)))])[0, 0] if view.draw else centres[view.number]
         for view in views

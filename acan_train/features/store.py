@@ -31,11 +31,9 @@ class FeatureStore:
 
     def __init__(self, root: Path, identity: Sequence[object], parts: Sequence[str], clips: int = 1) -> None:
         """`clips` is how many of them a row has of its video."""
-        self.folder, self.parts, self.clips = (
-            root / f"features-{short_digest(_FORMAT_VERSION, *identity)}",
-            parts,
-            clips,
-        )
+        self.folder = root / f"features-{short_digest(_FORMAT_VERSION, *identity)}"
+        self.parts = parts
+        self.clips = clips
 
     def has(self, name: str) -> bool:
         """Only `get` tells whether it is intact."""

@@ -1,16 +1,15 @@
 """All that describes a model, apart from its weights."""
 
-import json
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import Field, PositiveInt
 
-from acan_data.errors import AcanError
 from acan_data.loading.views import ClipShape
 from acan_data.spans import Windows
 from acan_data.store.manifest import Colour
 from acan_data.store.provenance import Cut
+from acan_data.system.files import stored_json
 from acan_data.video.scaling import Scaling
 from acan_train import methods
 from acan_train.encoders.normalisation import Levelling
@@ -98,11 +97,5 @@ class ModelConfig(Options):
 
 
 def read_config(path: Path) -> ModelConfig:
-    try:
-        stored = json.loads(path.read_bytes())
-        if stored["format_version"] > FORMAT_VERSION:
-            raise AcanError(f"{path} has format version {stored['format_version']}. Upgrade acan to read it.")
-        stored = upgraded_config(stored)
-    except (ValueError, KeyError, TypeError):
-        raise AcanError(f"{path} is damaged, or is not the config of an ACAN model.") from None
-    return ModelConfig.parse(stored, str(path))
+    with stored_json(path, FORMAT_VERSION, "the config of an ACAN model") as stored:
+        return ModelConfig.parse(upgraded_config(stored), str(path))

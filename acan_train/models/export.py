@@ -21,7 +21,7 @@ from acan_train.models.model import Model
 from acan_train.models.notices import notices_for
 from acan_train.models.saving import read_model
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MOST_BYTES = 2**31 - 2**26
 """Protobuf's limit on one file, less room for the graph."""
 _TOLERANCE = 0.02
@@ -85,7 +85,7 @@ def _as_onnx(whole: nn.Module, clips: Tensor, names: list[str], notices: str) ->
 
 def _described(config: ModelConfig, outputs: list[str]) -> dict[str, Any]:
     """docs/deploying.md describes each key."""
-    shape = config.shape
+    shape, scaling = config.shape, config.scaling
     return {
         "format_version": FORMAT_VERSION,
         "classes": config.classes,
@@ -93,8 +93,9 @@ def _described(config: ModelConfig, outputs: list[str]) -> dict[str, Any]:
         "outputs": outputs,
         **vars(shape),
         "views": config.test_clips,
-        "short_side": shape.short_side,
-        "scaling": config.scaling.model_dump() | {"most_frames": MOST_FRAMES},
+        "short_side_before_framing": shape.short_side,
+        "large_videos": {"from_short_side": scaling.kept_up_to, "to_short_side": scaling.short_side},
+        "most_frames": MOST_FRAMES,
         "skips_stillness": config.skips_stillness,
         "windows": config.windows.model_dump(),
     }

@@ -35,10 +35,8 @@ def loss_curves(log: Sequence[Mapping[str, float]]) -> Figure:
     figure = _figure(3.4 * columns, 2.4 * -(-len(names) // columns))
     steps, window = [row["step"] for row in log], max(len(log) // 25, 1)
     for place, name in enumerate(names, start=1):
-        values, axes = (
-            [row.get(name, np.nan) for row in log],
-            figure.add_subplot(-(-len(names) // columns), columns, place),
-        )
+        values = [row.get(name, np.nan) for row in log]
+        axes = figure.add_subplot(-(-len(names) // columns), columns, place)
         axes.plot(steps, values, color="C0", alpha=0.25, linewidth=0.7)
         axes.plot(steps[window - 1 :], np.convolve(values, np.ones(window) / window, "valid"), color="C0")
         axes.set(title=name, xlabel="step")

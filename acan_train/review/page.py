@@ -2,7 +2,6 @@
 
 import base64
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ import torch
 from acan_data.store.dataset import Split
 from acan_data.system.parallel import usable_cores
 from acan_data.system.progress import progress
+from acan_data.system.threads import map_ahead
 from acan_train.evaluation.predictions import predict_split
 from acan_train.events.quiet import without_quiet
 from acan_train.models.familiarity import UNFAMILIAR
@@ -72,10 +72,5 @@ def rendered(title: str, facts: Mapping[str, Any], previews: Sequence[bytes]) ->
 
 
 def _previews(split: Split) -> list[Preview]:
-    pool = ThreadPoolExecutor(usable_cores())
-    try:
-        return list(
-            progress("Making previews", "clip", pool.map(partial(preview, split), range(len(split))), total=len(split))
-        )
-    finally:
-        pool.shutdown(cancel_futures=True)
+    made = map_ahead(partial(preview, split), range(len(split)), usable_cores())
+    return list(progress("Making previews", "clip", made, total=len(split)))

@@ -16,11 +16,9 @@ class Trackers:
             raise AcanError(
                 f"The tracker {absent[0]!r} is unknown or not installed. Installed: {', '.join(installed)}."
             )
-        self.kinds, self.folder, self.running = (
-            [LOGGER_TYPE_TO_CLASS[name] for name in names],
-            folder,
-            list[GeneralTracker](),
-        )
+        self.kinds = [LOGGER_TYPE_TO_CLASS[name] for name in names]
+        self.folder = folder
+        self.running = list[GeneralTracker]()
 
     @contextmanager
     def started(self, settings: dict[str, str]) -> Iterator[None]:

@@ -59,7 +59,9 @@ def test_encoders_give_the_features_of_the_published_models(real_hub_environment
 def test_the_encoding_benchmark_runs_its_comparison(real_hub_environment, toy_videos):
     script = "import sys, pathlib, benchmark_encoding as b; print(b.peer([pathlib.Path(sys.argv[1])], size=32))"
     video = next(toy_videos.glob("day/test/*/*"))
-    assert float(spawn(sys.executable, "-c", script, video, cwd=ROOT / "scripts", env=real_hub_environment)) > 0
+    assert (
+        float(spawn(sys.executable, "-c", script, video, cwd=ROOT / "scripts/benchmarks", env=real_hub_environment)) > 0
+    )
 
 
 @needs_shared

@@ -47,9 +47,9 @@ def test_a_table_works_out_gain_and_gap_and_quotes_the_paper_only_for_the_full_b
     scores = {"paper/source-only": [40, 40], "paper/acan": [50, 50, 62], "paper/target-only": [80]}
     markdown = table_of(load_rows(TABLES["VII"].recipes, {}, {}), scores, tmp_path, direction)
     paired_on_two_seeds = "| paper/acan | 54.0 ± 6.9 | 3 | 100 | +10.0 | +4.0 to +16.0 | paper/source-only | 25% | "
-        "only its unlabelled clips |"
+    paired_on_two_seeds += "only its unlabelled clips |"
     assert paired_on_two_seeds + ("\n" if partial else " 58.0 |\n") in markdown
-    assert "| paper/acan-l2-norm | | | | |" in markdown
+    assert "| paper/acan-l2-norm | not run | | | |" in markdown
     assert ("3 clips are missing" in markdown) == bool(partial)
 
 
