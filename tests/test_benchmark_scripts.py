@@ -36,11 +36,12 @@ def frozen_run(toy_data, tmp_path_factory):
     return acan_train.train(toy_data, "day", "night", tmp_path_factory.mktemp("frozen") / "run", **TINY, workers=0)
 
 
-def test_build(capsys):
+def test_build(capsys, toy_videos):
     import benchmark_build
 
     benchmark_build.main(2)
-    assert re.search(r"20 clips: .*\nratio: time \d", capsys.readouterr().out)
+    benchmark_build.against_decoding(toy_videos / "day/test")
+    assert re.search(r"20 clips: .*\nratio: time \d.*\n8 videos: .* times their decoding", capsys.readouterr().out)
 
 
 def test_step(monkeypatch, capsys):
@@ -103,6 +104,13 @@ def test_scale(capsys, frozen_run, toy_videos):
     assert re.match(r"30 windows: adapt .* GB; predict .* GB", capsys.readouterr().out)
 
 
+def test_onnx(capsys, frozen_run):
+    import benchmark_onnx
+
+    benchmark_onnx.main(str(frozen_run.path), "night", "3", "auto")
+    assert re.search(r"auto: .* of 3 right, 3 as acan", capsys.readouterr().out)
+
+
 def test_encoding(frozen_run, toy_videos, tmp_path):
     """Its comparison needs the published weights, so test_pretrained.py runs that."""
     import benchmark_encoding
@@ -119,6 +127,7 @@ def raw(tmp_path_factory):
     actions = "jump", "run", "sit", "stand", "walk"
     names = ["hmdb51/jump/0.mp4", *(f"arid/train/{action}/{n}.mp4" for action in actions for n in range(5))]
     names += [f"jhmdb/{action}/{n}_{action}_f_.mp4" for action in (*actions, "golf", "wave") for n in range(6)]
+    names += ["weizmann/pjump/0.mp4", "weizmann/bend/0.mp4"]
     names += [f"arid/validate/{n}.mp4" for n in range(5)]
     names += [f"{root}/{kind}{n}.mp4" for root in ("hockey", "surveillance") for kind in ("fi", "no") for n in range(3)]
     names += [

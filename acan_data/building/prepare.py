@@ -117,7 +117,7 @@ def _ingested(footage: Footage, spans: list[Span], scaling: Scaling, windows: Wi
             return earlier
     clips = []
     for number, video in enumerate(ingest_spans(footage, spans, scaling, windows) if spans else ()):
-        mean, mean_square = moments_of(video.mp4, video.frames)
+        mean, mean_square = moments_of(video.overview)
         write_atomically(Path(f"{stem}-{number}.mp4"), video.mp4)
         facts = ClipFacts(**vars(video), mean=mean, mean_square=mean_square)
         clips.append(_Clip(span=video.span, is_window=video.is_window, facts=facts))

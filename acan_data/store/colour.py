@@ -6,17 +6,13 @@ import numpy as np
 from PIL import Image
 
 from acan_data.store.manifest import Colour, Rgb
-from acan_data.video.decode import decode_frames
 
 Moments = tuple[Rgb, Rgb]
 """A clip's mean and mean square."""
 
-_FRAMES = 8
 
-
-def moments_of(mp4: bytes, frames: int) -> Moments:
-    positions = np.unique(np.linspace(0, frames - 1, _FRAMES).round().astype(int))
-    pixels = decode_frames(mp4, positions.tolist())
+def moments_of(pixels: np.ndarray) -> Moments:
+    """From the (T, H, W, 3) uint8 frames at a clip's `overview_positions`."""
     counts = np.reshape(Image.fromarray(pixels.reshape(-1, *pixels.shape[2:])).histogram(), (3, 256))
     shares = counts / counts[0].sum()
     levels = np.arange(256) / 255

@@ -8,13 +8,14 @@ import numpy as np
 from acan_data.copies import conflicts, spare_copies
 from acan_data.errors import AcanError, listing
 from acan_data.records import SPLITS
-from acan_data.store.colour import colour_of, moments_of
+from acan_data.store.colour import Moments, colour_of, moments_of
 from acan_data.store.dataset import Dataset, Split
 from acan_data.store.manifest import CARD, Colour, SplitSummary, shard_name
 from acan_data.system.files import checksum
 from acan_data.system.parallel import usable_cores
 from acan_data.system.progress import progress
 from acan_data.system.threads import map_ahead
+from acan_data.video.decode import decode_frames, overview_positions
 
 _COLOUR_TOLERANCE = 1e-3  # A quarter of a grey level, for decoders that round differently.
 
@@ -56,8 +57,10 @@ def verify(dataset: Dataset) -> list[str]:
 
 
 def _check_colour(split: Split, stated: Colour) -> Iterator[str]:
-    indices = range(len(split))
-    moments = map_ahead(lambda at: moments_of(split.read(at), split.entries[at].frames), indices, usable_cores())
+    def moments_at(index: int) -> Moments:
+        return moments_of(decode_frames(split.read(index), overview_positions(split.entries[index].frames)))
+
+    moments = map_ahead(moments_at, range(len(split)), usable_cores())
     found = colour_of(list(progress(f"Colours of {split.domain}", "clip", moments, total=len(split))))
     if not np.allclose([found.mean, found.std], [stated.mean, stated.std], rtol=0, atol=_COLOUR_TOLERANCE):
         yield f"the colour statistics of {split.domain} are {found}, but the manifest has {stated}"

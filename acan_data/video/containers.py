@@ -85,12 +85,6 @@ def indexed_times(container: InputContainer) -> dict[int | None, int]:
     return {entry.pos + 8: entry.timestamp for stream in streams for entry in stream.index_entries}
 
 
-def frames(container: InputContainer, stream: VideoStream) -> Iterator[av.VideoFrame]:
-    for packet in packets(container, stream):
-        yield from stream.decode(packet)
-    yield from stream.decode(None)
-
-
 def _demuxed(container: InputContainer, streams: tuple[VideoStream, ...]) -> Iterator[av.Packet]:
     """Reads on past damage, which then shows as bytes that no packet accounts for."""
     failures = 0

@@ -10,6 +10,13 @@ from acan_data.errors import VideoError
 from acan_data.video.containers import open_video, video_track
 from acan_data.video.pictures import as_arrays
 
+_OVERVIEW_FRAMES = 8
+
+
+def overview_positions(frames: int) -> list[int]:
+    """A few evenly spaced ones, by which a clip's colours are judged."""
+    return np.unique(np.linspace(0, frames - 1, _OVERVIEW_FRAMES).round().astype(int)).tolist()
+
 
 def decode_frames(mp4: bytes, positions: Sequence[int]) -> np.ndarray:
     """(T, H, W, 3) uint8 RGB."""
@@ -17,16 +24,24 @@ def decode_frames(mp4: bytes, positions: Sequence[int]) -> np.ndarray:
 
 
 def decode_pictures(mp4: bytes, positions: Sequence[int]) -> list[av.VideoFrame]:
-    """A stored clip has one packet for each frame, with its true time."""
+    wanted = sorted(set(positions))
+    pictures = dict(zip(wanted, pictures_in_order(mp4, wanted), strict=True))
+    return [pictures[position] for position in positions]
+
+
+def pictures_in_order(mp4: bytes, positions: Sequence[int]) -> Iterator[av.VideoFrame]:
+    """One at a time, for rising `positions`. A stored clip has one packet for each frame, with its true time."""
     try:
         with open_video(mp4) as container:
             stream = video_track(container, 0)
             packets = [packet for packet in container.demux(stream) if packet.size]
             shown = sorted(packet.pts or 0 for packet in packets)
             times = [shown[position] for position in positions]
-            frames = {frame.pts: frame for frame in _decoded(stream.codec_context, packets, set(times))}
-            return [frames[time] for time in times]
-    except (av.FFmpegError, LookupError) as error:
+            for time, picture in zip(times, _decoded(stream.codec_context, packets, set(times)), strict=True):
+                if picture.pts != time:
+                    raise ValueError("its frames are out of order")
+                yield picture
+    except (av.FFmpegError, IndexError, ValueError) as error:
         raise VideoError(f"cannot be decoded ({error!r})") from None
 
 

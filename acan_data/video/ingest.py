@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
 
 import av
+import numpy as np
 
 from acan_data.errors import VideoError
 from acan_data.spans import WHOLE, Pace, Span, Windows
-from acan_data.video import containers
+from acan_data.video.decode import decode_frames, overview_positions
 from acan_data.video.encode import encode_losslessly
 from acan_data.video.footage import Footage, decoding_explained
 from acan_data.video.motion import is_still
@@ -28,6 +29,8 @@ CRASHED = "crashes the decoder, or takes more memory than there is"
 @dataclass(frozen=True)
 class Video:
     mp4: bytes
+    overview: np.ndarray
+    """A few of its frames, in RGB."""
     frames: int
     height: int
     width: int
@@ -61,13 +64,12 @@ def ingest_spans(
 def _copied(path: Path, found: Survey, scaling: Scaling) -> Video | None:
     fits = found.packets <= MOST_FRAMES and min(found.height, found.width) <= scaling.kept_up_to
     is_copyable = fits and found.codec in COPYABLE_CODECS and found.pixel_shape == 1
-    if is_copyable and (source := scan(Footage(path, found))).is_plain:
+    if is_copyable and (source := scan(Footage(path, replace(found, numbers_frames=True)))).is_plain:
         with suppress(av.FFmpegError, VideoError, ValueError):
-            with containers.open_video(mp4 := remux(path, found.track, found.rate)) as copy:
-                content = content_of(containers.frames(copy, containers.video_track(copy, 0)))
-            if content == source.content:
-                check_copy(mp4, source)
-                return Video(mp4, source.frames, found.height, found.width, False, content, 0, source.seconds)
+            overview = check_copy(mp4 := remux(path, found.track, found.rate, source.packet_numbers), source)
+            return Video(
+                mp4, overview, source.frames, found.height, found.width, False, source.content, 0, source.seconds
+            )
     return None
 
 
@@ -76,6 +78,7 @@ def _reencoded(piece: Piece, stated_rate: Fraction) -> Video:
     pictures, mp4 = piece.pictures, encode_losslessly(piece.pictures, piece.rate(stated_rate), piece.is_window)
     return Video(
         mp4,
+        decode_frames(mp4, overview_positions(len(pictures))),
         len(pictures),
         pictures[0].height,
         pictures[0].width,

@@ -32,6 +32,8 @@ def decoded(packets: Iterator[av.Packet], decoder: VideoCodecContext, found: Sur
             decoder = VideoCodecContext.create(decoder.codec, "r")  # type: ignore[assignment]
             decoder.thread_count, decoder.options = 1, options
         settings = stated or settings
+        if found.numbers_frames:
+            decoder.copy_opaque, packet.opaque = True, [number]  # PyAV tells these apart by identity.
         try:
             frames, is_lost = decoder.decode(packet), False
         except av.FFmpegError:

@@ -4,7 +4,7 @@ Readers seek by timestamp. In AVI files with B-frames, HMDB51's among them, the 
 of display, so a seek silently returns other frames than those asked for.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from io import BytesIO
 from itertools import chain
@@ -23,8 +23,9 @@ _MP4_TAGS = {"h264": "avc1", "mpeg4": "mp4v"}
 COPYABLE_CODECS = frozenset(_MP4_TAGS)
 
 
-def remux(path: Path, track: int, rate: Fraction) -> bytes:
-    position_of = _display_positions(path, track)
+def remux(path: Path, track: int, rate: Fraction, packet_numbers: Sequence[int]) -> bytes:
+    """`packet_numbers` has the packet that gave each frame. A placeholder gives none, and is left out."""
+    position_of = {number: position for position, number in enumerate(packet_numbers)}
     delay = max((order - position for order, (_, position) in enumerate(sorted(position_of.items()))), default=0)
     mp4 = BytesIO()
     with open_video(path) as container, open_mp4(mp4) as output:
@@ -42,22 +43,7 @@ def remux(path: Path, track: int, rate: Fraction) -> bytes:
     return mp4.getvalue()
 
 
-def _display_positions(path: Path, track: int) -> dict[int, int]:
-    """Packet number to frame number, by following numbered packets through the decoder.
-
-    Placeholder packets yield no frame, and so are absent.
-    """
-    numbers: list[int | None] = []
-    with open_video(path) as container:
-        stream = video_track(container, track)
-        for number, packet in enumerate(_packets(container, stream)):
-            packet.pts = packet.dts = number
-            numbers += [frame.pts for frame in stream.decode(packet)]
-        numbers += [frame.pts for frame in stream.decode(None)]
-    return {number: position for position, number in enumerate(numbers) if number is not None}
-
-
-def _packets(container: InputContainer, stream: VideoStream, copy: VideoStream | None = None) -> Iterator[av.Packet]:
+def _packets(container: InputContainer, stream: VideoStream, copy: VideoStream) -> Iterator[av.Packet]:
     """One picture a packet: DivX packs a B-frame into the packet before it."""
     unpack = BitStreamFilterContext(
         "mpeg4_unpack_bframes" if stream.codec_context.name == "mpeg4" else "null", stream, copy

@@ -1,6 +1,8 @@
 """What a video's frames are like, for judging whether a copy of it is true."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import av
 import numpy as np
@@ -21,10 +23,12 @@ class Scan:
     content: str
     samples: dict[int, np.ndarray]
     """By frame number, the `sample` of some frames."""
+    packet_numbers: Sequence[int] = ()
+    """The packet that gave each frame."""
 
 
 def scan(footage: Footage) -> Scan:
-    durations, ends = list[float](), list[float]()
+    durations, ends, numbers = list[float](), list[float](), list[int]()
     kinds, samples, size = set(), {}, (footage.found.height, footage.found.width)
 
     def noted(shown: Shown) -> av.VideoFrame:
@@ -35,12 +39,13 @@ def scan(footage: Footage) -> Scan:
         kinds.add(colours_of(frame) if is_plain and (frame.height, frame.width) == size else None)
         durations.append(shown.stop - shown.start)
         ends.append(shown.stop)
+        numbers.extend(cast(list[int], frame.opaque or []))
         return frame
 
     content = content_of(map(noted, footage))
     is_unbroken = not footage.lost and ends[-1] - sum(durations) < 0.01
     is_plain = len(kinds) == 1 and None not in kinds and is_unbroken and is_even(durations)
-    return Scan(len(durations), round(ends[-1], 3), is_plain, content, samples)
+    return Scan(len(durations), round(ends[-1], 3), is_plain, content, samples, numbers)
 
 
 def sample(picture: np.ndarray) -> np.ndarray:

@@ -2,26 +2,44 @@
 
 import zlib
 from io import BytesIO
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import Any
 
+import av
 import numpy as np
+from av.video.reformatter import VideoReformatter
 
 from acan_data.errors import VideoError
-from acan_data.video.decode import decode_frames
+from acan_data.video.decode import decode_frames, overview_positions, pictures_in_order
+from acan_data.video.pictures import content_of
 from acan_data.video.scan import Scan, sample
 
 _SEEK_PROBES = 6
 _LEVELS_OF_ROUNDING = 0.5
 
 
-def check_copy(mp4: bytes, source: Scan) -> None:
-    """A copy keeps the coded pixels, but may lose the range or matrix that its old container stated."""
-    keyframes, sampled = _check_with_decord(mp4, source), list(source.samples)
-    after_keyframes = {next((at for at in sampled if at >= key), 0) for key in keyframes} - {0}
-    for positions in (sampled, *([position] for position in after_keyframes)):
+def check_copy(mp4: bytes, source: Scan) -> np.ndarray:
+    """Raises unless the copy has the source's pixels, colours and exact seeks. Returns its overview, in RGB."""
+    keyframes, in_overview = _check_with_decord(mp4, source), overview_positions(source.frames)
+    to_rgb, overview = VideoReformatter(), list[np.ndarray]()
+
+    def checked(position: int, picture: av.VideoFrame) -> av.VideoFrame:
+        """A copy keeps the coded pixels, but may lose the range or matrix that its old container stated."""
+        if position in source.samples or position in in_overview:
+            frame = to_rgb.reformat(picture, format="rgb24", threads=1).to_ndarray()
+            if position in in_overview:
+                overview.append(frame)
+            if position in source.samples:
+                _check_colours(frame, source.samples[position])
+        return picture
+
+    if content_of(starmap(checked, enumerate(pictures_in_order(mp4, range(source.frames))))) != source.content:
+        raise VideoError("has other pixels as a copy")
+    after_keyframes = sorted({next((at for at in source.samples if at >= key), 0) for key in keyframes} - {0})
+    for positions in filter(None, (after_keyframes[::2], after_keyframes[1::2])):  # So that each needs a real seek.
         for position, frame in zip(positions, decode_frames(mp4, positions), strict=True):
             _check_colours(frame, source.samples[position])
+    return np.stack(overview)
 
 
 def open_reader(mp4: bytes) -> Any:
@@ -46,7 +64,9 @@ def _check_with_decord(mp4: bytes, source: Scan) -> list[int]:
         if len(reader) != source.frames:
             raise VideoError(f"has {source.frames} frames, but decord finds {len(reader)}")
         in_order = dict.fromkeys(_probes(source.frames, keyframes := reader.get_key_indices()), 0)
-        for position in range(source.frames):
+        for previous, position in pairwise([-1, *sorted({*in_order, *source.samples})]):
+            if skipped := position - previous - 1:
+                reader.skip_frames(skipped)  # They are decoded, but not turned into RGB.
             frame = reader.next()
             if position in in_order:
                 in_order[position] = _checksum(frame)

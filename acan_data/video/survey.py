@@ -58,6 +58,8 @@ class Survey:
     """Further moving pictures in the file, which are not used."""
     keeps_patched_frames: bool = False
     """Frames in which the decoder papered over a fault count as sound, as they do for all who use a benchmark."""
+    numbers_frames: bool = False
+    """Each decoded frame carries the number of its packet, as `frame.opaque[0]`."""
     began: datetime | None = None
     """When the recording started, if the file says so."""
 

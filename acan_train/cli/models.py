@@ -57,6 +57,9 @@ def export(
         Literal["onnx", "safetensors"],
         Option(help="onnx runs without acan. safetensors is a copy for acan that holds all its weights."),
     ] = "onnx",
+    precision: Annotated[
+        Literal["auto", "fp32"], Option(help="For ONNX. auto takes int8 for the encoders that acan runs in int8.")
+    ] = "auto",
 ) -> None:
     """Write the model for use elsewhere."""
     from importlib.util import find_spec
@@ -74,7 +77,7 @@ def export(
 
     from acan_train.models.export import export_model
 
-    return print(f"Wrote {', '.join(map(str, export_model(folder, out)))}.")
+    return print(f"Wrote {', '.join(map(str, export_model(folder, out, precision)))}.")
 
 
 def push(

@@ -46,6 +46,8 @@ class Encoder(nn.Module):
     """The recipe that `--encoder` starts from when none is named. None stands for the paper's training."""
     options_for_a_whole_tap: Mapping[str, Any] = {}
     """What it needs to compute every position of its tap. A method that reads the tap gets these."""
+    options_for_two_views: Mapping[str, Any] = {}
+    """What makes its first view cheaper, when a recipe gives it a timed view as well."""
     repo_id: str | None = None
     """For a built-in encoder, the Hub repository whose `model.safetensors` holds all its weights."""
     credit: Credit | None = None
@@ -59,6 +61,10 @@ class Encoder(nn.Module):
 
     def forward(self, clips: Tensor) -> Features:
         raise NotImplementedError
+
+    def glance(self, clips: Tensor) -> Tensor:
+        """The pooled features of timed views. They count for less than the first view, and so may be made cheaper."""
+        return self(clips).pooled
 
     def emphasis(self) -> Tensor:
         """How much each pooled feature should count, once all are standardised.

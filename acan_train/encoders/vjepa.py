@@ -10,6 +10,7 @@ from torch.nn.functional import gelu, layer_norm, scaled_dot_product_attention
 
 from acan_train.encoders.base import Encoder, Features, Spec
 from acan_train.encoders.credits import credit_for
+from acan_train.encoders.int8 import each_of
 from acan_train.encoders.motion import Patches, weighted_mean
 from acan_train.plugins.options import Options
 
@@ -23,7 +24,7 @@ class VJEPAOptions(Options):
     layer: int = Field(default=20, ge=1, le=LAYERS)
     """The layer whose tokens are pooled."""
     keep: float = Field(default=1 / 3, gt=0, le=1)
-    """The share of the patches that is encoded."""
+    """The share of the patches that is encoded. A timed view gets half as many."""
 
 
 class VJEPA(Encoder):
@@ -32,6 +33,7 @@ class VJEPA(Encoder):
     recipe = "vjepa2"
     is_wholly_published = True
     options_for_a_whole_tap = MappingProxyType({"keep": 1.0})
+    options_for_two_views = MappingProxyType({"keep": 2 / 9})
     repo_id = "facebook/vjepa2-vitl-fpc64-256"
     credit = credit_for(repo_id)
     spec = Spec(2 * WIDTH, WIDTH, MEAN, STD, 16, 192, f"{repo_id} (MIT licence).")
@@ -42,8 +44,13 @@ class VJEPA(Encoder):
         self.layer = nn.ModuleList(_Block() for _ in range(layers or config.layer))
 
     def forward(self, clips: Tensor) -> Features:
+        return self.of_patches(clips, self.moving_patches(clips))
+
+    def glance(self, clips: Tensor) -> Tensor:
+        return self.of_patches(clips, Patches.most_moving(clips, PATCH, self.config.keep / 2)).pooled
+
+    def of_patches(self, clips: Tensor, patches: Patches) -> Features:
         """`pooled` is the mean token beside its change from the first half to the second, which keeps direction."""
-        patches = self.moving_patches(clips)
         tap, tokens = patches.as_map(normed(self.through(self.layer, self.embedded(clips, patches), patches)))
         weights, late = patches.motion, patches.positions >= patches.grid.numel() // 2
         change = weighted_mean(tokens, weights * late) - weighted_mean(tokens, weights * ~late)
@@ -102,7 +109,9 @@ class _Block(nn.Module):
 
     def forward(self, hidden: Tensor, rotation: tuple[Tensor, Tensor]) -> Tensor:
         tokens = self.norm1(hidden)
-        query, key, value = (layer(tokens).unflatten(2, (HEADS, -1)) for layer in (self.query, self.key, self.value))
+        query, key, value = (
+            rows.unflatten(2, (HEADS, -1)) for rows in each_of((self.query, self.key, self.value), tokens)
+        )
         query, key = _rotate(query, *rotation), _rotate(key, *rotation)
         attended = scaled_dot_product_attention(query.transpose(1, 2), key.transpose(1, 2), value.transpose(1, 2))
         hidden = hidden + self.proj(attended.transpose(1, 2).flatten(2))

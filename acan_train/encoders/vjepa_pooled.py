@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import gelu, scaled_dot_product_attention
+from torch.nn.functional import gelu
 
+from acan_train.encoders.attention import attention
 from acan_train.encoders.base import Features
 from acan_train.encoders.credits import credit_for
-from acan_train.encoders.motion import trend_in_time, weighted_mean
-from acan_train.encoders.vjepa import HEADS, LAYERS, VJEPA, WIDTH, VJEPAOptions, normed
+from acan_train.encoders.motion import Patches, trend_in_time, weighted_mean
+from acan_train.encoders.vjepa import LAYERS, VJEPA, WIDTH, VJEPAOptions, normed
 
 _LATER_LAYERS, _POOLER_LAYERS = 4, 3
 _PART_WEIGHTS = (0.8, 0.9, 1)
@@ -36,8 +37,7 @@ class PooledVJEPA(VJEPA):
         super().__init__(config, layers=min(config.layer + _LATER_LAYERS, LAYERS))
         self.layernorm, self.pooler = nn.LayerNorm(WIDTH, eps=1e-6), _Pooler()
 
-    def forward(self, clips: Tensor) -> Features:
-        patches = self.moving_patches(clips)
+    def of_patches(self, clips: Tensor, patches: Patches) -> Features:
         hidden = self.through(self.layer[: self.config.layer], self.embedded(clips, patches), patches)
         tap, tokens = patches.as_map(normed(hidden))
         last = self.layernorm(self.through(self.layer[self.config.layer :], hidden, patches))
@@ -85,10 +85,6 @@ class _PoolerLayer(nn.Module):
     def forward(self, hidden: Tensor, queries: Tensor | None = None) -> Tensor:
         """Without `queries`, the tokens attend to each other."""
         tokens = self.layer_norm1(hidden)
-        query, key, value = (
-            rows.unflatten(2, (HEADS, -1)).transpose(1, 2)
-            for rows in (self.q_proj(tokens if queries is None else queries), self.k_proj(tokens), self.v_proj(tokens))
-        )
-        attended = self.out_proj(scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2))
+        attended = self.out_proj(attention((self.q_proj, self.k_proj, self.v_proj), tokens, queries))
         hidden = (hidden if queries is None else queries) + attended
         return hidden + self.fc2(gelu(self.fc1(self.layer_norm2(hidden))))

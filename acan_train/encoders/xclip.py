@@ -8,14 +8,15 @@ from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import interpolate, scaled_dot_product_attention, silu
+from torch.nn.functional import interpolate, silu
 
+from acan_train.encoders.attention import attention
 from acan_train.encoders.base import Encoder, Features, Spec
 from acan_train.encoders.credits import credit_for
 from acan_train.plugins.options import Options
 
 MEAN, STD, FRAMES, SIZE = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225), 8, 224
-WIDTH, VIDEO_WIDTH, HEAD_WIDTH, LAYERS = 768, 512, 64, 12
+WIDTH, VIDEO_WIDTH, LAYERS = 768, 512, 12
 
 
 class XCLIPOptions(Options):
@@ -65,12 +66,8 @@ class _Attention(nn.Module):
         super().__init__()
         self.k_proj, self.v_proj, self.q_proj, self.out_proj = (nn.Linear(width, width) for _ in range(4))
 
-    def forward(self, asking: Tensor, tokens: Tensor) -> Tensor:
-        query, key, value = (
-            rows.unflatten(2, (-1, HEAD_WIDTH)).transpose(1, 2)
-            for rows in (self.q_proj(asking), self.k_proj(tokens), self.v_proj(tokens))
-        )
-        return self.out_proj(scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2))
+    def forward(self, tokens: Tensor, asking: Tensor | None = None) -> Tensor:
+        return self.out_proj(attention((self.q_proj, self.k_proj, self.v_proj), tokens, asking))
 
 
 class _Layer(nn.Module):
@@ -83,7 +80,7 @@ class _Layer(nn.Module):
     def forward(self, hidden: Tensor, outputs: int) -> tuple[Tensor, Tensor]:
         """The first tokens' outputs, and the normalised input of all."""
         normed = self.layer_norm1(hidden)
-        hidden = hidden[:, :outputs] + self.self_attn(normed[:, :outputs], normed)
+        hidden = hidden[:, :outputs] + self.self_attn(normed, normed[:, :1] if outputs == 1 else None)[:, :outputs]
         inner = silu(1.702 * self.mlp["fc1"](self.layer_norm2(hidden))) / 1.702  # CLIP's approximation of GELU.
         return hidden + self.mlp["fc2"](inner), normed
 
@@ -98,7 +95,7 @@ class _FrameLayer(_Layer):
 
     def forward(self, hidden: Tensor, outputs: int) -> tuple[Tensor, Tensor]:
         messages = self.message_fc(hidden[:, 0]).unflatten(0, (-1, FRAMES))
-        messages = messages + self.message_attn(normed := self.message_ln(messages), normed)
+        messages = messages + self.message_attn(self.message_ln(messages))
         return super().forward(torch.cat([hidden, messages.flatten(0, 1)[:, None]], dim=1), outputs)
 
 

@@ -1,10 +1,11 @@
 """A model as ONNX, with all that a program needs to feed it."""
 
+import gc
 import json
 import logging
 import warnings
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import onnxruntime
@@ -14,6 +15,7 @@ from torch import Tensor, nn
 from acan_data.errors import AcanError
 from acan_data.system.ownership import Outputs
 from acan_data.video.pieces import MOST_FRAMES
+from acan_train.encoders.int8 import OnnxInt8Linear
 from acan_train.models.building import ready_on
 from acan_train.models.config import ModelConfig
 from acan_train.models.folder import NOTICES
@@ -24,7 +26,7 @@ from acan_train.models.saving import read_model
 FORMAT_VERSION = 2
 _MOST_BYTES = 2**31 - 2**26
 """Protobuf's limit on one file, less room for the graph."""
-_TOLERANCE = 0.02
+_TOLERANCE, _TOLERANCE_IN_INT8 = 0.02, 0.1
 
 
 class _Whole(nn.Module):
@@ -38,30 +40,45 @@ class _Whole(nn.Module):
         return (probabilities, model.familiarity(features)) if model.familiarity else (probabilities,)
 
 
-def export_model(folder: Path, out: Path) -> list[Path]:
+def export_model(folder: Path, out: Path, precision: Literal["auto", "fp32"] = "auto") -> list[Path]:
     """Nothing is written unless ONNX Runtime gives what the model gives."""
     network, description, outputs = out / "model.onnx", out / "model.json", Outputs(out)
     outputs.claim([network, description, out / NOTICES])
     model = ready_on("cpu", read_model(folder, exact=True)).requires_grad_(False)  # Few runtimes have bf16.
+    config, notices = model.config, notices_for(model.credits) if model.credits else ""
+    sides = 3, 3, config.shape.length, config.shape.size, config.shape.size
+    clips = torch.randint(256, sides, dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
+    whole, in_int8 = _Whole(model).eval(), precision == "auto" and config.int8
+    expected = whole(clips[:1])
+    names, in_int8 = ["probabilities", "unfamiliarity"][: len(expected)], in_int8 and _turn_to_integers(model)
     if sum(tensor.nbytes for tensor in model.state_dict().values()) > _MOST_BYTES:
         raise AcanError("This model is past the limit of 2 GB that one ONNX file has.")
-    whole, shape = _Whole(model).eval(), model.config.shape
-    sides = 3, 3, shape.parts * shape.frames, shape.size, shape.size
-    clips = torch.randint(256, sides, dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
-    expected = whole(clips[:1])
-    names = ["probabilities", "unfamiliarity"][: len(expected)]
-    content = _as_onnx(whole, clips[1:], names, notices_for(model.credits) if model.credits else "")
-    found = onnxruntime.InferenceSession(content).run(None, {"clips": clips[:1].numpy()})
-    if not np.allclose(found[0], expected[0], rtol=0, atol=_TOLERANCE):
-        raise AcanError(f"ONNX Runtime gives {found[0][0]} where this model gives {expected[0][0].numpy()}.")
-    outputs.write(network, content)
-    outputs.write(description, json.dumps(_described(model.config, names), indent=2, ensure_ascii=False) + "\n")
-    if model.credits:
-        outputs.write(out / NOTICES, notices_for(model.credits))
-    return [network, description, *[out / NOTICES] * bool(model.credits)]
+    with outputs.writing(network) as path:
+        _write_onnx(whole, clips[1:], names, notices, path)
+        del model, whole  # Their weights take gigabytes, and so does the session.
+        gc.collect()
+        found = onnxruntime.InferenceSession(path).run(None, {"clips": clips[:1].numpy()})
+        if not np.allclose(found[0], expected[0], rtol=0, atol=_TOLERANCE_IN_INT8 if in_int8 else _TOLERANCE):
+            raise AcanError(f"ONNX Runtime gives {found[0][0]} where this model gives {expected[0][0].numpy()}.")
+    described = _described(config, names) | {"precision": "int8" if in_int8 else "fp32"}
+    outputs.write(description, json.dumps(described, indent=2, ensure_ascii=False) + "\n")
+    if notices:
+        outputs.write(out / NOTICES, notices)
+    return [network, description, *[out / NOTICES] * bool(notices)]
 
 
-def _as_onnx(whole: nn.Module, clips: Tensor, names: list[str], notices: str) -> bytes:
+def _turn_to_integers(model: Model) -> bool:
+    """Replaces the layers of its frozen encoders that may run in int8. Returns whether there are any."""
+    layers = {
+        layer for network in (model.frozen.networks if model.frozen else ()) for layer in network.quantisable_layers()
+    }
+    for name, layer in list(model.named_modules(remove_duplicate=False)):
+        if isinstance(layer, nn.Linear) and layer in layers:
+            model.set_submodule(name, OnnxInt8Linear(layer))
+    return bool(layers)
+
+
+def _write_onnx(whole: nn.Module, clips: Tensor, names: list[str], notices: str, path: Path) -> None:
     for talkative in ("torch.onnx", "onnxscript", "onnx_ir"):
         logging.getLogger(talkative).setLevel(logging.ERROR)
     try:
@@ -80,7 +97,7 @@ def _as_onnx(whole: nn.Module, clips: Tensor, names: list[str], notices: str) ->
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # Stack traces, with the user's folders in them.
     program.model.doc_string = notices  # The file is often passed on alone.
-    return program.model_proto.SerializeToString()
+    path.write_bytes(program.model_proto.SerializeToString())
 
 
 def _described(config: ModelConfig, outputs: list[str]) -> dict[str, Any]:
@@ -89,7 +106,7 @@ def _described(config: ModelConfig, outputs: list[str]) -> dict[str, Any]:
     return {
         "format_version": FORMAT_VERSION,
         "classes": config.classes,
-        "input": {"name": "clips", "dtype": "uint8", "shape": ["B", 3, shape.parts * shape.frames, *[shape.size] * 2]},
+        "input": {"name": "clips", "dtype": "uint8", "shape": ["B", 3, shape.length, *[shape.size] * 2]},
         "outputs": outputs,
         **vars(shape),
         "views": config.test_clips,

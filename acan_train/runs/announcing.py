@@ -42,7 +42,7 @@ def announce(recipe: Recipe[Any], task: Task, config: ModelConfig, target: Targe
     if unused := task.labels_unused(learned):
         log.warning(
             f"{task.target.domain}/train has {unused} labels that this run leaves unused. "
-            "To learn from some, list them in a CSV for --labels."
+            "To learn from some, list them in a CSV, and train again with --labels."
         )
     if isinstance(recipe.learn, Steps) and recipe.learn.classifier_only and config.method_class.recipe == "adapter":
         log.warning(f"{config.method} aligns features, but classifier_only keeps them fixed. Use --recipe adapter.")

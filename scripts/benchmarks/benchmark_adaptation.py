@@ -46,6 +46,7 @@ REAL = [
     ("ixmas-1", "jhmdb", POSTURES),
     ("hockey", "surveillance", ()),
 ]
+WEIZMANN = [("weizmann", "arid", THREE), ("weizmann", "hmdb", THREE)]
 LOW_LIGHT = [("low-light/lit", "low-light/dark", ())]
 HELD_OUT = [
     ("ixmas-0", "ixmas-2", ()),
@@ -307,6 +308,7 @@ def held_out():
 
 PARTS = {
     "real": lambda: mixes(tasks(REAL)),
+    "weizmann": lambda: mixes(tasks(WEIZMANN)),
     "low-light": lambda: mixes(tasks(LOW_LIGHT)),
     "many-classes": lambda: mixes(many_classes(), 6),
     "labels": labels,

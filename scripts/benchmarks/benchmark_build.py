@@ -1,15 +1,25 @@
-"""Time and peak memory of `acan build custom` for 1,000 tiny clips, or as many as given, and ten times that."""
+"""The cost of `acan build custom`.
+
+python scripts/benchmarks/benchmark_build.py [COUNT]      time and memory for 1,000 tiny clips, and ten times that
+python scripts/benchmarks/benchmark_build.py FOLDER...    the work on each folder's videos, against decoding them
+"""
 
 import os
 import subprocess
 import sys
 import time
+from collections import deque
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from acan_data.building.prepare import _prepare
+from acan_data.records import Record
+from acan_data.sources.discovery import videos_under
+from acan_data.video.containers import open_video, video_track
 from acan_data.video.encode import encode_rgb
+from acan_data.video.scaling import Scaling
 
 
 def measure(clips: int) -> tuple[float, float]:
@@ -34,5 +44,24 @@ def main(count: int = 1_000) -> None:
     print(f"ratio: time {large_time / small_time:.1f}, memory {large_memory / small_memory:.2f}")
 
 
+def against_decoding(folder: Path) -> None:
+    videos, decoding, building = videos_under(folder), 0.0, 0.0
+    with TemporaryDirectory() as scratch:
+        for video in videos:
+            start = time.process_time()
+            with open_video(video) as container:
+                deque(container.decode(video_track(container, container.streams.video[0].index)), maxlen=0)
+            decoded = time.process_time()
+            _prepare([Record(video, video.name, "any", "train", "any")], Path(scratch), Scaling(), None)
+            decoding, building = decoding + decoded - start, building + time.process_time() - decoded
+    print(
+        f"{len(videos)} videos: {building / len(videos):.3f} CPU-s each, {building / decoding:.1f} times their decoding"
+    )
+
+
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    if all(map(str.isdigit, sys.argv[1:])):
+        main(*map(int, sys.argv[1:]))
+    else:
+        for folder in sys.argv[1:]:
+            against_decoding(Path(folder))

@@ -10,6 +10,7 @@ RAW holds a folder for each dataset, with its videos at any depth:
     ixmas          IXMAS clips named like alba1_07_walk_cam1_frames_0498_0640.avi
     hockey         the Hockey Fight clips, fi* and no*
     surveillance   the surveillance fight clips of Akti et al., fi* and no*
+    weizmann       the Weizmann clips, in class folders. Its pjump, a jump in place, stands for jump
 
 OUT/real gets a domain for each dataset or camera, and OUT/jhmdb-low-light J-HMDB's other classes, lit and darkened.
 OUT/ixmas has two domains for each camera, such as cam1a and cam1b, with different actors.
@@ -29,6 +30,7 @@ from acan_data.sources.discovery import is_video
 from acan_data.sources.low_light import Camera, low_light_collection
 
 ACTIONS = ["jump", "run", "sit", "stand", "walk"]
+WEIZMANN_NAMES = {"pjump": "jump", "run": "run", "walk": "walk"}
 IXMAS_NAMES = {"sit-down": "sit", "get-up": "stand"}
 
 
@@ -66,6 +68,11 @@ def ixmas(folder: Path) -> Iterator[Record]:
         yield record(path, f"ixmas-{camera[-1]}", IXMAS_NAMES.get(action, action))
 
 
+def weizmann(folder: Path) -> list[Record]:
+    chosen = (path for path in videos(folder) if path.parent.name in WEIZMANN_NAMES)
+    return [record(path, "weizmann", WEIZMANN_NAMES[path.parent.name]) for path in chosen]
+
+
 def by_actors(clip: Record) -> Record:
     """Five actors in each half."""
     return replace(clip, domain=f"cam{clip.domain[-1]}{'a' if clip.name < 'd' else 'b'}")
@@ -86,6 +93,7 @@ def main(raw: Path, out: Path) -> None:
     real = sample((clip for clip in by_folder(raw / "hmdb51", "hmdb") if clip.class_name in ACTIONS), 50)
     real += [clip for clip in (*arid(raw / "arid"), *jhmdb) if clip.class_name in ACTIONS]
     real += [*ixmas(raw / "ixmas"), *fights(raw / "hockey", 63), *fights(raw / "surveillance", 75)]
+    real += weizmann(raw / "weizmann")
     build(lambda _: collection(real), out / "real")
     others = collection(sample((clip for clip in jhmdb if clip.class_name not in ACTIONS), 20))
     recording = rf"^(.*?)_(?:{'|'.join(others.classes)})_[fuhl]_"

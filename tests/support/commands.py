@@ -14,6 +14,7 @@ import torch
 from safetensors.torch import load_file
 from typer.main import get_command
 
+from acan_train import load_model
 from acan_train.cli import app, main
 
 BIN = Path(sys.executable).parent
@@ -99,3 +100,9 @@ def wait_for_steps(process, run, steps):
     while not (log.exists() and log.read_bytes().count(b"\n") >= steps):
         assert process.poll() is None, "the run ended early"
         time.sleep(0.02)
+
+
+def assert_learned_the_same(run, earlier):
+    """Earlier releases kept no summary of the source beside a head that learns in steps."""
+    now, then = (load_model(folder).method.state_dict() | {"source_summary": 0} for folder in (run, earlier))
+    torch.testing.assert_close(now, then, rtol=1e-3, atol=1e-4)

@@ -13,7 +13,7 @@ from acan_train import methods, train
 from acan_train.contract import STEPPING
 from acan_train.features.backbones import Backbones
 from acan_train.methods import ClassifierMethod
-from acan_train.runs import run as runs
+from acan_train.runs import result
 from acan_train.runtime import processes
 
 
@@ -53,7 +53,7 @@ def main(data, out):
         waits = processes._patient(torch.distributed.group.WORLD)._get_backend(torch.device("cpu")).options._timeout
         assert waits > timedelta(hours=24), "a rank must outwait another that fills a cache"
     for on in (True, False):
-        with patch.object(runs, "judge", wraps=runs.judge) as scoring:
+        with patch.object(result, "_answers", wraps=result._answers) as scoring:
             run(f".{on}", freeze_batchnorm=False, adapt=["statistics"] * on)
         torch.save(scoring.call_args.args[0].state_dict(), out / f"rank-{processes.rank()}-{on}.pt")
 

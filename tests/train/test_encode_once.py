@@ -45,8 +45,8 @@ def test_an_adapter_starts_as_the_frozen_features_with_or_without_the_tap():
         encoder(normalise(clips, GREY, encoder.spec)),
         Adapter(backbones.spec, backbones.emphasis(), lambda: backbones.blanks[0].tap.shape[2:]).eval(),
     )
-    torch.testing.assert_close(adapter(backbones(clips, GREY, True)[:, 0]), features, rtol=1e-4, atol=1e-6)
-    without_tap = adapter(backbones(clips, GREY, False)[:, 0])
+    torch.testing.assert_close(adapter(backbones(clips, GREY, True)[0][:, 0]), features, rtol=1e-4, atol=1e-6)
+    without_tap = adapter(backbones(clips, GREY, False)[0][:, 0])
     torch.testing.assert_close(without_tap.pooled, features.pooled, rtol=1e-4, atol=1e-6)
 
 

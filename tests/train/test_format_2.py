@@ -5,8 +5,7 @@ import shutil
 import tarfile
 
 import pytest
-import torch
-from support.commands import acan, needs_the_cpus_random_numbers
+from support.commands import acan, assert_learned_the_same, needs_the_cpus_random_numbers
 from support.reference import ROOT
 
 from acan_train import load_model
@@ -36,8 +35,7 @@ def test_a_model_predicts_and_scores_as_it_did_and_adapts_again(expected, tmp_pa
 def test_a_cut_run_ends_on_the_frames_that_it_began_with(expected, tmp_path):
     shutil.copytree("source-only", "cut", ignore=shutil.ignore_patterns("model", "metrics.json"))
     acan("train", *expected["source-only"]["flags"].split(), "--out", "cut")
-    now, then = (load_model(folder).method.state_dict() for folder in ("cut", "source-only"))
-    torch.testing.assert_close(now, then, rtol=1e-3, atol=1e-4)
+    assert_learned_the_same("cut", "source-only")
 
 
 def test_a_saved_recipe_still_names_its_run(expected):

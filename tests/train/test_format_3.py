@@ -5,8 +5,7 @@ import shutil
 import tarfile
 
 import pytest
-import torch
-from support.commands import acan, needs_the_cpus_random_numbers, refusal
+from support.commands import acan, assert_learned_the_same, needs_the_cpus_random_numbers, refusal
 from support.reference import ROOT
 
 from acan_train import load_model
@@ -37,9 +36,7 @@ def test_a_model_predicts_as_it_did_and_its_run_counts_as_finished(expected, tmp
 def test_a_run_that_is_cut_or_repeated_ends_with_the_same_weights(expected, name):
     shutil.copytree(name, "cut", ignore=shutil.ignore_patterns("model", "metrics.json"))
     acan(*expected[name]["command"].split(), "--recipe", f"{name}/recipe.yaml", "--out", "cut")
-    now, then = (load_model(folder).method.state_dict() for folder in ("cut", name))
-    del now["source_summary"], then["source_summary"]
-    torch.testing.assert_close(now, then, rtol=1e-3, atol=1e-4)
+    assert_learned_the_same("cut", name)
 
 
 def test_a_model_that_knows_too_little_for_self_training_says_so(expected):

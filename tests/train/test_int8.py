@@ -11,7 +11,7 @@ import acan_train
 from acan_data import open_dataset
 from acan_data.loading.clips import Clips
 from acan_train import encoders
-from acan_train.encoders.int8 import Int8Linear
+from acan_train.encoders.int8 import Int8Linear, each_of
 from acan_train.features import backbones
 from acan_train.reports.probes import activation_map
 from acan_train.runs.migrations import config_to_resume_with
@@ -37,6 +37,11 @@ def test_each_token_is_nearly_exact_whatever_its_size(seed, blocks, tokens, has_
     torch.manual_seed(seed)
     inputs = torch.randn(2, tokens, 32 * blocks) * 10 ** (6 * torch.rand(2, tokens, 1) - 3)
     assert error_of(nn.Linear(32 * blocks, 70, has_bias), inputs).max() < 0.025
+
+
+def test_layers_that_share_their_rounding_give_what_each_gives_alone():
+    layers, inputs = [Int8Linear(nn.Linear(64, width)) for width in (8, 40)], torch.randn(2, 5, 64)
+    assert all(shared.equal(layer(inputs)) for shared, layer in zip(each_of(layers, inputs), layers, strict=True))
 
 
 def test_a_huge_channel_does_not_drown_the_others():

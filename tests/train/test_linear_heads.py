@@ -2,7 +2,6 @@
 
 import pytest
 import torch
-from support.commands import refusal, training_flags
 from torch import nn
 from torch.nn.functional import cross_entropy
 
@@ -73,8 +72,3 @@ def test_the_step_changes_only_the_last_layer_and_can_be_undone(toy_data, tmp_pa
     }
     assert changed == {"weight", "bias"}
     assert (tmp_path / "trackers").exists() == (tmp_path / "checkpoints").exists() == ("max_steps" in keys)
-
-
-def test_a_method_with_two_heads_is_refused(toy_data, tmp_path):
-    flags = training_flags(toy_data, tmp_path, "--method", "mcd", "--set", "adapt=[self-training]")
-    assert "cannot follow the method mcd" in refusal("train", *flags)

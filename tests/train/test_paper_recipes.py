@@ -103,6 +103,6 @@ def test_ta3n_weighs_a_relation_more_when_it_gives_its_domain_away():
         for discriminator in method.relation_discriminators:
             torch.nn.init.zeros_(discriminator.layers[-1].weight)
             torch.nn.init.constant_(discriminator.layers[-1].bias, verdict)
-        videos.append(method.levels(clips).video)
+        videos.append(method.levels(method.encode(clips)).video)
     torch.testing.assert_close(videos[1] / 2, videos[0] / (2 - torch.tensor(2.0).log()))
     assert [relation.tuples.shape for relation in method.relations] == [(3, 2), (3, 3), (3, 4), (1, 5)]

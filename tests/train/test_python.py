@@ -88,7 +88,11 @@ def test_a_step_that_trains_can_follow_a_method_that_does(toy_data, tmp_path):
 @pytest.mark.parametrize(
     ("start", "settings", "cause"),
     [
-        (RIDGE, {"set": ["optimizer.learning_rate=0.5"]}, "optimizer.learning_rate: the method ridge takes no"),
+        (
+            RIDGE,
+            {"set": ["optimizer.learning_rate=0.5"]},
+            "optimizer.learning_rate: it is only for runs that take gradient steps",
+        ),
         (RIDGE, {"flip": True}, "flip: only the centre view"),
         (RIDGE, {"adapt": [], "target_mix": "even"}, "target_mix: the run has no adaptation step"),
         (QUICK, {"optimizer": {"milestones": [0.5]}}, "optimizer.milestones: the schedule"),

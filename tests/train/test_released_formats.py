@@ -5,8 +5,7 @@ import shutil
 import tarfile
 
 import pytest
-import torch
-from support.commands import acan, needs_the_cpus_random_numbers, refusal, run_command
+from support.commands import acan, assert_learned_the_same, needs_the_cpus_random_numbers, refusal, run_command
 from support.reference import ROOT
 
 from acan_train import load_model
@@ -46,8 +45,7 @@ def test_a_model_predicts_and_scores_as_it_did(expected, tmp_path, name):
 def test_a_cut_run_goes_on_from_its_own_recipe_to_the_same_weights(expected, tmp_path, name):
     run = cut(tmp_path, name)
     assert "other code" not in acan("train", *resuming(run))
-    now, then = (load_model(folder).method.state_dict() for folder in (run, name))
-    torch.testing.assert_close(now, then, rtol=1e-3, atol=1e-4)
+    assert_learned_the_same(run, name)
 
 
 def test_a_flag_that_contradicts_a_cut_run_is_refused(expected, tmp_path):

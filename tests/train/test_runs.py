@@ -72,7 +72,7 @@ def test_target_statistics_change_batchnorm_and_nothing_else(toy_data, tmp_path)
     on = weights_of(train(toy_data, tmp_path / "on", "--method", "source-only"))
     off = weights_of(train(toy_data, tmp_path / "off", "--method", "source-only", "--set", "adapt=[]"))
     changed = {key.rpartition(".")[2] for key in on if key.startswith("method.") and not on[key].equal(off[key])}
-    assert changed - {"num_batches_tracked"} == {"running_mean", "running_var"}
+    assert changed - {"num_batches_tracked", "source_summary"} == {"running_mean", "running_var"}
     assert RunFolder(tmp_path / "off").read_metrics().flat()["batchnorm_statistics"] == "training"
 
 
@@ -155,7 +155,7 @@ def test_the_saved_recipe_repeats_the_run(toy_data, tmp_path):
         (["--encoder", "timm/vit_tiny_patch16_224", "--weights", "none"], "--size 224"),
         (["--set", "optimizer.milestones=[20, 35]"], "optimizer.milestones.0"),
         (["--frames", 0], "frames"),
-        (["--set", "adapt=[self-training]"], "cannot follow the method acan"),
+        (["--method", "mcd", "--set", "adapt=[self-training]"], "cannot follow the method mcd"),
         (["--set", "adapt=[magic]"], "Unknown step 'magic'"),
         (["--source", "day"], "'day' is named twice"),
         (["--set", "beside=[small]"], "need encode_once"),

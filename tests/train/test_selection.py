@@ -17,9 +17,9 @@ def test_unlabelled_scores_reward_only_predictions_that_are_both_confident_and_v
 
 
 def test_collapse_is_warned_of():
-    assert collapse_warning(SPREAD) is None
-    assert "1.0 of 4 classes, and 100% of its answers are one class" in collapse_warning(COLLAPSED)
-    assert collapse_warning(torch.eye(2)[[0] * 19 + [1]])
+    assert collapse_warning(SPREAD, list("abcd")) is None
+    assert "100% are 'a'" in collapse_warning(COLLAPSED, list("abcd"))
+    assert collapse_warning(torch.eye(2)[[0] * 19 + [1]], list("ab"))
 
 
 def test_each_rule_picks_its_own_best_and_is_charged_the_oracles_lead():

@@ -8,6 +8,7 @@ from support.commands import acan, refusal, run_command, same_weights, train, tr
 from support.videos import copy_tree, pictures, write_video
 
 from acan_data import AcanError, open_dataset
+from acan_data.sources.columns import Headings
 from acan_train import load_model
 from acan_train.runs.folder import RunFolder
 from acan_train.runs.labels import labelled_by
@@ -75,7 +76,7 @@ def test_shot_moves_the_encoder_alone_resumes_and_can_be_repeated(toy_data, nigh
 
 def test_adapting_refuses_another_network_and_the_models_own_folder(toy_run, toy_data, tmp_path):
     command = "adapt", toy_run, "--data", toy_data, "--target", "night", "--out"
-    assert "size: the saved model decides it" in refusal(*command, tmp_path, "--set", "size=64")
+    assert "size: it is only for `acan train`" in refusal(*command, tmp_path, "--set", "size=64")
     assert "other settings" in refusal(*command, toy_run)
 
 
@@ -128,7 +129,12 @@ def test_only_the_files_labels_reach_training_or_adapting(toy_videos, toy_data, 
 )
 def test_a_labels_file_is_read_as_meant_or_refused_with_its_line(toy_data, tmp_path, rows, outcome):
     (tmp_path / "labels.csv").write_text(f"Name,Label\n{rows}", encoding="utf-8-sig")
-    arguments = tmp_path / "labels.csv", open_dataset(toy_data).split("night", "train").unlabelled(), CLASSES
+    arguments = (
+        tmp_path / "labels.csv",
+        Headings(),
+        open_dataset(toy_data).split("night", "train").unlabelled(),
+        CLASSES,
+    )
     if isinstance(outcome, list):
         assert labelled_by(*arguments).labels == outcome
     else:
@@ -142,7 +148,7 @@ def test_a_label_needs_the_digest_and_the_split_of_its_clip(toy_data, toy_run, t
 
     def read(name, digest):
         (tmp_path / "labels.csv").write_text(f"name,label,digest\n{name},rise,{digest}\n")
-        return [entry.content for entry in labelled_by(tmp_path / "labels.csv", split, CLASSES).entries]
+        return [entry.content for entry in labelled_by(tmp_path / "labels.csv", Headings(), split, CLASSES).entries]
 
     assert (
         read(first.name, first.content) == read("renamed.mp4", first.content) == read(first.name, "") == [first.content]

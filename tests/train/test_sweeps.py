@@ -35,7 +35,7 @@ def test_a_sweep_runs_in_slices_carries_on_past_a_failure_and_skips_what_is_done
     )
     assert (rows["plain"]["runs"], float(rows["plain"]["mean"])) == ("2", sum(scores) / 2)
     assert rows["'=bad_1"]["mean"] == ""
-    assert re.search(r"=bad\\_1 +& +& ", (out / "results.tex").read_text())
+    assert re.search(r"=bad\\_1 +& failed or stopped +& +& ", (out / "results.tex").read_text())
 
     acan("report", out)
     assert (out / "report.html").read_text().count("<img") == 6

@@ -84,7 +84,7 @@ def test_the_type_and_the_colours_are_read_wherever_transformers_keeps_them(publ
 def test_the_reference_models_train(toy_data, tmp_path, name):
     folder = SHARED / "inputs/models" / name
     settings = {"encoder": f"hf/{folder}", "weights": folder / "model.safetensors", "precision": "fp32"}
-    spec = acan_train.train(toy_data, "day", "night", tmp_path, **settings).model.networks[0].spec
+    spec = acan_train.train(toy_data, "day", "night", tmp_path, **settings).model.inputs.networks[0].spec
     assert (spec.mean == (0.1, 0.2, 0.3) and spec.std == (0.5,) * 3) == (name == "xclip-processor")
 
 
