@@ -1,7 +1,7 @@
 """Choosing frames and crops: random ones for training, evenly spaced ones for scoring."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Literal
 
@@ -33,7 +33,7 @@ class ClipShape:
     """A square cut from the picture, or all of it squeezed into one."""
     stride_by_time: bool = True
     """If not, a stride counts the video's own frames at any rate."""
-    timed_view: float | None = None
+    timed_view: float | None = field(default=None, repr=False)
     """The seconds of a second view, where the video moves most. Its frames follow those of each part's first view."""
 
     def __post_init__(self) -> None:

@@ -61,14 +61,15 @@ def is_text_list(path: Path, roots: Sequence[Path]) -> bool:
 
 def listed_in_text(path: Path, roots: Sequence[Path]) -> list[Listed]:
     """A line is `path`, `path label`, `path frames label`, `folder first last label`, or `number label path`."""
-    rows = [(where, *parse_line(line)) for where, line in lines_of(path)]
+    lines = lines_of(path)
+    rows = [(where, *parse_line(line)) for where, line in lines]
     if named := _HMDB51_SPLIT_FILE.fullmatch(path.name):
         return _of_hmdb51(path, named["class"], rows, roots)
     rows, locate = _without_votes(rows), Locator(path, [name for _, name, _ in rows], roots, look_nearby=True)
     if rows and all(len(fields) == 3 and locate(name, where).is_dir() for where, name, fields in rows):
         return _frame_ranges(path, rows, locate)
-    for where, _, fields in rows:
-        if fields and _NUMBERS_AMONG_WORDS.search(fields[-1]):
+    for (where, _, fields), (_, line) in zip(rows, lines, strict=True):
+        if fields and (_NUMBERS_AMONG_WORDS.search(fields[-1]) or _is_several_cells(fields[-1], line)):
             raise AcanError(
                 f"{where}: {fields[-1]!r} may be a label, or several columns. Give the list a header, such as "
                 "path,label,start,stop."
@@ -83,6 +84,11 @@ def listed_in_text(path: Path, roots: Sequence[Path]) -> list[Listed]:
     return [
         Listed(where, locate(name, where), label=label) for (where, name, _), label in zip(rows, labels, strict=True)
     ]
+
+
+def _is_several_cells(label: str, line: str) -> bool:
+    """Whether the delimiter that comes before a label, which is not in quotes, is also within it."""
+    return any(delimiter in label and line.endswith(delimiter + label) for delimiter in ",;\t")
 
 
 def _frame_ranges(path: Path, rows: list[Row], locate: Locator) -> list[Listed]:

@@ -46,8 +46,6 @@ class Encoder(nn.Module):
     """The recipe that `--encoder` starts from when none is named. None stands for the paper's training."""
     options_for_a_whole_tap: Mapping[str, Any] = {}
     """What it needs to compute every position of its tap. A method that reads the tap gets these."""
-    options_for_two_views: Mapping[str, Any] = {}
-    """What makes its first view cheaper, when a recipe gives it a timed view as well."""
     repo_id: str | None = None
     """For a built-in encoder, the Hub repository whose `model.safetensors` holds all its weights."""
     credit: Credit | None = None

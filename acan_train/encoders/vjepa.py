@@ -33,7 +33,6 @@ class VJEPA(Encoder):
     recipe = "vjepa2"
     is_wholly_published = True
     options_for_a_whole_tap = MappingProxyType({"keep": 1.0})
-    options_for_two_views = MappingProxyType({"keep": 2 / 9})
     repo_id = "facebook/vjepa2-vitl-fpc64-256"
     credit = credit_for(repo_id)
     spec = Spec(2 * WIDTH, WIDTH, MEAN, STD, 16, 192, f"{repo_id} (MIT licence).")

@@ -128,9 +128,8 @@ class StoredFeatures(_Inputs):
         return self._from_rows(rows), tap
 
     def from_clips(self, clips: Sequence[Tensor], levelling: Levelling) -> Tensor:
-        return self._from_rows(
-            Encoding(self.frozen, levelling, self.with_tap, self.cache, self.shape.parts).rows(clips)
-        )
+        encoding = Encoding(self.frozen, levelling, self.with_tap, self.cache, self.shape.parts)
+        return self._from_rows(encoding.rows(clips))
 
     def for_training(self, split: Split, reader: Reader) -> Loader:
         return Loader(self._stored(split, reader, list(map(View, range(reader.views)))), self._from_rows, workers=0)

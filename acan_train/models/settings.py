@@ -76,9 +76,7 @@ class Network(Backbone, Part):
     def with_defaults(self) -> Self:
         """With the defaults of its method and its encoders written out."""
         options = methods.configure(self.method, self.method_options).model_dump(mode="json")
-        shared_budget = encoders.registry.load(self.encoder).options_for_two_views if self.timed_view else {}
-        encoder_options = {**shared_budget, **self._for_the_tap(), **self.encoder_options}
-        network = self.model_copy(update={"encoder_options": encoder_options})
+        network = self.model_copy(update={"encoder_options": self._for_the_tap() | self.encoder_options})
         first, *others = (backbone.completed() for backbone in network.backbones)
         return self.model_validate(network.model_dump() | first | {"method_options": options, "beside": others})
 

@@ -3,7 +3,6 @@ encoder: vjepa2-ssv2  # Sees the action.
 beside: [xclip]  # Sees the scene, also where nothing moves.
 encode_once: 1
 stride: whole
-timed_view: 1.3
 framing: whole
 level_by_clip: true
 test_clips: 1

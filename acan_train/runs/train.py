@@ -62,9 +62,8 @@ def train(
     `set` takes keys as `--set` does. The same call resumes a run that was cut short.
     """
     keys = recipes.from_keywords(settings)
-    written = recipes.load(
-        str(recipe) if recipe else recipes.starting_point(keys.get("encoder"), keys.get("method")), keys
-    )
+    start = str(recipe) if recipe else recipes.starting_point(keys.get("encoder"), keys.get("method"))
+    written = recipes.load(start, keys)
     chosen = written.for_training()
     refuse_unread(chosen.unread(written.given))
     runtime = Runtime(out, chosen, workers, checkpoint_every, cache, log_with)
@@ -72,9 +71,8 @@ def train(
         chosen.network.check_tap()
     names = [source] if isinstance(source, str) else list(source)
     task = Task.between(open_dataset(data), names, target, labels_in(labels, column))
-    splits = task.evaluation_splits(
-        chosen.general.score_split, chosen.learn.rules if isinstance(chosen.learn, Steps) else ()
-    )
+    rules = chosen.learn.rules if isinstance(chosen.learn, Steps) else []
+    splits = task.evaluation_splits(chosen.general.score_split, rules)
     if push_to_hub:
         sharing.destination(push_to_hub, public).check(EVERY_FILE)
     identity = Settings.of(chosen.keys(), task.source_name, target, task.dataset.manifest.checksum, task.labelled)

@@ -200,6 +200,12 @@ def frame_folders(root, *names, numbers=range(1, 7)):
             Image.fromarray(picture).save(root / name / f"frame_{number:05d}.png")
 
 
+def test_a_further_column_without_a_header_is_not_taken_for_part_of_the_label(tmp_path):
+    (table := tmp_path / "list.csv").write_text('a.mp4,"jump, high"\nb.mp4,walk,blurred\n')
+    with pytest.raises(AcanError, match=r"line 2: 'walk,blurred' may be a label, or several columns"):
+        custom_collection(None, [("day", table)])
+
+
 @pytest.mark.parametrize(
     ("names", "labels"), [(["70011", "70012"], "01"), (["a", "b"], ["walk", "sit down"]), (["a", "b"], "01")]
 )

@@ -25,9 +25,9 @@ WITHOUT_TORCH = "import sys; sys.modules['torch'] = sys.modules['acan_train'] = 
 
 @pytest.fixture
 def small_default(toy_data, tmp_path):
-    """The default's levelling, pooling and head, on one layer of V-JEPA 2 beside a backbone of another size."""
+    """A timed view, and the default's levelling, pooling and head, on one layer of V-JEPA 2 beside a small backbone."""
     (tmp_path / "small.yaml").write_text(
-        "extends: default\nweights: none\nencoder_options: {layer: 1}\nbeside: [{encoder: small, weights: none}]\n"
+        "extends: timed\nweights: none\nencoder_options: {layer: 1}\nbeside: [{encoder: small, weights: none}]\n"
     )
     return train(toy_data, tmp_path / "run", "--recipe", tmp_path / "small.yaml", "--precision", "fp32", steps=False)
 
