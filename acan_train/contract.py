@@ -129,7 +129,7 @@ def test_an_encoder_carries_acan_and_predicts_the_same_once_saved(name: str, tmp
 
 def _random_clips(model: Model, count: int) -> Tensor:
     shape = model.config.shape
-    return torch.randint(256, (count, 3, shape.length, shape.size, shape.size), dtype=torch.uint8)
+    return torch.randint(256, (count, 3, shape.parts * shape.frames, shape.size, shape.size), dtype=torch.uint8)
 
 
 def _check_saved_model(model: Model, folder: Path) -> None:

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from acan_data.errors import AcanError
-from acan_data.loading.views import at_short_side, reader_of, resized_shape
+from acan_data.loading.views import read_resized, resized_shape
 from acan_data.loading.workers import prefetch
 from acan_data.store.dataset import Split
 from acan_data.system.files import atomic_writer, exclusive, require_space
@@ -67,10 +67,10 @@ class FrameCache:
 
     def _store(self, splits: Sequence[Split], place: tuple[int, int]) -> None:
         split, index = splits[place[0]], place[1]
-        read, positions = reader_of(split.read(index)), range(split.entries[index].frames)
+        mp4, positions = split.read(index), range(split.entries[index].frames)
         with atomic_writer(self._path(split, index)) as file:
             for start in positions[::_FRAMES_AT_ONCE]:
-                frames = at_short_side(read(positions[start : start + _FRAMES_AT_ONCE]), self.short_side)
+                frames = read_resized(mp4, self.short_side, positions[start : start + _FRAMES_AT_ONCE])
                 file.write(frames.contiguous().numpy().data)
 
     def _is_whole(self, split: Split, index: int) -> bool:

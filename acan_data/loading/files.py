@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from acan_data.errors import VideoError
-from acan_data.loading.views import ClipShape, scoring_views
+from acan_data.loading.views import ClipShape, at_short_side, scoring_views
 from acan_data.spans import WHOLE, Pace, Span, Windows
 from acan_data.video.footage import Footage, decoding_explained
 from acan_data.video.live import PipedFootage
@@ -73,7 +73,7 @@ class FileReader:
                 cut = pieces(footage, [WHOLE], self.scaling, self.windows, moving_only=skips)
                 for piece in with_short_stretches_whole(cut, self.longest_action) if skips else cut:
                     pace = Pace(len(piece.pictures), round(piece.seconds, 3))
-                    views = scoring_views(partial(_frames_of, piece), pace, self.shape, self.count)
+                    views = scoring_views(partial(self._read, piece), pace, self.shape, self.count)
                     yield Excerpt(
                         views, (piece.start, piece.stop) if is_recording else None, piece.ends_a_stretch, found.began
                     )
@@ -96,6 +96,6 @@ class FileReader:
             return Footage(source, survey(source, self.rate))
         return source if isinstance(source, Footage) else PipedFootage(source)
 
-
-def _frames_of(piece: Piece, positions: Sequence[int]) -> Tensor:
-    return torch.from_numpy(as_arrays(piece.pictures[position] for position in positions))
+    def _read(self, piece: Piece, positions: Sequence[int]) -> Tensor:
+        frames = as_arrays(piece.pictures[position] for position in positions)
+        return at_short_side(torch.from_numpy(frames), self.shape.short_side)

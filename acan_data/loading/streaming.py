@@ -3,6 +3,7 @@
 import tarfile
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import count, islice
 from pathlib import Path
 from random import Random
@@ -18,7 +19,7 @@ from webdataset.tariterators import group_by_keys, tar_file_expander
 
 from acan_data.errors import AcanError
 from acan_data.loading.paired import PairedBatch, Share
-from acan_data.loading.views import ClipShape, channels_first, reader_of, training_view
+from acan_data.loading.views import ClipShape, channels_first, read_resized, training_view
 from acan_data.loading.workers import iterate
 from acan_data.store.dataset import Dataset, Split, open_dataset
 from acan_data.store.manifest import UNLABELLED, shard_name
@@ -133,6 +134,9 @@ class _Pairs(IterableDataset[PairedBatch | AcanError]):
             yield error
 
     def _views(self, stream: ShardStream, clips: list[Clip], rng: np.random.Generator) -> Tensor:
-        entries = stream.split.entries
-        views = [training_view(reader_of(mp4), entries[at].pace, self.shape, rng, self.flip) for at, mp4 in clips]
-        return channels_first(torch.stack(views))
+        readers = [
+            (partial(read_resized, mp4, self.shape.short_side), stream.split.entries[index]) for index, mp4 in clips
+        ]
+        return channels_first(
+            torch.stack([training_view(read, e.pace, self.shape, rng, self.flip) for read, e in readers])
+        )

@@ -1,7 +1,7 @@
 """Choosing frames and crops: random ones for training, evenly spaced ones for scoring."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
 
@@ -11,11 +11,10 @@ from torch import Tensor
 from torch.nn.functional import interpolate
 
 from acan_data.errors import AcanError
-from acan_data.loading.timed_view import motion_by_frame, probe_positions, timed_positions
 from acan_data.spans import Pace
 
 FrameReader = Callable[[Sequence[int]], Tensor]
-"""Frame positions to (T, H, W, 3) uint8 frames."""
+"""Frame positions to (T, H, W, 3) uint8 frames, already at the clip's short side."""
 Stride = int | Literal["whole"]
 """The step between a clip's frames in thirtieths of a second, or `whole` to spread them evenly over the video."""
 _STRIDE_RATE, _NEAR_ENOUGH = 30, (20, 37.5)
@@ -33,8 +32,6 @@ class ClipShape:
     """A square cut from the picture, or all of it squeezed into one."""
     stride_by_time: bool = True
     """If not, a stride counts the video's own frames at any rate."""
-    timed_view: float | None = field(default=None, repr=False)
-    """The seconds of a second view, where the video moves most. Its frames follow those of each part's first view."""
 
     def __post_init__(self) -> None:
         if min(self.frames, self.size, self.parts, 1 if self.stride == "whole" else self.stride) < 1:
@@ -45,13 +42,8 @@ class ClipShape:
         """The paper crops 224 from 240; other sizes keep that ratio."""
         return round(self.size * 240 / 224)
 
-    @property
-    def length(self) -> int:
-        """All the frames of a clip."""
-        return self.parts * self.frames * (2 if self.timed_view else 1)
-
     def positions(self, pace: Pace, where: float) -> list[int]:
-        """The first view's frames, from a start that `where` in [0, 1) picks."""
+        """Frames from a start that `where` in [0, 1) picks."""
         rate = pace.frames / max(pace.seconds, 1e-3)
         if self.stride == "whole" or not self.stride_by_time or _NEAR_ENOUGH[0] <= rate <= _NEAR_ENOUGH[1]:
             return self._counted(pace.frames, where)
@@ -59,19 +51,8 @@ class ClipShape:
         return [tick * pace.frames // ticks for tick in self._counted(ticks, where)]
 
     def _counted(self, length: int, where: float) -> list[int]:
-        return [part.start + at for part in self._parts_of(length) for at in self._within(len(part), where)]
-
-    def with_timed_views(self, positions: list[int], motion: np.ndarray, pace: Pace, where: float) -> list[int]:
-        """The first view's `positions`, and after each part's those of its timed view."""
-        duration, joined = (self.timed_view or 0) * pace.frames / max(pace.seconds, 1e-3), list[int]()
-        for number, part in enumerate(self._parts_of(pace.frames)):
-            joined += positions[number * self.frames :][: self.frames]
-            joined += [part.start + at for at in timed_positions(motion[part], duration, self.frames, where)]
-        return joined
-
-    def _parts_of(self, length: int) -> list[range]:
         edges = [length * part // self.parts for part in range(self.parts + 1)]
-        return [range(start, max(stop, start + 1)) for start, stop in pairwise(edges)]
+        return [start + at for start, stop in pairwise(edges) for at in self._within(max(stop - start, 1), where)]
 
     def _within(self, length: int, where: float) -> list[int]:
         """A short video lowers the stride, then repeats its end."""
@@ -88,15 +69,10 @@ def resized_shape(height: int, width: int, short_side: int) -> tuple[int, int]:
     return round(height * scale), round(width * scale)
 
 
-def reader_of(mp4: bytes, frames: int | None = None) -> FrameReader:
-    """For a stored clip. Given its number of `frames`, it decodes them all at once, and then none on each call."""
-    from acan_data.video.decode import decode_frames, decode_pictures  # Late: a training step needs no video library.
-    from acan_data.video.pictures import as_arrays
+def read_resized(mp4: bytes, short_side: int, positions: Sequence[int]) -> Tensor:
+    from acan_data.video.decode import decode_frames  # Late, so that a training step needs no video library.
 
-    if not frames:
-        return lambda positions: torch.from_numpy(decode_frames(mp4, positions))
-    pictures = decode_pictures(mp4, range(frames))
-    return lambda positions: torch.from_numpy(as_arrays(pictures[position] for position in positions))
+    return at_short_side(torch.from_numpy(decode_frames(mp4, positions)), short_side)
 
 
 def at_short_side(frames: Tensor, short_side: int) -> Tensor:
@@ -112,35 +88,16 @@ def resized(frames: Tensor, shape: tuple[int, int]) -> Tensor:
 def training_view(read: FrameReader, pace: Pace, shape: ClipShape, rng: np.random.Generator, flip: bool) -> Tensor:
     """(T, H, W, 3) from a random start, with one random crop and flip for the whole clip."""
     start, down, across, mirror = rng.random(4)
-
-    def squares(positions: Sequence[int]) -> Tensor:
-        return _square(read(positions), shape, down, across)
-
-    clip = _views(squares, pace, shape, [start])[0] if shape.timed_view else squares(shape.positions(pace, start))
+    clip = _square(read(shape.positions(pace, start)), shape, down, across)
     return clip.flip(2) if flip and mirror < 0.5 else clip
 
 
 def scoring_views(read: FrameReader, pace: Pace, shape: ClipShape, count: int) -> Tensor:
-    """(count, 3, T, H, W): evenly spaced centre crops."""
-    starts = [(view + 0.5) / count for view in range(count)]
-    return channels_first(_views(lambda positions: _square(read(positions), shape, 0.5, 0.5), pace, shape, starts))
-
-
-def _views(squares: FrameReader, pace: Pace, shape: ClipShape, starts: list[float]) -> Tensor:
-    """(len(starts), T, H, W, 3). No frame is read twice."""
-    known = dict[int, np.ndarray]()
-
-    def frames_at(positions: list[int]) -> Tensor:
-        if new := sorted(set(positions) - known.keys()):
-            known.update(zip(new, squares(new).numpy(), strict=True))
-        return torch.from_numpy(np.stack([known[position] for position in positions]))  # NumPy copies faster.
-
-    views = [shape.positions(pace, start) for start in starts]
-    if shape.timed_view:
-        probes = probe_positions(pace, shape.frames)
-        motion = motion_by_frame(frames_at(probes), probes, pace.frames)
-        views = [shape.with_timed_views(view, motion, pace, start) for view, start in zip(views, starts, strict=True)]
-    return frames_at([position for view in views for position in view]).unflatten(0, (len(views), -1))
+    """(count, 3, T, H, W): evenly spaced centre crops, from one pass over the video."""
+    positions = [shape.positions(pace, (view + 0.5) / count) for view in range(count)]
+    needed, lookup = np.unique(positions, return_inverse=True)
+    frames = _square(read(needed.tolist()), shape, 0.5, 0.5)
+    return channels_first(torch.from_numpy(frames.numpy()[lookup.reshape(count, -1)]))  # NumPy's indexing is faster.
 
 
 def channels_first(clips: Tensor) -> Tensor:
@@ -158,8 +115,6 @@ def stacked(clips: Sequence[Tensor], pinned: bool = False) -> Tensor:
 
 def _square(frames: Tensor, shape: ClipShape, down: float, across: float) -> Tensor:
     size = shape.size
-    if shape.framing == "crop" or not shape.timed_view:  # Models without a timed view were trained on two resizings.
-        frames = at_short_side(frames, shape.short_side)
     if shape.framing == "whole":
         return resized(frames, (size, size))
     top, left = int(down * (frames.shape[1] - size + 1)), int(across * (frames.shape[2] - size + 1))

@@ -60,10 +60,6 @@ class Encoder(nn.Module):
     def forward(self, clips: Tensor) -> Features:
         raise NotImplementedError
 
-    def glance(self, clips: Tensor) -> Tensor:
-        """The pooled features of timed views. They count for less than the first view, and so may be made cheaper."""
-        return self(clips).pooled
-
     def emphasis(self) -> Tensor:
         """How much each pooled feature should count, once all are standardised.
 

@@ -24,7 +24,7 @@ class VJEPAOptions(Options):
     layer: int = Field(default=20, ge=1, le=LAYERS)
     """The layer whose tokens are pooled."""
     keep: float = Field(default=1 / 3, gt=0, le=1)
-    """The share of the patches that is encoded. A timed view gets half as many."""
+    """The share of the patches that is encoded."""
 
 
 class VJEPA(Encoder):
@@ -43,13 +43,8 @@ class VJEPA(Encoder):
         self.layer = nn.ModuleList(_Block() for _ in range(layers or config.layer))
 
     def forward(self, clips: Tensor) -> Features:
-        return self.of_patches(clips, self.moving_patches(clips))
-
-    def glance(self, clips: Tensor) -> Tensor:
-        return self.of_patches(clips, Patches.most_moving(clips, PATCH, self.config.keep / 2)).pooled
-
-    def of_patches(self, clips: Tensor, patches: Patches) -> Features:
         """`pooled` is the mean token beside its change from the first half to the second, which keeps direction."""
+        patches = self.moving_patches(clips)
         tap, tokens = patches.as_map(normed(self.through(self.layer, self.embedded(clips, patches), patches)))
         weights, late = patches.motion, patches.positions >= patches.grid.numel() // 2
         change = weighted_mean(tokens, weights * late) - weighted_mean(tokens, weights * ~late)
@@ -107,10 +102,8 @@ class _Block(nn.Module):
         self.fc1, self.fc2 = nn.Linear(WIDTH, 4 * WIDTH), nn.Linear(4 * WIDTH, WIDTH)
 
     def forward(self, hidden: Tensor, rotation: tuple[Tensor, Tensor]) -> Tensor:
-        tokens = self.norm1(hidden)
-        query, key, value = (
-            rows.unflatten(2, (HEADS, -1)) for rows in each_of((self.query, self.key, self.value), tokens)
-        )
+        projected = each_of((self.query, self.key, self.value), self.norm1(hidden))
+        query, key, value = (rows.unflatten(2, (HEADS, -1)) for rows in projected)
         query, key = _rotate(query, *rotation), _rotate(key, *rotation)
         attended = scaled_dot_product_attention(query.transpose(1, 2), key.transpose(1, 2), value.transpose(1, 2))
         hidden = hidden + self.proj(attended.transpose(1, 2).flatten(2))

@@ -9,7 +9,7 @@ from torch.nn.functional import gelu
 from acan_train.encoders.attention import attention
 from acan_train.encoders.base import Features
 from acan_train.encoders.credits import credit_for
-from acan_train.encoders.motion import Patches, trend_in_time, weighted_mean
+from acan_train.encoders.motion import trend_in_time, weighted_mean
 from acan_train.encoders.vjepa import LAYERS, VJEPA, WIDTH, VJEPAOptions, normed
 
 _LATER_LAYERS, _POOLER_LAYERS = 4, 3
@@ -37,7 +37,8 @@ class PooledVJEPA(VJEPA):
         super().__init__(config, layers=min(config.layer + _LATER_LAYERS, LAYERS))
         self.layernorm, self.pooler = nn.LayerNorm(WIDTH, eps=1e-6), _Pooler()
 
-    def of_patches(self, clips: Tensor, patches: Patches) -> Features:
+    def forward(self, clips: Tensor) -> Features:
+        patches = self.moving_patches(clips)
         hidden = self.through(self.layer[: self.config.layer], self.embedded(clips, patches), patches)
         tap, tokens = patches.as_map(normed(hidden))
         last = self.layernorm(self.through(self.layer[self.config.layer :], hidden, patches))

@@ -20,7 +20,6 @@ from acan_train.plugins.options import Options
 from acan_train.runtime.global_state import exact_convolutions
 from acan_train.runtime.precision import DTYPES, autocast, fastest_precision, is_fastest_in_int8
 
-_SHARE_OF_THE_TIMED_VIEW = 1 / 3
 Parts = dict[str, Tensor]
 """One backbone's `pooled` features and perhaps its `tap`, each (B, clips of a video, width)."""
 
@@ -39,22 +38,14 @@ class Backbones(nn.ModuleList):
     """
 
     def __init__(
-        self,
-        networks: Sequence[Encoder],
-        configs: Sequence[BackboneConfig],
-        exact: bool = True,
-        int8: bool = False,
-        has_timed_view: bool = False,
+        self, networks: Sequence[Encoder], configs: Sequence[BackboneConfig], exact: bool = True, int8: bool = False
     ) -> None:
-        """Unless `exact`, they run in the fastest precision that their device has. `int8` lets that be integers.
-
-        Only the first backbone reads a clip's timed view, and only for its pooled features.
-        """
+        """Unless `exact`, they run in the fastest precision that their device has. `int8` lets that be integers."""
         super().__init__(networks)
         self.networks, self.configs, self.exact = list(networks), list(configs), exact
         self.in_int8 = [int8 and bool(network.quantisable_layers()) for network in networks]
         self.versions = [encoders.registry.version(config.encoder) for config in configs]
-        self.frames, self.views = max(config.frames for config in configs), 1 + has_timed_view
+        self.frames = max(config.frames for config in configs)
         self.widths = [network.spec.pooled_width for network in networks]
         side = max(config.size for config in configs)
         self.resizers = {
@@ -96,8 +87,7 @@ class Backbones(nn.ModuleList):
         """All that decides a backbone's features, apart from the clip."""
         config, normalisation = self.configs[number], scale_and_shift(levelling, self.networks[number].spec)
         network = self.digests[number], self.versions[number], config.model_dump_json(), self.dtype_of(number)
-        timed = [_SHARE_OF_THE_TIMED_VIEW] if self.views > 1 else []
-        return *network, self.frames, REVISION, levelling, normalisation.tolist(), *timed
+        return *network, self.frames, REVISION, levelling, normalisation.tolist()
 
     def forward(self, clips: Tensor, levelling: Levelling, with_tap: bool) -> tuple[Tensor, Tensor]:
         """(B, 3, T, H, W) uint8 to rows, (B, clips of a video, width), and the first backbone's tap."""
@@ -116,17 +106,10 @@ class Backbones(nn.ModuleList):
         with autocast(self.device, torch.float32):  # The int8 weights are made here, on the first call.
             network = in_precision(self.networks[number], self.dtype_of(number))
         clips = clips.to(self.device, non_blocking=True)
-        first, *timed = clips.unflatten(2, (-1, self.views, self.frames)).movedim(1, 3).flatten(0, 1).unbind(1)
-
-        def prepared(view: Tensor) -> Tensor:
-            with autocast(self.device, torch.float32):
-                return normalise(self._reshaped(view, self.configs[number]), levelling, network.spec)
-
+        clips = clips.unflatten(2, (-1, self.frames)).movedim(2, 1).flatten(0, 1)
+        clips = normalise(self._reshaped(clips, self.configs[number]), levelling, network.spec)
         with autocast(self.device, self.dtype_of(number)), exact_convolutions(self.device):
-            pooled, tap = network(prepared(first))
-            if timed and number == 0:
-                pooled = pooled.float().lerp(network.glance(prepared(timed[0])).float(), _SHARE_OF_THE_TIMED_VIEW)
-        return Features(pooled, tap)
+            return network(clips)
 
     def _reshaped(self, clips: Tensor, config: BackboneConfig) -> Tensor:
         if config.frames != self.frames:

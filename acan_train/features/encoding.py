@@ -156,8 +156,7 @@ class Encoding:
 
 def names_of(clips: Clips, views: Sequence[View]) -> list[list[str]]:
     """By video and view. The checksum tells apart two copies of one video that were stored at different sizes."""
-    timed = [clips.shape.timed_view] if clips.shape.timed_view else []
-    kinds = [short_digest(clips.shape, view, clips.flip and view.draw > 0, *timed) for view in views]
+    kinds = [short_digest(clips.shape, view, clips.flip and view.draw > 0) for view in views]
     return [[short_digest(entry.content, entry.crc32, kind) for kind in kinds] for entry in clips.split.entries]
 
 

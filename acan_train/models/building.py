@@ -24,7 +24,7 @@ def build_model(config: ModelConfig, networks: Sequence[Encoder]) -> Model:
 
     if not config.frozen:
         return Model(config, Pixels(config, networks), method_on(networks[0]))
-    frozen = Backbones(networks, config.backbones, config.exact, config.int8, bool(config.timed_view))
+    frozen = Backbones(networks, config.backbones, config.exact, config.int8)
     columns = methods.Columns(frozen.spec, frozen.emphasis())
     takes_steps = issubclass(config.method_class, methods.Method)
     method = method_on(Adapter(*columns, lambda: frozen.blanks[0].tap.shape[2:]) if takes_steps else columns)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveInt
 
 from acan_data.loading.views import ClipShape
 from acan_data.spans import Windows
@@ -46,8 +46,6 @@ class ModelConfig(Options):
     stride: PositiveInt | Literal["whole"]
     stride_by_time: bool = True
     """Before format 3, a stride counted a video's own frames at any rate."""
-    timed_view: PositiveFloat | None = None
-    """The seconds of a second view, which the first encoder reads too."""
     framing: Literal["crop", "whole"] = "crop"
     level_by_clip: bool = False
     exact: bool = True
@@ -91,8 +89,7 @@ class ModelConfig(Options):
     def shape(self) -> ClipShape:
         """Of the clips that the model takes."""
         frames, size = (max(getattr(backbone, side) for backbone in self.backbones) for side in ("frames", "size"))
-        parts = self.method_class.clips
-        return ClipShape(frames, size, self.stride, parts, self.framing, self.stride_by_time, self.timed_view)
+        return ClipShape(frames, size, self.stride, self.method_class.clips, self.framing, self.stride_by_time)
 
     @property
     def levelling(self) -> Levelling:

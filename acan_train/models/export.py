@@ -46,7 +46,8 @@ def export_model(folder: Path, out: Path, precision: Literal["auto", "fp32"] = "
     outputs.claim([network, description, out / NOTICES])
     model = ready_on("cpu", read_model(folder, exact=True)).requires_grad_(False)  # Few runtimes have bf16.
     config, notices = model.config, notices_for(model.credits) if model.credits else ""
-    sides = 3, 3, config.shape.length, config.shape.size, config.shape.size
+    shape = config.shape
+    sides = 3, 3, shape.parts * shape.frames, shape.size, shape.size
     clips = torch.randint(256, sides, dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
     whole, in_int8 = _Whole(model).eval(), precision == "auto" and config.int8
     expected = whole(clips[:1])
@@ -106,7 +107,7 @@ def _described(config: ModelConfig, outputs: list[str]) -> dict[str, Any]:
     return {
         "format_version": FORMAT_VERSION,
         "classes": config.classes,
-        "input": {"name": "clips", "dtype": "uint8", "shape": ["B", 3, shape.length, *[shape.size] * 2]},
+        "input": {"name": "clips", "dtype": "uint8", "shape": ["B", 3, shape.parts * shape.frames, *[shape.size] * 2]},
         "outputs": outputs,
         **vars(shape),
         "views": config.test_clips,

@@ -51,8 +51,6 @@ class Network(Backbone, Part):
     beside: tuple[Backbone, ...] = ()
     """Under `encode_once`, further backbones whose features are joined to the encoder's."""
     stride: PositiveInt | Literal["whole"] = 2
-    timed_view: float | None = Field(default=None, ge=0.1, le=60)
-    """Under `encode_once`, the seconds of a second view where the video moves most."""
     framing: Literal["crop", "whole"] = "crop"
     """A square cut from the picture, or all of it squeezed into one."""
     level_by_clip: bool = False
@@ -85,8 +83,6 @@ class Network(Backbone, Part):
         kind, name, stored = self.method_class, f"The method {self.method}", self.encode_once
         if not stored and self.beside:
             raise AcanError("The backbones under `beside` are frozen, so they need encode_once. Add --set 'beside=[]'.")
-        if not stored and self.timed_view:
-            raise AcanError("A timed view is for a frozen encoder, so it needs encode_once. Add --set timed_view=null.")
         if not stored and not issubclass(kind, methods.Method):
             raise AcanError(f"{name} needs frozen features. Add --set encode_once=1, or choose another method.")
         if stored and issubclass(kind, methods.Method):
@@ -106,7 +102,7 @@ class Network(Backbone, Part):
 
     def config_with(self, **facts: Any) -> ModelConfig:
         """The config of a new model. `facts` are the keys of the config that the data and the run decide."""
-        own = self.model_dump(include={"method", "method_options", "stride", "timed_view", "framing", "level_by_clip"})
+        own = self.model_dump(include={"method", "method_options", "stride", "framing", "level_by_clip"})
         own["pretrained"] = [number for number, backbone in enumerate(self.backbones) if backbone.weights != "none"]
         first, *others = (backbone.for_a_model() for backbone in self.backbones)
         return ModelConfig(**own, **dict(first), frozen=self.frozen, beside=tuple(others), **facts)

@@ -19,7 +19,7 @@ from acan_train.recipes.parsing import dotted_keys, merge, parse_assignments, pa
 from acan_train.recipes.recipe import OWNERS, Keys, Recipe
 
 _SHIPPED = Path(__file__).parent
-_OF_THE_ENCODER = ("encoder_options", "weights", "frozen_stages", "beside", "timed_view")
+_OF_THE_ENCODER = ("encoder_options", "weights", "frozen_stages", "beside")
 
 
 class Written(NamedTuple):

@@ -309,7 +309,6 @@ def held_out():
 PARTS = {
     "real": lambda: mixes(tasks(REAL)),
     "weizmann": lambda: mixes(tasks(WEIZMANN)),
-    "hardest": lambda: mixes(tasks(REAL[:2] + WEIZMANN)),
     "low-light": lambda: mixes(tasks(LOW_LIGHT)),
     "many-classes": lambda: mixes(many_classes(), 6),
     "labels": labels,

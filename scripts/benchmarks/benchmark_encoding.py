@@ -47,7 +47,7 @@ def main(data: str, source: str, target: str, folder: str, count: str = "9", *re
     torch.set_num_threads(1)
     videos = videos_under(Path(folder))[: int(count) + 1]
     print(f"transformers: {(theirs := peer(videos[1:4])):.2f} CPU-seconds a video", flush=True)
-    for recipe in recipes or ("default", "timed", "vjepa2", "laptop"):
+    for recipe in recipes or ("default", "vjepa2", "laptop"):
         with TemporaryDirectory() as scratch:
             model = acan_train.train(data, source, target, Path(scratch, "run"), recipe=recipe).model
             for exact in (False, True):

@@ -113,7 +113,7 @@ def spans_of(owner: type, name: str) -> Iterator[list[tuple[float, float]]]:
 @torch.no_grad()
 def encoders_alone(clock: Clock, model, count: int) -> float:
     size, shape = min(clips_a_pass(model.device), count), model.config.shape
-    pixels = torch.randint(256, (size, shape.length, shape.size, shape.size, 3), dtype=torch.uint8, device=model.device)
+    pixels = torch.randint(256, (size, shape.frames, shape.size, shape.size, 3), dtype=torch.uint8, device=model.device)
     passes = max(count // size // 2, 1)
 
     def encode(times: int) -> None:

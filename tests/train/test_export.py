@@ -25,9 +25,9 @@ WITHOUT_TORCH = "import sys; sys.modules['torch'] = sys.modules['acan_train'] = 
 
 @pytest.fixture
 def small_default(toy_data, tmp_path):
-    """A timed view, and the default's levelling, pooling and head, on one layer of V-JEPA 2 beside a small backbone."""
+    """The default's levelling, pooling and head, on one layer of V-JEPA 2 beside a backbone of another size."""
     (tmp_path / "small.yaml").write_text(
-        "extends: timed\nweights: none\nencoder_options: {layer: 1}\nbeside: [{encoder: small, weights: none}]\n"
+        "extends: default\nweights: none\nencoder_options: {layer: 1}\nbeside: [{encoder: small, weights: none}]\n"
     )
     return train(toy_data, tmp_path / "run", "--recipe", tmp_path / "small.yaml", "--precision", "fp32", steps=False)
 
@@ -43,14 +43,16 @@ def test_onnx_runtime_alone_gives_the_models_predictions(request, run, toy_data,
     acan("export", run, "--out", out)
     model, session = load_model(run), onnxruntime.InferenceSession(out / "model.onnx")
     shape = model.config.shape
-    clips = next(paired_loader(toy_data, "day", "night", batch_size=5, frames=shape.length, size=shape.size)).target
+    clips = next(
+        paired_loader(toy_data, "day", "night", batch_size=5, frames=shape.frames * shape.parts, size=shape.size)
+    ).target
     for batch in (clips[:1], clips):
         probabilities, unfamiliarity = session.run(None, {"clips": batch.contiguous().numpy()})
         with torch.no_grad():
             answers = model.answers(model.from_pixels(batch), 1)
         np.testing.assert_allclose(probabilities, answers.probabilities, atol=2e-3)
         np.testing.assert_allclose(unfamiliarity, model.unfamiliarity(answers.features), atol=2e-3)
-    for video in (min(toy_videos.glob("night/test/*/*")), write_video(tmp_path / "hd.mp4", pictures(50, 600, 800))):
+    for video in (min(toy_videos.glob("night/test/*/*")), write_video(tmp_path / "hd.mp4", pictures(9, 600, 800))):
         printed = spawn(sys.executable, "-c", WITHOUT_TORCH + SNIPPET, out, video)
         assert json.loads(printed) == pytest.approx(model.predict(video).probabilities, abs=0.02)
     nodes = onnx.load(out / "model.onnx").graph.node

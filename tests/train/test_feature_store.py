@@ -32,15 +32,6 @@ def test_a_damaged_row_is_absent_until_it_is_stored_again(tmp_path, damage):
 
 
 @torch.no_grad()
-def test_only_the_first_backbone_reads_the_timed_view_and_it_counts_a_third():
-    network, clips = encoders.create("small", "none"), torch.randint(256, (2, 3, 8, 32, 32), dtype=torch.uint8)
-    configs = [backbones.BackboneConfig(encoder="small", encoder_options={}, frames=4, size=32)] * 2
-    plain, timed = (backbones.Backbones([network] * 2, configs, has_timed_view=has) for has in (False, True))
-    first, second = (plain(view, "clip", False)[0].chunk(2, -1)[0] for view in clips.chunk(2, 2))
-    torch.testing.assert_close(timed(clips, "clip", False)[0], torch.cat([(2 * first + second) / 3, first], -1))
-    assert plain.identity(0, "clip") != timed.identity(0, "clip")
-
-
 def test_bf16_gives_nearly_the_same_rows_and_keeps_them_apart(monkeypatch):
     monkeypatch.setattr(backbones, "fastest_precision", lambda device: "bf16")
     network, clips = (

@@ -154,7 +154,7 @@ def test_a_label_needs_the_digest_and_the_split_of_its_clip(toy_data, toy_run, t
         read(first.name, first.content) == read("renamed.mp4", first.content) == read(first.name, "") == [first.content]
     )
     for digest in (second.content, "0" * 32):
-        with pytest.raises(AcanError, match="line 2: the label is for other footage"):
+        with pytest.raises(AcanError, match=r"line 2: .* is other footage than any clip"):
             read(first.name, digest)
     with pytest.raises(AcanError, match="is in the split 'test'"):
         labelled_by(toy_run / "predictions.csv", split, CLASSES)
