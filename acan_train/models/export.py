@@ -15,12 +15,12 @@ from torch import Tensor, nn
 from acan_data.errors import AcanError
 from acan_data.system.ownership import Outputs
 from acan_data.video.pieces import MOST_FRAMES
-from acan_train.encoders.int8 import OnnxInt8Linear
 from acan_train.models.building import ready_on
 from acan_train.models.config import ModelConfig
 from acan_train.models.folder import NOTICES
 from acan_train.models.model import Model
 from acan_train.models.notices import notices_for
+from acan_train.models.onnx_int8 import turn_to_integers, write_out_integer_layers
 from acan_train.models.saving import read_model
 
 FORMAT_VERSION = 2
@@ -49,9 +49,9 @@ def export_model(folder: Path, out: Path, precision: Literal["auto", "fp32"] = "
     shape = config.shape
     sides = 3, 3, shape.parts * shape.frames, shape.size, shape.size
     clips = torch.randint(256, sides, dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
-    whole, in_int8 = _Whole(model).eval(), precision == "auto" and config.int8
-    expected = whole(clips[:1])
-    names, in_int8 = ["probabilities", "unfamiliarity"][: len(expected)], in_int8 and _turn_to_integers(model)
+    expected = (whole := _Whole(model).eval())(clips[:1])
+    names = ["probabilities", "unfamiliarity"][: len(expected)]
+    in_int8 = precision == "auto" and config.int8 and turn_to_integers(model)
     if sum(tensor.nbytes for tensor in model.state_dict().values()) > _MOST_BYTES:
         raise AcanError("This model is past the limit of 2 GB that one ONNX file has.")
     with outputs.writing(network) as path:
@@ -66,17 +66,6 @@ def export_model(folder: Path, out: Path, precision: Literal["auto", "fp32"] = "
     if notices:
         outputs.write(out / NOTICES, notices)
     return [network, description, *[out / NOTICES] * bool(notices)]
-
-
-def _turn_to_integers(model: Model) -> bool:
-    """Replaces the layers of its frozen encoders that may run in int8. Returns whether there are any."""
-    layers = {
-        layer for network in (model.frozen.networks if model.frozen else ()) for layer in network.quantisable_layers()
-    }
-    for name, layer in list(model.named_modules(remove_duplicate=False)):
-        if isinstance(layer, nn.Linear) and layer in layers:
-            model.set_submodule(name, OnnxInt8Linear(layer))
-    return bool(layers)
 
 
 def _write_onnx(whole: nn.Module, clips: Tensor, names: list[str], notices: str, path: Path) -> None:
@@ -95,6 +84,7 @@ def _write_onnx(whole: nn.Module, clips: Tensor, names: list[str], notices: str,
     except torch.onnx.OnnxExporterError as error:
         raise AcanError(f"This model cannot be written as ONNX: {error.__cause__ or error}") from None
     assert program is not None
+    write_out_integer_layers(program.model)
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # Stack traces, with the user's folders in them.
     program.model.doc_string = notices  # The file is often passed on alone.

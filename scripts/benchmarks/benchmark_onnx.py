@@ -49,7 +49,8 @@ def main(run: str, domain: str, count: str, *precisions: str) -> None:
         classes, gaps = np.argmax(own, 1), abs(np.subtract(own, answers["acan"])).max(1)
         print(
             f"{name}: {np.median(seconds[name]):.2f} s a clip, {sum(classes == split.labels)} of {len(split)} right, "
-            f"{sum(classes == np.argmax(answers['acan'], 1))} as acan, probabilities off by {gaps.mean():.3f}"
+            f"{sum(classes == np.argmax(answers['acan'], 1))} as acan, probabilities off by {gaps.mean():.3f}, "
+            f"and at most by {gaps.max():.3f}"
         )
 
 

@@ -73,6 +73,7 @@ def test_frozen_encoders_are_exported_in_int8_unless_float32_is_asked_for(toy_da
         acan("export", run.path, "--out", tmp_path / flag, "--precision", flag)
         assert json.loads((tmp_path / flag / "model.json").read_text())["precision"] == precision
         found = onnxruntime.InferenceSession(tmp_path / flag / "model.onnx").run(None, {"clips": clips.numpy()})[0]
+        assert {node.domain for node in onnx.load(tmp_path / flag / "model.onnx").graph.node} == {""}
         sizes[precision], errors[precision] = (
             (tmp_path / flag / "model.onnx").stat().st_size,
             abs(found - expected).max(),
