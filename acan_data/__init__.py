@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from acan_data.errors import AcanError
     from acan_data.interface import build, build_benchmark
-    from acan_data.loading.paired import PairedBatch, paired_loader
+    from acan_data.loading.loader import PairedBatch, paired_loader
     from acan_data.loading.streaming import streaming_paired_loader
     from acan_data.store.dataset import open_dataset
 
@@ -23,11 +23,11 @@ __all__ = [
 # Resolved on first use, so that building a dataset does not wait for torch to load.
 _MODULES = {
     "AcanError": "errors",
-    "PairedBatch": "loading.paired",
+    "PairedBatch": "loading.loader",
     "build": "interface",
     "build_benchmark": "interface",
     "open_dataset": "store.dataset",
-    "paired_loader": "loading.paired",
+    "paired_loader": "loading.loader",
     "streaming_paired_loader": "loading.streaming",
 }
 

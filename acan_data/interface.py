@@ -8,6 +8,7 @@ from acan_data.benchmarks.collect import benchmark_collection
 from acan_data.benchmarks.definitions import BENCHMARKS
 from acan_data.building.build import build as build_collection
 from acan_data.errors import AcanError, as_acan_errors, unknown
+from acan_data.sources.class_choice import Classes
 from acan_data.sources.columns import Headings
 from acan_data.sources.custom import NotSeveralDomains, custom_collection
 from acan_data.spans import Windows, checked_rate
@@ -26,7 +27,7 @@ def build(
     *,
     domain: Domains | None = None,
     root: Place | Sequence[Place] = (),
-    classes: Place | None = None,
+    classes: Classes | None = None,
     column: Mapping[str, str] | Sequence[str] = (),
     fps: float | None = None,
     window: float | None = None,
@@ -53,7 +54,7 @@ def build(
             _paths(source)[0] if source else None,
             [(name, path) for name, places in domains.items() for path in _paths(places)],
             _paths(root),
-            Path(classes) if classes else None,
+            as_plain(classes),
             Headings.parse(column),
             checked_rate(fps),
         )

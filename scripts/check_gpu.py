@@ -36,6 +36,7 @@ def values_of(folder: Path, precision: str) -> dict[str, dict[str, list[float]]]
     runs = {name: stepping | {"method": name} for name in acan_train.methods.registry.built_in if name != "ridge"}
     runs["adapter"] = stepping | {"encode_once": 1}
     runs["default"] = {"weights": "none", "encoder_options": {"layer": 1}, "size": 64, "beside": ["small"]}
+    runs["from ridge"] = runs["default"] | {"method": "acan", "method_options": {"dropout": 0}, "max_steps": 3}
     values, data, videos = {}, folder / "data", sorted(folder.glob("videos/night/test/*/*"))
     with TemporaryDirectory() as scratch:
         common = {"precision": precision, "log_with": "none", "cache": Path(scratch, "cache"), "workers": 2}

@@ -1,6 +1,5 @@
 """Each benchmark at a tiny size. They must run and report; no test judges a time."""
 
-import os
 import re
 import sys
 from contextlib import chdir
@@ -11,8 +10,7 @@ from unittest.mock import patch
 import pytest
 import torch
 from huggingface_hub import constants
-from support.commands import BIN, acan, spawn
-from support.reference import ROOT
+from support.commands import acan
 from support.videos import pictures, write_video
 
 import acan_train
@@ -136,6 +134,12 @@ def raw(tmp_path_factory):
         for action in ("walk", "sit-down", "get-up")
         for camera in (1, 3)
     ]
+    both = {"Basketball": "hmdb51/shoot_ball", "PullUps": "jhmdb/pullup", "WalkingWithDog": "hmdb51/walk"}
+    (folder / "hmdb51-splits").mkdir()
+    for ucf, place in both.items():
+        own = [f"{n}_{(action := place.partition('/')[2])}_f_.mp4" for n in range(3)]
+        names += [*(f"ucf101/{ucf}/v_{ucf}_g0{n}_c01.mp4" for n in (7, 8, 9)), *(f"{place}/{name}" for name in own)]
+        (folder / f"hmdb51-splits/{action}_test_split1.txt").write_text("{} 2\n{} 1\n{} 1\n".format(*own))
     for name in names:
         write_video(folder / name, pictures(8, seed=next(seeds)))
     (folder / "arid/mapping_table_23.txt").write_text("\n".join(f"{n} {name}" for n, name in enumerate(actions)))
@@ -200,14 +204,35 @@ def test_events(monkeypatch, capsys, raw, tmp_path):
     assert re.search("(?s)surveillance: .*unadapted.*default.*times its decoding", capsys.readouterr().out)
 
 
-def test_acan_and_self_training_after_it(capsys, bed, tmp_path):
-    import benchmark_after_acan
+def in_this_process(work, jobs, *_):
+    return {job: work(job) for job in jobs}
 
-    quick = {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}", "DOMAINS": "cam1a cam3b", "ROWS": "paper/acan"}
-    flags = "--set", "max_steps=1", "--seeds", 2, "--workers", 0
-    table = spawn(
-        ROOT / "scripts/benchmarks/benchmark_acan", "small", bed / "ixmas", tmp_path, *flags, env=os.environ | quick
+
+def test_acan(monkeypatch, capsys, bed, tmp_path):
+    import benchmark_acan
+
+    monkeypatch.setattr(
+        sys, "argv", ["", "small", str(bed), str(tmp_path), "--seeds=1", "--rows", "source-only", "acan"]
     )
-    assert "paper/acan" in table
-    benchmark_after_acan.main(tmp_path)
-    assert "With self-training" in capsys.readouterr().out
+    settings = {"small": benchmark_acan.SETTINGS["small"] | {"max_steps": 1}}
+    set_all(monkeypatch, benchmark_acan, SETTINGS=settings, results_of=in_this_process)
+    monkeypatch.setattr(benchmark_acan, "directions", lambda _: [("cam1a", "cam3b")])
+    benchmark_acan.main()
+    assert re.search(r"\| acan \| \d.*pcm_distance", capsys.readouterr().out)
+
+
+def test_methods(monkeypatch, capsys, bed, tmp_path):
+    import benchmark_methods
+
+    monkeypatch.setattr(sys, "argv", ["", str(bed), str(tmp_path), "--seeds=1", "--tasks=ucf", "--rows", "acan"])
+    rows = {name: TINY | own | {"max_steps": 1 if own else None} for name, own in benchmark_methods.ROWS.items()}
+    set_all(monkeypatch, benchmark_methods, ROWS=rows, results_of=in_this_process)
+    benchmark_methods.main()
+    assert re.search(r"\| acan \| \d", capsys.readouterr().out)
+
+
+def test_finished_jobs_are_not_run_again(tmp_path):
+    from resumable import results_of
+
+    assert results_of(sum, [(1, 2)], tmp_path / "results", 1) == {(1, 2): 3}
+    assert results_of(max, [(1, 2), (3, 4)], tmp_path / "results", 1) == {(1, 2): 3, (3, 4): 4}

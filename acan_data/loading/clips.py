@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-import torch
 from torch import Tensor
 
 from acan_data.errors import AcanError, VideoError
 from acan_data.loading.cache import FrameCache
 from acan_data.loading.order import Pick
-from acan_data.loading.views import ClipShape, channels_first, read_resized, scoring_views, training_view
+from acan_data.loading.views import ClipShape, drawn, read_resized, scoring_views, training_view
 from acan_data.store.dataset import Split
 
 
@@ -24,10 +23,12 @@ class Clips:
     def __len__(self) -> int:
         return len(self.split)
 
+    @property
+    def labels(self) -> list[int]:
+        return self.split.labels
+
     def draw(self, picks: Sequence[Pick], views: int = 1) -> Tensor:
-        """(views, B, 3, T, H, W): random training clips of each picked video."""
-        drawn = [self._random_view(pick) for _ in range(views) for pick in picks]
-        return channels_first(torch.stack(drawn).unflatten(0, (views, -1)))
+        return drawn(self._random_view, picks, views)
 
     def for_scoring(self, index: int, count: int) -> Tensor:
         return scoring_views(partial(self._read, index), self.split.entries[index].pace, self.shape, count)

@@ -23,7 +23,7 @@ class Stream:
     """One side's endless sequence of picks. Streams of one seed differ by their `side`."""
 
     def __init__(self, labels: Sequence[int], seed: int, side: int, balanced: bool = False) -> None:
-        self.seed, order_seed = (seed, side, _AUGMENTATION), (seed, side, _ORDER)
+        self.labels, self.seed, order_seed = labels, (seed, side, _AUGMENTATION), (seed, side, _ORDER)
         self.order = ClassBalanced(labels, order_seed) if balanced else Shuffled(len(labels), order_seed)
 
     def picks(self, positions: range) -> list[Pick]:

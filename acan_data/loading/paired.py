@@ -1,31 +1,17 @@
 """Source and target clips side by side."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, count
-from pathlib import Path
+from itertools import accumulate
 from typing import NamedTuple, Protocol
 
 import torch
 from torch import Tensor
 
 from acan_data.errors import AcanError
-from acan_data.loading.cache import FrameCache
-from acan_data.loading.clips import Clips
 from acan_data.loading.order import SOURCE, TARGET, Pick, Stream
-from acan_data.loading.views import ClipShape, Stride
-from acan_data.loading.workers import prefetch
-from acan_data.store.dataset import Dataset, Split, open_dataset
 
 _LABELLED, _FURTHER_SOURCES = 2, 3
-
-
-class PairedBatch(NamedTuple):
-    """Clips are (B, 3, T, H, W) uint8. There is no field for the target's labels, so they cannot reach training."""
-
-    source: Tensor
-    source_labels: Tensor
-    target: Tensor
 
 
 @dataclass(frozen=True)
@@ -54,7 +40,7 @@ class Drawable(Protocol):
     """A split's videos, as clips or as stored features."""
 
     @property
-    def split(self) -> Split: ...
+    def labels(self) -> list[int]: ...
 
     def draw(self, picks: Sequence[Pick], views: int = 1) -> Tensor: ...
 
@@ -86,13 +72,13 @@ class PairedBatches:
     ) -> None:
         """`labelled` are the target's clips that have been given labels. `views` are the source's and the target's."""
         self.share, self.views = share, views
-        self.firsts = list(accumulate((len(source.split) for source in sources), initial=0))
+        self.firsts = list(accumulate((len(source.labels) for source in sources), initial=0))
         self.sources = [
-            (source, Stream(source.split.labels, seed, _FURTHER_SOURCES + at if at else SOURCE, balanced))
+            (source, Stream(source.labels, seed, _FURTHER_SOURCES + at if at else SOURCE, balanced))
             for at, source in enumerate(sources)
         ]
-        self.target = (target, Stream(target.split.labels, seed, TARGET)) if target else None
-        self.labelled = (labelled, Stream(labelled.split.labels, seed, _LABELLED)) if labelled else None
+        self.target = (target, Stream(target.labels, seed, TARGET)) if target else None
+        self.labelled = (labelled, Stream(labelled.labels, seed, _LABELLED)) if labelled else None
 
     def __call__(self, step: int) -> Draw:
         turn, which = divmod(step, len(self.sources) or 1)
@@ -106,39 +92,5 @@ class PairedBatches:
         if side is None:
             return (nothing := torch.zeros(0, dtype=torch.long)), nothing, nothing
         videos, picks = side[0], side[1].picks(self.share.positions(step))
-        labels = torch.tensor([videos.split.entries[pick.video].label for pick in picks])
+        labels = torch.tensor([side[1].labels[pick.video] for pick in picks])
         return videos.draw(picks, views), labels, torch.tensor([pick.video for pick in picks])
-
-
-def paired_loader(
-    data: str | Path | Dataset,
-    source: str,
-    target: str,
-    *,
-    batch_size: int = 8,
-    frames: int = 16,
-    size: int = 224,
-    stride: Stride = 2,
-    flip: bool = False,
-    balanced: bool = False,
-    seed: int = 0,
-    workers: int = 0,
-    cache: str | Path | None = None,
-    start: int = 0,
-    steps: int | None = None,
-    rank: int = 0,
-    world_size: int = 1,
-) -> Iterator[PairedBatch]:
-    """Batches from the two domains' training splits: `steps` of them from step `start`, or without end.
-
-    `batch_size` counts the clips of one domain over all `world_size` processes. `balanced` draws the source's
-    classes equally often. `cache` is a folder for decoded frames, which gives the same batches faster.
-    """
-    dataset, shape = open_dataset(data), ClipShape(frames, size, stride)
-    share = Share(batch_size, rank, world_size)
-    splits = dataset.split(source, "train").labelled(), dataset.split(target, "train").unlabelled()
-    cached = FrameCache.filled(Path(cache), dataset.manifest.checksum, shape.short_side, splits) if cache else None
-    labelled, unlabelled = (Clips(split, shape, flip, cached) for split in splits)
-    batches = PairedBatches([labelled], unlabelled, None, share, seed, balanced)
-    draws = prefetch(batches, count(start) if steps is None else range(start, start + steps), workers)
-    return (PairedBatch(draw.source[0], draw.source_labels, draw.target[0]) for draw in draws)

@@ -18,7 +18,8 @@ from webdataset.filters import shuffle
 from webdataset.tariterators import group_by_keys, tar_file_expander
 
 from acan_data.errors import AcanError
-from acan_data.loading.paired import PairedBatch, Share
+from acan_data.loading.loader import PairedBatch
+from acan_data.loading.paired import Share
 from acan_data.loading.views import ClipShape, channels_first, read_resized, training_view
 from acan_data.loading.workers import iterate
 from acan_data.store.dataset import Dataset, Split, open_dataset

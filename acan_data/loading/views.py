@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn.functional import interpolate
 
 from acan_data.errors import AcanError
+from acan_data.loading.order import Pick
 from acan_data.spans import Pace
 
 FrameReader = Callable[[Sequence[int]], Tensor]
@@ -90,6 +91,13 @@ def training_view(read: FrameReader, pace: Pace, shape: ClipShape, rng: np.rando
     start, down, across, mirror = rng.random(4)
     clip = _square(read(shape.positions(pace, start)), shape, down, across)
     return clip.flip(2) if flip and mirror < 0.5 else clip
+
+
+def drawn(random_view: Callable[[Pick], Tensor], picks: Sequence[Pick], views: int) -> Tensor:
+    """(views, B, 3, T, H, W): random training clips of each picked video."""
+    return channels_first(
+        torch.stack([random_view(pick) for _ in range(views) for pick in picks]).unflatten(0, (views, -1))
+    )
 
 
 def scoring_views(read: FrameReader, pace: Pace, shape: ClipShape, count: int) -> Tensor:

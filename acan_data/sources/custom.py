@@ -9,13 +9,14 @@ from pathlib import Path
 
 from acan_data.errors import AcanError
 from acan_data.records import DOMAIN_PATTERN, SPLITS, Collection, Record
-from acan_data.sources.class_names import named_by_file
+from acan_data.sources.class_choice import Classes, choice_or_file, chosen
+from acan_data.sources.class_names import named_by_file, read_class_names
 from acan_data.sources.columns import Headings
 from acan_data.sources.csv_lists import listed_in, read_csv_list
 from acan_data.sources.discovery import is_clutter, is_video
 from acan_data.sources.domains import listed_by_domain
 from acan_data.sources.folders import LAYOUT, listed_under
-from acan_data.sources.listed import Listed, split_called
+from acan_data.sources.listed import Listed, printable, split_called, tidy
 from acan_data.sources.recordings import refuse_divided_recordings
 from acan_data.sources.table import NoHeader
 
@@ -30,7 +31,7 @@ def custom_collection(
     source: Path | None,
     domains: Sequence[tuple[str, Path]] = (),
     roots: Sequence[Path] = (),
-    class_file: Path | None = None,
+    classes: Classes | None = None,
     headings: Headings | None = None,
     rate: float | None = None,
 ) -> Collection:
@@ -38,19 +39,19 @@ def custom_collection(
 
     `rate` is the frames a second of any folders of frames.
     """
-    headings = headings or Headings()
-    for path in filter(None, [source, *(path for _, path in domains), *roots, class_file]):
+    headings, choice = headings or Headings(), choice_or_file(classes) if classes else []
+    class_file = choice if isinstance(choice, Path) else None
+    for path in filter(None, [source, *(path for _, path in domains), *roots]):
         if not path.exists():
             raise AcanError(f"{path} does not exist.")
     videos = _of_all_domains(source, roots, headings) if source else []
     videos = named_by_file(videos, class_file) if class_file else videos
     videos += listed_by_domain(domains, roots, class_file, headings)
     headings.refuse_unused()
-    if class_file and not any(video.was_numbered for video in videos):
-        raise AcanError(
-            f"--classes {class_file} would do nothing. It gives names to classes that are numbered, and no label here "
-            "is a number. To choose or rename class folders, list their videos in a CSV of path,label."
-        )
+    if isinstance(choice, Path):  # Where it has named no number, it lists the classes to keep.
+        has_named = any(video.was_numbered for video in videos)
+        choice = [] if has_named else [(name, name) for name in read_class_names(choice).values()]
+    videos = chosen(videos, choice) if choice else videos
     if roots and all(path.is_dir() or is_video(path) for path in filter(None, [source, *(p for _, p in domains)])):
         log.warning("--root does nothing here: it says where the videos of a list are, and no list was given.")
     if rate and not any(video.path.is_dir() for video in videos):
@@ -110,23 +111,14 @@ def _without_repeats(videos: list[Listed], records: list[Record]) -> list[Record
 
 
 def _record(video: Listed, rate: float | None) -> Record:
-    where, domain, label = video.where, _tidy(video.domain), video.label
-    if not (split := split_called(_tidy(video.split) or "train")):
+    where, domain, label = video.where, tidy(video.domain), video.label
+    if not (split := split_called(tidy(video.split) or "train")):
         raise AcanError(f"{where}: {video.split!r} is not a split ({', '.join(SPLITS)}).")
     if not re.fullmatch(DOMAIN_PATTERN, domain):
         raise AcanError(f"{where}: the domain {domain!r} may hold only letters, digits, spaces, '-' and '_'.")
-    if any(unicodedata.category(character) == "Cc" for character in _tidy(label)):
+    if any(unicodedata.category(character) == "Cc" for character in tidy(label)):
         raise AcanError(f"{where}: the label {label!r} holds a control character.")
-    return Record(video.path, _printable(video.path.name), domain, split, _tidy(label) or None, video.span, rate)
-
-
-def _tidy(name: str) -> str:
-    """macOS spells accents apart from their letters, and spreadsheets leave odd spaces."""
-    return " ".join(unicodedata.normalize("NFC", _printable(name)).split())
-
-
-def _printable(name: str) -> str:
-    return name.encode(errors="backslashreplace").decode()
+    return Record(video.path, printable(video.path.name), domain, split, tidy(label) or None, video.span, rate)
 
 
 def _spellings(names: Iterable[str]) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """A video as a folder or a list names it, before anything is tidied or checked."""
 
 import re
+import unicodedata
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,3 +41,12 @@ def split_named_in(path: Path, is_one_of_several: bool) -> str | None:
         return None
     named = set(map(split_called, words)) - {None}
     return named.pop() if len(named) == 1 else None
+
+
+def tidy(name: str) -> str:
+    """macOS spells accents apart from their letters, and spreadsheets leave odd spaces."""
+    return " ".join(unicodedata.normalize("NFC", printable(name)).split())
+
+
+def printable(name: str) -> str:
+    return name.encode(errors="backslashreplace").decode()

@@ -21,18 +21,19 @@ class Adaptation(Part):
     def steps(self) -> dict[str, adaptation.Step]:
         return {name: adaptation.create(name, **self.step_options.get(name, {})) for name in self.adapt or ()}
 
-    def following(self, method: str, freeze_batchnorm: bool, is_chosen: bool) -> Self:
+    def following(self, method: str, start: str, freeze_batchnorm: bool, is_chosen: bool) -> Self:
         """With its steps and their options written out.
 
         If they do not suit the method, a shipped recipe's steps give way to the method's own. Steps that the user has
         chosen are refused.
         """
         kind = methods.load(method)
-        names = kind.adapt if self.adapt is None else self.adapt
+        usual = usual_steps(kind, start)
+        names = usual if self.adapt is None else self.adapt
         if problems := [problem for name in names if (problem := _unsuited(name, method, freeze_batchnorm))]:
             if is_chosen and self.adapt:
                 raise AcanError(problems[0])
-            names = tuple(name for name in kind.adapt if not _unsuited(name, method, freeze_batchnorm))
+            names = tuple(name for name in usual if not _unsuited(name, method, freeze_batchnorm))
         if isinstance(self.target_mix, dict) and not any(adaptation.registry.load(name).meets_mix for name in names):
             names += kind.adapt_to_a_mix
         if strangers := sorted(self.step_options.keys() - set(names)):
@@ -43,6 +44,13 @@ class Adaptation(Part):
 
     def idle_keys(self, network: Any) -> dict[str, str]:
         return {"target_mix": "the run has no adaptation step"} if network.method_class.adapt and not self.adapt else {}
+
+
+def usual_steps(kind: type[methods.BaseMethod], start: str) -> tuple[str, ...]:
+    """A head that starts from ridge is adapted as ridge is, unless its method names steps of its own."""
+    if start != "ridge" or kind.adapt != methods.Method.adapt or kind.uses_target_labels:
+        return kind.adapt
+    return methods.load("ridge").adapt if issubclass(kind, methods.LinearHead) else kind.adapt
 
 
 def _unsuited(name: str, method: str, freeze_batchnorm: bool) -> str | None:

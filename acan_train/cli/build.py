@@ -36,7 +36,10 @@ def custom(
         list[str] | None, Option(metavar="NAME=PATH", help="One domain's folder, list or video. Repeatable.")
     ] = None,
     root: Roots = None,
-    classes: Annotated[Path | None, Option(help="A file of names for classes that are numbered.")] = None,
+    classes: Annotated[
+        str | None,
+        Option(help="The classes to keep and any new names, as in walking=walk,run. Or a file of class names."),
+    ] = None,
     column: Columns = None,
     fps: Fps = None,
     window: Annotated[

@@ -34,13 +34,14 @@ def sweep(
     jobs: Annotated[int | None, Option(min=1, help="Runs at one time. By default, one on each GPU.")] = None,
     workers: Workers = None,
     cache: Cache = None,
-    dry_run: Annotated[bool, Option("--dry-run", help="List the runs and write the tables, without training.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="List the runs and their cost, without training.")] = False,
 ) -> None:
     """Train several recipes on several seeds, and compare them in tables (Markdown, CSV and LaTeX)."""
     from acan_data.store.dataset import open_dataset
     from acan_data.system.ownership import Outputs
     from acan_train import recipes
     from acan_train.sweeps import runner
+    from acan_train.sweeps.cost import cost_table
     from acan_train.sweeps.paper import TABLES, Table
     from acan_train.sweeps.plan import Plan, find_directions
     from acan_train.sweeps.rows import choose_baselines, load_rows, shown
@@ -63,12 +64,12 @@ def sweep(
         seeds=list(range(first_seed, first_seed + seeds)),
         overrides=[shown(*setting) for setting in overrides.items()],
     ).settle_in(out)
-    mine, failures = plan.jobs(out)[share], []
+    mine, slots, failures = plan.jobs(out)[share], runner.slots(runner.visible_gpus(), jobs), []
     if dry_run:
         print(*(f"{'finished' if job.metrics() else 'to run  '} {job.folder.path}" for job in mine), sep="\n")
+        print(cost_table([job for job in mine if not job.metrics()], max(len(runner.visible_gpus()), 1)))
     else:
         signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # Ends the running jobs too.
-        slots = runner.slots(runner.visible_gpus(), jobs)
         failures = runner.run_jobs(mine, slots, runner.job_flags(slots, workers, cache), Outputs(out))
     print(f"{write_tables(plan, out)}\nThe tables are {out / plan.name}.md, .csv and .tex.")
     if failures:

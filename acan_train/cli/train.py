@@ -1,5 +1,7 @@
 """`acan train` and `acan adapt`"""
 
+import sys
+from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -96,6 +98,8 @@ def _run(function: str, flags: dict[str, Any], domains: list[str]) -> None:
     run = getattr(acan_train, function)(**flags | {"data": dataset, "log_with": flags["log_with"] or None})
     if processes.rank() == 0:
         print(f"{run}\nThe model is in {run.path / 'model'}.")
+        if run.seconds:
+            print(f"The run took {timedelta(seconds=round(run.seconds))}.", file=sys.stderr)
         if run.revision:
             print(f"Pushed {flags['push_to_hub']} at revision {run.revision}.")
     processes.disconnect()

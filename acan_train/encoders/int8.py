@@ -11,6 +11,8 @@ BLOCK = 32
 _LARGEST_WEIGHT, LARGEST_INPUT, ZERO = 63, 127, 128
 """Weights get 7 bits, because without VNNI the sum of two products must fit in 16."""
 TINY = 1e-20
+BETWEEN_LAYERS = torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
+"""The number format of the products that stay in floats: the rotation of the inputs, and attention."""
 
 
 class Rounded(NamedTuple):
@@ -42,12 +44,13 @@ class Int8Linear(nn.Module):
         products = torch.ops.onednn.qlinear_pointwise(
             tokens, 1.0, ZERO, self.packed, self.scales, self.zeros, None, 1.0, 0, torch.float32, "none", [], ""
         )
-        return products.unflatten(0, inputs.integers.shape[:-1]).mul_(inputs.scales).add_(self.bias)
+        products = products.unflatten(0, inputs.integers.shape[:-1])
+        return torch.addcmul(self.bias, products, inputs.scales, out=products)
 
 
 def in_integers(layer: nn.Linear) -> tuple[Tensor, Tensor, Tensor]:
     """A layer's rotated weights in int8, the scale of each output, and its bias."""
-    weight, scales = _scaled(layer.weight.detach(), _LARGEST_WEIGHT)
+    weight, scales = _scaled(layer.weight.detach(), _LARGEST_WEIGHT, torch.float32)
     return (
         weight.round_().to(torch.int8),
         scales.flatten(),
@@ -56,22 +59,22 @@ def in_integers(layer: nn.Linear) -> tuple[Tensor, Tensor, Tensor]:
 
 
 def each_of(layers: Sequence[nn.Module], inputs: Tensor) -> list[Tensor]:
-    """Each layer's output for the same inputs. Layers in integers round those only once."""
+    """An attention's queries, keys and values for the same inputs. Layers in integers round those only once."""
     integer_layers = [layer for layer in layers if isinstance(layer, Int8Linear)]
     if len(integer_layers) < len(layers) or inputs.requires_grad:
         return [layer(inputs) for layer in layers]
     rounded = _rounded(inputs)
-    return [layer.of_rounded(rounded) for layer in integer_layers]
+    return [layer.of_rounded(rounded).to(BETWEEN_LAYERS) for layer in integer_layers]
 
 
 def _rounded(inputs: Tensor) -> Rounded:
-    tokens, scales = _scaled(inputs, LARGEST_INPUT)
+    tokens, scales = _scaled(inputs, LARGEST_INPUT, BETWEEN_LAYERS)
     return Rounded(torch.from_numpy(tokens.add_(ZERO + 0.5).numpy().astype("uint8")), scales)  # torch's cast is slower.
 
 
-def _scaled(rows: Tensor, largest: int) -> tuple[Tensor, Tensor]:
+def _scaled(rows: Tensor, largest: int, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
     """Rotated rows whose values reach `largest`, and what each was divided by."""
-    rows = (rows.reshape(-1, BLOCK) @ hadamard(BLOCK)).view(rows.shape)
+    rows = (rows.to(dtype).reshape(-1, BLOCK) @ hadamard(BLOCK).to(dtype)).view(rows.shape).float()
     scales = torch.maximum(rows.amax(-1, keepdim=True), -rows.amin(-1, keepdim=True)).clamp(min=TINY) / largest
     return rows.mul_(1 / scales), scales
 

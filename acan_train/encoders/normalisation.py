@@ -35,9 +35,9 @@ def levelled(clips: Tensor) -> Tensor:
     clips = clips * (means.mean(1, keepdim=True) / means).clamp(*_CHANNEL_GAINS)
     sample = clips[..., ::4, ::4].flatten(1)
     white = sample.topk(max(sample.shape[1] // 100, 1)).values[:, -1, None, None, None, None]
-    clips = (clips / white.clamp(min=1)).clamp(1e-6, 1.0)
+    clips = clips.div_(white.clamp(min=1)).clamp_(1e-6, 1.0)
     gamma = math.log(ORDINARY_MEAN) / clips.mean((1, 2, 3, 4), keepdim=True).clamp(0.01, 0.9).log()
-    return 255 * clips ** gamma.clamp(*_GAMMAS)
+    return clips.log_().mul_(gamma.clamp(*_GAMMAS)).exp_().mul_(255)  # Several times as fast as torch's power.
 
 
 def scale_and_shift(levelling: Levelling, spec: Spec) -> Tensor:

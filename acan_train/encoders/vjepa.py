@@ -6,8 +6,9 @@ from types import MappingProxyType
 import torch
 from pydantic import Field
 from torch import Tensor, nn
-from torch.nn.functional import gelu, layer_norm, scaled_dot_product_attention
+from torch.nn.functional import gelu, layer_norm
 
+from acan_train.encoders.attention import attended
 from acan_train.encoders.base import Encoder, Features, Spec
 from acan_train.encoders.credits import credit_for
 from acan_train.encoders.int8 import each_of
@@ -105,8 +106,7 @@ class _Block(nn.Module):
         projected = each_of((self.query, self.key, self.value), self.norm1(hidden))
         query, key, value = (rows.unflatten(2, (HEADS, -1)) for rows in projected)
         query, key = _rotate(query, *rotation), _rotate(key, *rotation)
-        attended = scaled_dot_product_attention(query.transpose(1, 2), key.transpose(1, 2), value.transpose(1, 2))
-        hidden = hidden + self.proj(attended.transpose(1, 2).flatten(2))
+        hidden = hidden + self.proj(attended(*(heads.transpose(1, 2) for heads in (query, key, value))))
         return hidden + self.fc2(gelu(self.fc1(self.norm2(hidden))))
 
 

@@ -1,6 +1,7 @@
 """Encoding clips through the store, so that none is encoded twice."""
 
 import hashlib
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from functools import partial
@@ -50,9 +51,9 @@ class Encoding:
     def __init__(self, backbones: Backbones, levelling: Levelling, with_tap: bool, root: Path, clips: int) -> None:
         """`clips` is how many of them the method reads of a video."""
         self.backbones, self.levelling, self.with_tap = backbones, levelling, with_tap
-        parts = [["pooled", "tap"] if with_tap and number == 0 else ["pooled"] for number in range(len(backbones))]
         self.stores = [
-            FeatureStore(root, backbones.identity(number, levelling), own, clips) for number, own in enumerate(parts)
+            FeatureStore(root, backbones.identity(number, levelling), backbones.parts(number, with_tap), clips)
+            for number in range(len(backbones))
         ]
 
     def table(self, clips: Clips, views: Sequence[View], workers: int) -> FeatureTable:
@@ -70,13 +71,15 @@ class Encoding:
                 (row,) = self._encoded(pixels, digests)
                 with suppress(OSError):
                     self._add([names[video][view], *digests], row)
-            return joined(row)
+            return joined(row, self.with_tap)
 
         return FeatureTable(clips.split, len(views), read)
 
     def rows(self, clips: Sequence[Tensor]) -> Tensor:
-        """The features of any (3, T, H, W) uint8 clips. The most recent are kept, but for taps, which are large."""
-        return torch.stack(list(map(joined, self._encoded(clips, list(map(_digest, clips)), not self.with_tap))))
+        """The features of any (3, T, H, W) uint8 clips. The most recent are kept, unless they hold a whole tap."""
+        is_large = self.with_tap and self.backbones.tap == "whole"
+        rows = self._encoded(clips, list(map(_digest, clips)), keep_recent=not is_large)
+        return torch.stack([joined(row, self.with_tap) for row in rows])
 
     def _fill(self, clips: Clips, views: Sequence[View], names: list[list[str]], workers: int, bar: tqdm) -> None:
         """Each rank or run that needs these videos takes the groups that are free, and then waits for the rest."""
@@ -146,12 +149,18 @@ class Encoding:
         return [video for video in videos if not all(store.has(name) for name in names[video] for store in self.stores)]
 
     def _require_space(self, clips: int) -> None:
-        blanks, folder = self.backbones.blanks, self.stores[0].folder
-        values = sum(blank.pooled.numel() for blank in blanks) + self.with_tap * blanks[0].tap.numel()
+        folder = self.stores[0].folder
         for store in self.stores:
             require_writable(store.folder, f"The features of {clips} new clips go there: name another with --cache.")
         folder.mkdir(parents=True, exist_ok=True)
-        require_space(folder, 4 * values * clips, "Storing the features")
+        require_space(folder, bytes_a_view(self.backbones, self.with_tap) * clips, "Storing the features")
+
+
+def bytes_a_view(backbones: Backbones, with_tap: bool) -> int:
+    tap = backbones.spec.tap_width * math.prod(backbones.tap_grid())
+    return sum(blank.pooled.nbytes for blank in backbones.blanks) + tap * (
+        2 if backbones.tap == "cells" else 4 * with_tap
+    )
 
 
 def names_of(clips: Clips, views: Sequence[View]) -> list[list[str]]:

@@ -27,7 +27,7 @@ def short_digest(*facts: object) -> str:
 
 
 class FeatureStore:
-    """A file holds float32 values and their checksum. It appears whole, so any processes can share the folder."""
+    """A file holds plain values and their checksum. It appears whole, so any processes can share the folder."""
 
     def __init__(self, root: Path, identity: Sequence[object], parts: Sequence[str], clips: int = 1) -> None:
         """`clips` is how many of them a row has of its video."""
@@ -41,9 +41,9 @@ class FeatureStore:
 
     def get(self, name: str) -> Parts | None:
         """A damaged row counts as absent, so its clip is encoded again."""
-        row = {part: self._read(self._path(name, part)) for part in self.parts}
+        row = {part: self._read(self._path(name, part), part) for part in self.parts}
         if any(values is None for values in row.values()):
-            row = {part: self._read(self._recent_path(name, part), name) for part in self.parts}
+            row = {part: self._read(self._recent_path(name, part), part, name) for part in self.parts}
         found = {part: values for part, values in row.items() if values is not None}
         return found if len(found) == len(row) else None
 
@@ -59,11 +59,12 @@ class FeatureStore:
         for part, values in row.items():
             _write(self._recent_path(name, part), _content(values, name))
 
-    def _read(self, path: str, name: str = "") -> torch.Tensor | None:
+    def _read(self, path: str, part: str, name: str = "") -> torch.Tensor | None:
         with suppress(OSError), open(path, "rb", buffering=0) as file:  # noqa: PTH123
             content = bytearray(file.read())
             if len(content) > 4 and content[-4:] == _checksum(memoryview(content)[:-4], name):
-                return torch.frombuffer(content, dtype=torch.float32)[:-1].view(self.clips, -1)
+                dtype = torch.float16 if part == "cells" else torch.float32
+                return torch.frombuffer(memoryview(content)[:-4], dtype=dtype).view(self.clips, -1)
         return None
 
     def _path(self, name: str, part: str) -> str:

@@ -17,6 +17,10 @@ class FeatureTable:
     read: Callable[[int, int], Tensor]
     """The row of a video's view, from the store. So a table need not fit in memory."""
 
+    @property
+    def labels(self) -> list[int]:
+        return self.split.labels
+
     def draw(self, picks: Sequence[Pick], views: int = 1) -> Tensor:
         """(views, B, clips of a video, width): different stored views of each picked video."""
         firsts = [(pick.video, int(pick.rng.integers(self.views))) for pick in picks]

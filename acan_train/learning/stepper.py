@@ -73,6 +73,7 @@ class Stepper:
             self.team.average_gradients(parameters)
             self.optimizer.step()
             self.optimizer.zero_grad()
+            torch.clear_autocast_cache()  # Within an outer autocast, even one that is off, the old weights would stay.
             figures.terms.update({name: value.detach() for name, value in terms.items()})
         with torch.no_grad():
             self.method.after_step(Context(progress, self.team.gather, self.method.phases[-1].name, figures.measures))

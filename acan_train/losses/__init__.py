@@ -5,6 +5,7 @@ from acan_train.losses.balance import bias_for_mix
 from acan_train.losses.discrepancy import (
     class_weighted_mmd,
     correlation_alignment,
+    local_mmd,
     mean_distance,
     multi_kernel_mmd,
     pcm_norm_penalty,
@@ -13,6 +14,7 @@ from acan_train.losses.discrepancy import (
 )
 from acan_train.losses.uncertainty import (
     attentive_entropy,
+    class_confusion,
     classifier_discrepancy,
     domain_entropy,
     entropy,
@@ -22,6 +24,7 @@ from acan_train.losses.uncertainty import (
 __all__ = [
     "attentive_entropy",
     "bias_for_mix",
+    "class_confusion",
     "class_weighted_mmd",
     "classifier_discrepancy",
     "correlation_alignment",
@@ -29,6 +32,7 @@ __all__ = [
     "domain_cross_entropy",
     "domain_entropy",
     "entropy",
+    "local_mmd",
     "mean_distance",
     "multi_kernel_mmd",
     "mutual_information",

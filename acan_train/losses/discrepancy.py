@@ -20,7 +20,11 @@ def pixel_correlation_discrepancy(
 
 @full_precision
 def class_weighted_mmd(
-    distances: Tensor, source_labels: Tensor, target_probs: Tensor, class_weights: Tensor | float = 1.0
+    distances: Tensor,
+    source_labels: Tensor,
+    target_probs: Tensor,
+    class_weights: Tensor | float = 1.0,
+    self_pairs: bool = True,
 ) -> Tensor:
     """The sum over classes of w' K w, divided by the number of all classes.
 
@@ -28,28 +32,33 @@ def class_weighted_mmd(
     without a source clip adds nothing. K = exp(-d / (1 + mean d)): the 1, a uniform matrix's squared norm, stops the
     width from following the distances down, which would shrink all matrices to one.
 
+    Without `self_pairs`, each clip's pair with itself is left out, and a class needs two clips on each side.
+
     Shapes: distances (S + T, S + T) from `squared_distances`, source_labels (S,), target_probs (T, classes).
     """
-    in_source = source_labels[:, None] == torch.arange(target_probs.shape[1], device=distances.device)
-    weights = torch.cat([_shares(in_source, distances.dtype), -_shares(target_probs.detach(), distances.dtype)])
-    # A class's weights sum to zero, so K - 1 gives the same value, and keeps the digits of tiny distances.
     kernel = torch.expm1(-distances / (1 + mean_distance(distances)))
-    return ((weights * (kernel @ weights)).sum(0) * in_source.any(0) * class_weights).mean()
+    return (_mmd_by_class(kernel, source_labels, target_probs, self_pairs) * class_weights).mean()
+
+
+@full_precision
+def local_mmd(source: Tensor, target: Tensor, source_labels: Tensor, target_probs: Tensor) -> Tensor:
+    """DSAN's LMMD (Zhu et al., 2021): `class_weighted_mmd` under the five kernels of `multi_kernel_mmd`.
+
+    It is a mean over the classes that have a source clip. Shapes: source (S, D), target (T, D).
+    """
+    kernel = _five_kernels(squared_distances(source, target))
+    return _mmd_by_class(kernel, source_labels, target_probs).sum() / len(source_labels.unique())
 
 
 @full_precision
 def multi_kernel_mmd(source: Tensor, target: Tensor) -> Tensor:
-    """MK-MMD (Long et al., 2015): mean K_ss + mean K_tt - 2 mean K_st, or 0 if that is less.
+    """MK-MMD (Long et al., 2015): mean K_ss + mean K_tt - 2 mean K_st, with K from `_five_kernels`.
 
-    K is the sum over k in -2..2 of exp(-d / (2^k mean d)). Each sample's pair with itself is left out, because those
-    pairs reward shrinking all features, even of equal domains. Shapes: source (S, D), target (T, D).
+    This is the biased estimate. Where each domain has its own BatchNorm statistics, the unbiased one is below 0 in
+    nearly every batch, and so cannot be minimised. Shapes: source (S, D), target (T, D).
     """
-    distances, count = squared_distances(source, target), len(source)
-    width = mean_distance(distances)
-    scaled = distances / torch.where(width > 0, width, 1)
-    kernel = torch.stack([torch.exp(-scaled / 2.0**k) for k in range(-2, 3)]).sum(0)
-    within = _among(kernel[:count, :count]) + _among(kernel[count:, count:])
-    return (within - 2 * kernel[:count, count:].mean()).relu()  # Or BatchNorm learns to drive the estimate below zero.
+    weights = torch.cat([side.new_full((len(side),), sign / len(side)) for side, sign in ((source, 1), (target, -1))])
+    return weights @ _five_kernels(squared_distances(source, target)) @ weights
 
 
 @full_precision
@@ -87,10 +96,23 @@ def mean_distance(distances: Tensor) -> Tensor:
     return distances.detach().sum() / (count * count - count)
 
 
-def _among(kernel: Tensor) -> Tensor:
-    """The mean off the diagonal. A lone sample has only its pair with itself."""
-    count = len(kernel)
-    return (kernel.sum() - kernel.trace()) / (count * count - count) if count > 1 else kernel.mean()
+def _five_kernels(distances: Tensor) -> Tensor:
+    """The sum over k in -2..2 of exp(-d / (2^k mean d)) - 1. The mean has a gradient, so shrinking gains nothing."""
+    width = distances.sum() / (distances.numel() - len(distances))
+    scaled = distances / torch.where(width > 0, width, 1)
+    return torch.stack([torch.expm1(-scaled / 2.0**k) for k in range(-2, 3)]).sum(0)
+
+
+def _mmd_by_class(kernel: Tensor, source_labels: Tensor, target_probs: Tensor, self_pairs: bool = True) -> Tensor:
+    """`kernel` has its diagonal's value taken off. That gives the same result, and keeps the digits of tiny ones."""
+    in_source = source_labels[:, None] == torch.arange(target_probs.shape[1], device=kernel.device)
+    weights = torch.block_diag(_shares(in_source, kernel.dtype), _shares(target_probs.detach(), kernel.dtype))
+    source, target = weights.chunk(2, dim=1)
+    within, counts = (weights * (kernel @ weights)).sum(0).view(2, -1), in_source.any(0)
+    if not self_pairs:
+        of_other_pairs = 1 - weights.square().sum(0).view(2, -1)
+        within, counts = within / of_other_pairs.clamp(min=1e-3), counts & (of_other_pairs > 1e-3).all(0)
+    return (within.sum(0) - 2 * (source * (kernel @ target)).sum(0)) * counts
 
 
 def _covariance(rows: Tensor) -> Tensor:

@@ -35,3 +35,16 @@ def attentive_entropy(logits: Tensor, domain_logits: Tensor) -> Tensor:
 def classifier_discrepancy(first_logits: Tensor, second_logits: Tensor) -> Tensor:
     """MCD (Saito et al., 2018): the mean absolute difference between two (B, classes) softmaxes."""
     return (first_logits.softmax(1) - second_logits.softmax(1)).abs().mean()
+
+
+@full_precision
+def class_confusion(logits: Tensor, temperature: float = 2.5) -> Tensor:
+    """MCC (Jin et al., 2020): the share of each class's probability that goes together with other classes'.
+
+    With P = softmax(logits / temperature), it is the mean of what lies off the diagonal of P' W P, once its rows sum
+    to 1. W weighs each clip by 1 + exp(-entropy), detached. Shapes: logits (B, classes).
+    """
+    probabilities = (logits / temperature).softmax(1)
+    certainty = 1 + (-entropy(logits.detach() / temperature)).exp()
+    together = probabilities.T @ (certainty[:, None] * probabilities)
+    return 1 - (together.diagonal() / together.sum(1).clamp(min=1e-12)).mean()

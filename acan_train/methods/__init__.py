@@ -6,6 +6,7 @@ from typing import Any
 from acan_data.errors import AcanError
 from acan_train.encoders import Encoder
 from acan_train.methods.base import BaseMethod, Batch, Columns, Context, Method, Phase, Table, TableMethod, Tables
+from acan_train.methods.heads import Correlation, Discriminator
 from acan_train.methods.linear_head import LinearHead
 from acan_train.methods.source_only import ClassifierConfig, ClassifierMethod
 from acan_train.plugins.options import Options
@@ -18,6 +19,8 @@ __all__ = [
     "ClassifierMethod",
     "Columns",
     "Context",
+    "Correlation",
+    "Discriminator",
     "LinearHead",
     "Method",
     "Phase",
@@ -36,9 +39,12 @@ registry: Registry[type[BaseMethod]] = Registry(
     BaseMethod,
     {
         "acan": "acan_train.methods.acan:ACAN",
+        "cdan": "acan_train.methods.cdan:CDAN",
         "coral": "acan_train.methods.moment_matching:CORAL",
         "dann": "acan_train.methods.dann:DANN",
+        "dsan": "acan_train.methods.dsan:DSAN",
         "infomax": "acan_train.methods.infomax:InfoMax",
+        "mcc": "acan_train.methods.mcc:MCC",
         "mcd": "acan_train.methods.mcd:MCD",
         "mk-mmd": "acan_train.methods.moment_matching:MKMMD",
         "partial-acan": "acan_train.methods.partial_acan:PartialACAN",

@@ -17,7 +17,7 @@ from acan_train.losses import (
     squared_distances,
 )
 from acan_train.methods.base import Batch, Context
-from acan_train.methods.heads import Discriminator
+from acan_train.methods.heads import Attention, Discriminator
 from acan_train.methods.source_only import ClassifierConfig, ClassifierMethod
 
 
@@ -26,6 +26,9 @@ class ACANConfig(ClassifierConfig):
     video_domain_weight: NonNegativeFloat = 0.5
     correlation_domain_weight: NonNegativeFloat = 1.0
     pcd_weight: NonNegativeFloat = 1.0
+    pcd_self_pairs: bool = True
+    """If not, PCD leaves out each clip's pair with itself."""
+    attention: Attention = "dot"
     norm_weight: NonNegativeFloat = 0.0
     """The paper's l2-norm ablation, which takes PCD's place."""
     norm: Literal["fro", "nuc"] = "fro"
@@ -42,6 +45,8 @@ class ACAN(ClassifierMethod):
 
     def __init__(self, encoder: Encoder, num_classes: int, config: ACANConfig) -> None:
         super().__init__(encoder, num_classes, config)
+        assert self.classifier.correlation
+        self.classifier.correlation.attention = config.attention
         self.video_discriminator = Discriminator(encoder.spec.pooled_width)
         self.correlation_discriminator = Discriminator(self.classifier.correlation_width)
 
@@ -71,9 +76,11 @@ class ACAN(ClassifierMethod):
             matrices = context.gather(source.pcm), context.gather(target.pcm)
         distances = squared_distances(*matrices)
         context.measures["pcm_distance"] = mean_distance(distances)
+        context.measures["pcm_sharpness"] = source.pcm.detach().square().sum((1, 2)).mean()  # 1 if it is uniform.
         if weight := config.pcd_weight:
             labels, guesses = map(context.gather, (batch.source_labels, target.logits.detach().float().softmax(1)))
-            terms["pcd"] = weight * strength * class_weighted_mmd(distances, labels, guesses, class_weights)
+            pcd = class_weighted_mmd(distances, labels, guesses, class_weights, config.pcd_self_pairs)
+            terms["pcd"] = weight * strength * pcd
         if weight := config.norm_weight:
             terms["pcm_norm"] = weight * pcm_norm_penalty(*matrices, config.norm_radius, config.norm)
         return terms

@@ -92,7 +92,7 @@ class BaseMethod(nn.Module):
     revision = 1
     """Raise it when the same options come to give another result, so that earlier runs are not taken for current."""
     recipe = "default"
-    """The recipe that `--method` starts from when none is named."""
+    """For a plugin that the default does not suit: the recipe that `--method` then starts from."""
     adapt: tuple[str, ...] = ()
     """The adaptation steps that follow it, unless the recipe lists others."""
     adapt_to_a_mix: tuple[str, ...] = ()
@@ -152,11 +152,12 @@ class Method(BaseMethod):
     """Trains in gradient steps, on batches of clips."""
 
     encoder: Encoder
-    recipe = "adapter"
     adapt, adapt_to_a_mix = ("statistics",), ("known-mix",)
     phases: tuple[Phase, ...] = (Phase(),)
     needs_target_clips = True
     """If not, `batch.target` is empty, and half the decoding is saved."""
+    aligns_features = True
+    """Its loss on the target moves only the features, and so does nothing under `classifier_only`."""
     needs_pixels = False
     """It changes the clips itself, so frozen features will not do."""
     source_views = target_views = 1

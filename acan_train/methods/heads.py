@@ -1,20 +1,26 @@
 """The layers that methods put on top of an encoder."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import normalize
 
 from acan_train.encoders import Features, Spec
 from acan_train.losses import domain_cross_entropy, reverse_gradient
 from acan_train.losses.precision import full_precision
 
+Attention = Literal["dot", "cosine", "uniform"]
+"""How two positions are compared. The paper takes their dot product. `uniform` is a control."""
+_COSINE_SHARPNESS = 10
+
 
 class Correlation(nn.Module):
     """A clip's pixel correlation matrix M = softmax(theta' phi), and its correlation vector, the mean of M g."""
 
-    def __init__(self, channels: int) -> None:
+    def __init__(self, channels: int, attention: Attention = "dot") -> None:
         super().__init__()
+        self.attention = attention
         self.width = channels // 2
         # On a list of positions, the paper's 1x1x1 convolutions are linear layers.
         self.theta, self.phi, self.g = (nn.Linear(channels, self.width) for _ in range(3))
@@ -22,14 +28,16 @@ class Correlation(nn.Module):
     def forward(self, tap: Tensor) -> tuple[Tensor, Tensor]:
         """(B, C, T, H, W) to the vector (B, C / 2) and the matrix (B, N, N), where N = T H W."""
         positions = tap.flatten(2).mT
-        pcm = _attention(self.theta(positions), self.phi(positions))
+        pcm = _attention(self.theta(positions), self.phi(positions), self.attention)
         # The mean of M g equals g of the positions weighted by M's mean row, which is far cheaper.
         return self.g((pcm.mean(1, keepdim=True) @ positions).squeeze(1)), pcm
 
 
 @full_precision
-def _attention(queries: Tensor, keys: Tensor) -> Tensor:
-    return (queries * queries.shape[-1] ** -0.5 @ keys.mT).softmax(-1)
+def _attention(queries: Tensor, keys: Tensor, kind: Attention) -> Tensor:
+    if kind == "cosine":
+        return (_COSINE_SHARPNESS * normalize(queries, dim=-1) @ normalize(keys, dim=-1).mT).softmax(-1)
+    return (queries * (queries.shape[-1] ** -0.5 if kind == "dot" else 0) @ keys.mT).softmax(-1)
 
 
 class Outputs(NamedTuple):

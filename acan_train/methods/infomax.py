@@ -15,7 +15,7 @@ class InfoMaxConfig(ClassifierConfig):
 
 class InfoMax(ClassifierMethod):
     Config = InfoMaxConfig
-    recipe = "default"
+    aligns_features = False
     assumes_even_target = True
 
     def loss(self, batch: Batch, context: Context) -> dict[str, Tensor]:

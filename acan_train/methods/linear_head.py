@@ -35,8 +35,6 @@ class SourceHead(NamedTuple):
 class LinearHead(BaseMethod):
     """A base class for methods whose logits are `last_layer(head_inputs(clips))`."""
 
-    summarises_in_fit = False
-    """It has a `source_head` of its own, and so needs no `summarise_source`."""
     source_summary: Tensor
 
     def __init__(self, encoder: Any, num_classes: int, config: Any) -> None:
@@ -48,6 +46,16 @@ class LinearHead(BaseMethod):
         """By default, the last linear layer in the child module `classifier`."""
         return [layer for layer in self.get_submodule("classifier").modules() if isinstance(layer, nn.Linear)][-1]
 
+    @property
+    def last_layers(self) -> list[nn.Linear]:
+        """For a method whose logits are the mean of several layers' on the same inputs."""
+        return [self.last_layer]
+
+    @property
+    def knows_source(self) -> bool:
+        """Whether `source_head` can be called."""
+        return len(self.source_summary) > 0
+
     def head_inputs(self, clips: Tensor) -> Tensor:
         """(B, width) features."""
         raise NotImplementedError
@@ -55,23 +63,37 @@ class LinearHead(BaseMethod):
     @torch.no_grad()
     def summarise_source(self, features: Tensor, labels: Tensor) -> None:
         """Keeps what `source_head` needs, given the `head_inputs` of the source's clips."""
-        logits, counts = self.last_layer(features), 1 / labels.bincount()[labels]
+        logits, counts = self._head()(features), 1 / labels.bincount()[labels]
         centre = counts @ features / counts.sum()
         scale = (features - centre).square().sum(1).mean().clamp(min=1e-12).rsqrt()
-        _, separation = Separation.of(logits - logits.mean(1, keepdim=True), labels, counts)
-        self.source_summary = torch.cat([centre, torch.stack([scale, *separation])])
+        self.source_summary = torch.cat([centre, torch.stack([scale, *Separation.of(logits, labels, counts)[1]])])
+
+    @torch.no_grad()
+    def start_from(self, fitted: SourceHead) -> None:
+        """Takes on a head that was fitted to its `head_inputs`, with one scale for all of them."""
+        gap, noise, size, slope = fitted.separation
+        of_logits = Separation(slope * gap, slope**2 * noise, slope * size, torch.ones_like(slope))
+        self.source_summary = torch.cat([fitted.centre, torch.stack([fitted.scale.max(), *of_logits])])
+        self.use_head(fitted.head.times(slope), fitted.centre[:0])
 
     def source_head(self) -> SourceHead:
-        if not len(self.source_summary):
+        if not self.knows_source:
             raise AcanError("This model is of an earlier release, and knows too little of its source. Train it again.")
-        layer, no_labels = self.last_layer, self.source_summary[:0].long()
-        centre, (scale, *separation) = self.source_summary.tensor_split([layer.in_features])
-        head = Head(*(each - each.mean(-1, keepdim=True) for each in (layer.weight.T / scale, layer(centre))))
+        layer, no_labels = self._head(), self.source_summary[:0].long()
+        centre, (scale, *separation) = self.source_summary.tensor_split([len(layer.weights)])
+        head = Head(layer.weights / scale, layer(centre))
         is_known, labelled = torch.ones_like(head.bias, dtype=torch.bool), Labelled(centre.expand(0, -1), no_labels)
         return SourceHead(centre, scale, head, Separation(*separation), is_known, labelled)
 
     def use_head(self, head: Head, target: Tensor) -> None:
         """Predicts with `head` from now on. `target` are the standardised features of the clips that it is for."""
         source = self.source_head()
-        self.last_layer.weight.copy_(source.scale * head.weights.T)
-        self.last_layer.bias.copy_(head(source.standardised(torch.zeros_like(source.centre))))
+        for layer in self.last_layers:
+            layer.weight.copy_(source.scale * head.weights.T)
+            layer.bias.copy_(head(source.standardised(torch.zeros_like(source.centre))))
+
+    def _head(self) -> Head:
+        """The last layer, with logits that sum to 0."""
+        weights, biases = zip(*((layer.weight.T, layer.bias) for layer in self.last_layers), strict=True)
+        means = torch.stack(weights).mean(0), torch.stack(biases).mean(0)
+        return Head(*(each - each.mean(-1, keepdim=True) for each in means))

@@ -2,13 +2,14 @@
 
 import torch
 from pydantic import NonNegativeFloat
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from acan_train.encoders import Encoder, Features
 from acan_train.losses import classifier_discrepancy
 from acan_train.methods.base import Batch, Context, Method, Phase
 from acan_train.methods.heads import Classifier
+from acan_train.methods.linear_head import LinearHead
 from acan_train.methods.source_only import ClassifierConfig
 
 
@@ -16,7 +17,7 @@ class MCDConfig(ClassifierConfig):
     weight: NonNegativeFloat = 1.0
 
 
-class MCD(Method):
+class MCD(Method, LinearHead):
     Config = MCDConfig
     phases = (Phase("classify"), Phase("disagree", ("first", "second")), Phase("agree", ("encoder",)))
 
@@ -25,6 +26,19 @@ class MCD(Method):
         self.first, self.second = (
             Classifier(encoder.spec, num_classes, config.correlation, config.dropout) for _ in range(2)
         )
+
+    @property
+    def needs_tap(self) -> bool:
+        return self.config.correlation
+
+    @property
+    def last_layers(self) -> list[nn.Linear]:
+        return [self.first.linear, self.second.linear]
+
+    def head_inputs(self, clips: Tensor) -> Tensor:
+        """With `correlation`, each classifier has a vector of its own, and this holds their mean."""
+        encoded = self.encoder(clips)
+        return (self.first(encoded).features + self.second(encoded).features) / 2
 
     def loss(self, batch: Batch, context: Context) -> dict[str, Tensor]:
         if context.phase == "classify":

@@ -30,7 +30,7 @@ class MomentMatching(ClassifierMethod):
 
 
 class MKMMD(MomentMatching):
-    revision = 2
+    revision = 3
     term, distance = "mmd", staticmethod(multi_kernel_mmd)
 
 

@@ -26,7 +26,7 @@ class Ridge(TableMethod, LinearHead):
     config: RidgeConfig
     revision = 2
     adapt = ("self-training",)
-    most_target_clips, summarises_in_fit = AMPLE_ROWS, True
+    most_target_clips, knows_source = AMPLE_ROWS, True
     # The model keeps no source clip, only these statistics.
     centre: Tensor
     scale: Tensor
@@ -55,8 +55,7 @@ class Ridge(TableMethod, LinearHead):
         rows, labels, counts = _pooled(sources, len(known))
         self.centre = counts @ rows / counts.sum()
         spread = (counts @ (rows - self.centre).square() / counts.sum()).sqrt()
-        self.scale = self.encoder.emphasis().to(rows.device) / spread.clamp(min=1e-6)
-        self.scale *= (spread > 1e-6) / len(spread) ** 0.5
+        self.scale = self.scale_for(spread)
 
         fits, targets = [], one_hot(labels, len(known)) - 1 / len(known)
         for penalty in self.config.penalties:
@@ -66,6 +65,11 @@ class Ridge(TableMethod, LinearHead):
         self.source_weights = torch.zeros_like(self.source_weights).index_copy(1, known, weights)
         self.separation = torch.stack(separation)
         self.refit(tables)
+
+    def scale_for(self, spread: Tensor) -> Tensor:
+        """Each feature's factor, given its standard deviation."""
+        scale = self.encoder.emphasis().to(spread.device) / spread.clamp(min=1e-6)
+        return scale * ((spread > 1e-6) / len(spread) ** 0.5)
 
     def refit(self, tables: Tables) -> None:
         if new := tables.labelled:

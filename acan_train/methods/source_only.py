@@ -47,8 +47,7 @@ class ClassifierMethod(Method, LinearHead):
 
 
 class SourceOnly(ClassifierMethod):
-    recipe = "default"
-    needs_target_clips = False
+    needs_target_clips = aligns_features = False
 
     def loss(self, batch: Batch, context: Context) -> dict[str, Tensor]:
         return {"classification": cross_entropy(self.predict(batch.source), batch.source_labels)}

@@ -24,10 +24,10 @@ def build_model(config: ModelConfig, networks: Sequence[Encoder]) -> Model:
 
     if not config.frozen:
         return Model(config, Pixels(config, networks), method_on(networks[0]))
-    frozen = Backbones(networks, config.backbones, config.exact, config.int8)
+    frozen = Backbones(networks, config.backbones, config.exact, config.int8, config.tap)
     columns = methods.Columns(frozen.spec, frozen.emphasis())
     takes_steps = issubclass(config.method_class, methods.Method)
-    method = method_on(Adapter(*columns, lambda: frozen.blanks[0].tap.shape[2:]) if takes_steps else columns)
+    method = method_on(Adapter(*columns, frozen.tap_grid, config.start == "ridge") if takes_steps else columns)
     return Model(config, StoredFeatures(config, frozen, method.needs_tap), method)
 
 

@@ -13,7 +13,7 @@ from acan_data.system.files import stored_json
 from acan_data.video.scaling import Scaling
 from acan_train import methods
 from acan_train.encoders.normalisation import Levelling
-from acan_train.features.backbones import BackboneConfig
+from acan_train.features.backbones import BackboneConfig, Tap
 from acan_train.models.migrations import upgraded_config
 from acan_train.plugins.options import Options
 
@@ -41,6 +41,8 @@ class ModelConfig(Options):
     frozen: bool = False
     """The method reads rows of the encoders' features, not pixels."""
     beside: tuple[BackboneConfig, ...] = ()
+    tap: Tap = "whole"
+    start: Literal["ridge", "random"] = "random"
     published: dict[int, Published] = Field(default_factory=dict)
     """By number, the frozen backbones whose weights a run names and does not write again."""
     stride: PositiveInt | Literal["whole"]

@@ -26,7 +26,8 @@ from acan_train.models.saving import read_model
 FORMAT_VERSION = 2
 _MOST_BYTES = 2**31 - 2**26
 """Protobuf's limit on one file, less room for the graph."""
-_TOLERANCE, _TOLERANCE_IN_INT8 = 0.02, 0.1
+_TOLERANCE, _TOLERANCE_IN_INT8 = 0.02, 0.25
+"""In int8, the probabilities of real clips differed by up to 0.09."""
 
 
 class _Whole(nn.Module):
@@ -60,7 +61,8 @@ def export_model(folder: Path, out: Path, precision: Literal["auto", "fp32"] = "
         gc.collect()
         found = onnxruntime.InferenceSession(path).run(None, {"clips": clips[:1].numpy()})
         if not np.allclose(found[0], expected[0], rtol=0, atol=_TOLERANCE_IN_INT8 if in_int8 else _TOLERANCE):
-            raise AcanError(f"ONNX Runtime gives {found[0][0]} where this model gives {expected[0][0].numpy()}.")
+            mismatch = f"ONNX Runtime gives {found[0][0]} where this model gives {expected[0][0].numpy()}."
+            raise AcanError(f"{mismatch} Try --precision fp32." if in_int8 else mismatch)
     described = _described(config, names) | {"precision": "int8" if in_int8 else "fp32"}
     outputs.write(description, json.dumps(described, indent=2, ensure_ascii=False) + "\n")
     if notices:

@@ -118,7 +118,7 @@ class StoredFeatures(_Inputs):
 
     @property
     def views_a_pass(self) -> int:
-        return 32 if self.with_tap else 1024
+        return 32 if self.with_tap and self.frozen.tap == "whole" else 1024
 
     def prepare_to_train(self, frozen_stages: int | Literal["all"]) -> None:
         """All stages are frozen already."""

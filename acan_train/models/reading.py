@@ -15,6 +15,9 @@ from acan_data.store.manifest import Colour
 class Videos(Drawable, Protocol):
     """What `Clips` and a `FeatureTable` both offer. It stays on the host, so worker processes can use it."""
 
+    @property
+    def split(self) -> Split: ...
+
     def for_scoring(self, index: int, count: int) -> Tensor: ...
 
 

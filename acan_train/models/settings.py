@@ -6,7 +6,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from acan_data.errors import AcanError
 from acan_train import encoders, methods
-from acan_train.features.backbones import BackboneConfig
+from acan_train.features.backbones import BackboneConfig, Tap
 from acan_train.models.config import ModelConfig
 from acan_train.plugins.options import Options, Part
 
@@ -50,6 +50,10 @@ class Network(Backbone, Part):
     """Freeze the whole encoder, and store the features of this many views of each training video."""
     beside: tuple[Backbone, ...] = ()
     """Under `encode_once`, further backbones whose features are joined to the encoder's."""
+    tap: Tap = "whole"
+    """Under `encode_once`, the tap is stored with every position, or pooled into cells around the motion."""
+    start: Literal["ridge", "random"] = "random"
+    """Under `encode_once`, the first weights of a head that learns in gradient steps."""
     stride: PositiveInt | Literal["whole"] = 2
     framing: Literal["crop", "whole"] = "crop"
     """A square cut from the picture, or all of it squeezed into one."""
@@ -78,6 +82,14 @@ class Network(Backbone, Part):
         first, *others = (backbone.completed() for backbone in network.backbones)
         return self.model_validate(network.model_dump() | first | {"method_options": options, "beside": others})
 
+    def idle_keys(self, network: Any) -> dict[str, str]:
+        if not self.frozen:
+            return dict.fromkeys(["tap", "start"], "the encoder is not frozen by encode_once")
+        if issubclass(self.method_class, methods.Method):
+            return {}
+        reads_no_tap = self.method_class.needs_tap is methods.BaseMethod.needs_tap
+        return dict.fromkeys(["start", *["tap"] * reads_no_tap], f"{self.method} fits the pooled features at once")
+
     def check(self) -> None:
         """Refuses a network that cannot give its method what that asks for."""
         kind, name, stored = self.method_class, f"The method {self.method}", self.encode_once
@@ -102,14 +114,16 @@ class Network(Backbone, Part):
 
     def config_with(self, **facts: Any) -> ModelConfig:
         """The config of a new model. `facts` are the keys of the config that the data and the run decide."""
-        own = self.model_dump(include={"method", "method_options", "stride", "framing", "level_by_clip"})
+        own = self.model_dump(include={"method", "method_options", "tap", "stride", "framing", "level_by_clip"})
+        own["start"] = "random" if "start" in self.idle_keys(self) else self.start
         own["pretrained"] = [number for number, backbone in enumerate(self.backbones) if backbone.weights != "none"]
         first, *others = (backbone.for_a_model() for backbone in self.backbones)
         return ModelConfig(**own, **dict(first), frozen=self.frozen, beside=tuple(others), **facts)
 
     def _for_the_tap(self) -> dict[str, Any]:
         """The encoder's options that make it compute its whole tap, if the method reads that."""
-        if not (options := encoders.registry.load(self.encoder).options_for_a_whole_tap):
+        options = encoders.registry.load(self.encoder).options_for_a_whole_tap
+        if not options or (self.frozen and self.tap == "cells"):
             return {}
         blank = encoders.blank(self.encoder, **self.encoder_options)
         return dict(options) if methods.create(self.method, blank, 2, **self.method_options).needs_tap else {}

@@ -1,4 +1,4 @@
-# Where methods that align features start on frozen X-CLIP. They need an adapter to move, and the paper's batch.
+# ACAN from random weights, on an adapter over frozen X-CLIP and its whole tap, with the paper's batch.
 extends: xclip
 encode_once: 1
 method: acan

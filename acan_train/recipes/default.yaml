@@ -6,10 +6,11 @@ stride: whole
 framing: whole
 level_by_clip: true
 test_clips: 1
+tap: cells
 
 # The rest is used only when `--method` names a method that trains in gradient steps.
-classifier_only: true  # Deeper layers could memorise their own guesses about the target.
+start: ridge
 batch_size: 32
 balanced: true
-max_steps: 1000
-optimizer: {name: adamw, learning_rate: 0.002, weight_decay: 0.05, schedule: cosine, warmup: 0.05}
+max_steps: 100
+optimizer: {name: sgd, learning_rate: 0.001, weight_decay: 0, schedule: cosine, warmup: 0.05}

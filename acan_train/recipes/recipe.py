@@ -46,7 +46,8 @@ class Recipe(Generic[AnyNetwork]):
     ) -> "Recipe[AnyNetwork]":
         """The parts that a run on `network` needs. `given` are the keys that the user chose."""
         keeps_statistics = Tuning.taken_from(values).freeze_batchnorm
-        adapt = Adaptation.taken_from(values).following(network.method, keeps_statistics, "adapt" in given)
+        start = network.start if network.frozen else "random"
+        adapt = Adaptation.taken_from(values).following(network.method, start, keeps_statistics, "adapt" in given)
         takes_steps = issubclass(network.method_class, Method)
         is_tuned = (takes_steps and has_labels) or any(step.trains for step in adapt.steps.values())
         learn = Steps if takes_steps and isinstance(network, Network) else Tuning if is_tuned else Fit

@@ -7,6 +7,7 @@ import torch
 
 from acan_train.adaptation import Target
 from acan_train.learning.settings import Steps
+from acan_train.methods import Method
 from acan_train.models.config import ModelConfig
 from acan_train.models.model import Model
 from acan_train.recipes.recipe import Recipe
@@ -44,8 +45,9 @@ def announce(recipe: Recipe[Any], task: Task, config: ModelConfig, target: Targe
             f"{task.target.domain}/train has {unused} labels that this run leaves unused. "
             "To learn from some, list them in a CSV, and train again with --labels."
         )
-    if isinstance(recipe.learn, Steps) and recipe.learn.classifier_only and config.method_class.recipe == "adapter":
-        log.warning(f"{config.method} aligns features, but classifier_only keeps them fixed. Use --recipe adapter.")
+    aligns_features = issubclass(config.method_class, Method) and config.method_class.aligns_features
+    if isinstance(recipe.learn, Steps) and recipe.learn.classifier_only and aligns_features:
+        log.warning(f"{config.method} aligns features, but classifier_only keeps them fixed. Turn that off.")
 
 
 def warn_of_seen_labels(model: Model) -> None:

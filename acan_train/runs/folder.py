@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import platform
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
@@ -22,7 +23,7 @@ from acan_train.runs.settings import Settings
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _SCRATCH = (f"snapshots/{STEP_PATTERN}.safetensors", f"features/features-{'[0-9a-f]' * 16}/*")
 
 
@@ -65,7 +66,7 @@ class RunFolder:
             raise AcanError(f"{self.path} is not a run's folder: {self.record} is missing, damaged or not acan's.")
         if record["format_version"] > FORMAT_VERSION:
             raise AcanError(f"{self.record} has format version {record['format_version']}. Upgrade acan to read it.")
-        return upgraded_record(record) if record["format_version"] < 3 else record
+        return upgraded_record(record) if record["format_version"] < FORMAT_VERSION else record
 
     def read_settings(self) -> Settings:
         return Settings.parse(self.read_record()["settings"], str(self.record))
@@ -114,7 +115,14 @@ class RunFolder:
                 self.outputs.write(self.recipe, settings.recipe_yaml())
             elif warning := self.mixed_code_warning(settings):
                 log.warning(warning)
-            yield
+            begun = time.monotonic()
+            try:
+                yield
+            finally:  # Each sitting of a run that resumes adds its time.
+                with suppress(OSError):
+                    record = json.loads(self.record.read_bytes())
+                    record["seconds"] = round(record.get("seconds", 0) + time.monotonic() - begun, 1)
+                    write_atomically(self.record, _as_json(record))
 
     def differences_from(self, settings: Settings) -> list[str]:
         stored = self.read_settings()

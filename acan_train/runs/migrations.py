@@ -11,7 +11,19 @@ from acan_train.runs.settings import plugin_versions
 
 
 def upgraded_record(record: dict[str, Any]) -> dict[str, Any]:
-    """A `run.json` of format 1 or 2."""
+    """A `run.json` of an earlier format."""
+    settings = (record if record["format_version"] == 3 else _as_format_3(record))["settings"]
+    return record | {"settings": settings | {"recipe": _with_keys_of_format_4(settings["recipe"])}}
+
+
+def _with_keys_of_format_4(recipe: Keys) -> Keys:
+    """At the values that earlier runs worked by."""
+    if recipe.get("method") in ("acan", "partial-acan"):
+        recipe = recipe | {"method_options": {"attention": "dot", "pcd_self_pairs": True} | recipe["method_options"]}
+    return recipe | {key: recipe.get(key, Network.model_fields[key].default) for key in ("tap", "start")}
+
+
+def _as_format_3(record: dict[str, Any]) -> dict[str, Any]:
     settings, stored = record["settings"], record["settings"]["recipe"]
     every_key = {
         key: value for part in PARTS for key, value in part.taken_from(upgraded(stored)).model_dump(mode="json").items()
@@ -37,6 +49,7 @@ def keys_read(stored: Keys) -> Keys:
             "encoder_options": encoders.registry.load(stored["encoder"]).Config(**stored["encoder_options"] | variant),
         }
         stored |= {key: config.model_dump(mode="json") for key, config in options.items()}
+    stored = _with_keys_of_format_4(stored)
     return Recipe.around(Network.taken_from(stored), stored).keys()
 
 

@@ -22,6 +22,7 @@ from acan_train.models.model import Model
 from acan_train.models.reading import Reader
 from acan_train.models.saving import load_model, save_model
 from acan_train.recipes.recipe import Recipe
+from acan_train.runs.folder import RunFolder
 from acan_train.runs.metrics import Metrics
 from acan_train.runs.runtime import Runtime
 from acan_train.runs.settings import Settings
@@ -42,6 +43,11 @@ class Run:
     @cached_property
     def model(self) -> Model:
         return load_model(self.path, default_device())
+
+    @property
+    def seconds(self) -> float | None:
+        """How long it took, from its first encoding or step to its saved model. Earlier releases did not record it."""
+        return RunFolder(self.path).read_record().get("seconds")
 
     def __fspath__(self) -> str:
         return str(self.path)

@@ -27,7 +27,7 @@ def with_summary_of(sources: Sequence[Split], model: Model, steps: Mapping[str, 
     features = torch.cat([predict_sample(*pair, target.reader).features for pair in pairs])
     model.familiarity = Familiarity(len(model.config.classes), features.shape[1])
     model.familiarity.learn_source(features, labels, model.method.encoder.emphasis().cpu())
-    if isinstance(model.method, LinearHead) and not model.method.summarises_in_fit:
+    if isinstance(model.method, LinearHead) and not model.method.knows_source:
         rows = torch.cat([head_table(*pair, target.reader).rows for pair in pairs])
         model.method.summarise_source(rows, labels.to(model.device))
     model.familiarity.to(model.device)

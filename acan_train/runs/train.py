@@ -14,6 +14,7 @@ from acan_train.encoders.weights import digest
 from acan_train.evaluation.predictions import predict_split
 from acan_train.evaluation.selection import RULES, Selected
 from acan_train.learning.fit import fit
+from acan_train.learning.ridge_start import start_from_ridge
 from acan_train.learning.settings import Steps
 from acan_train.learning.snapshots import Snapshots
 from acan_train.methods import Method
@@ -133,6 +134,8 @@ def _learn_in_steps(
     assert trainer and isinstance(model.method, Method)
     settings, steps, scores = trainer.settings, recipe.adapt.steps, dict[int, dict[str, float]]()
     snapshots = Snapshots(model.method, folder, trainer.steps, settings.snapshots if settings.rules else 1)
+    if model.config.start == "ridge":
+        start_from_ridge(model, sources, target.reader)
     trainer.train(model.method, model, sources, target.clips, target.labelled, snapshots)
     model.method.drop_training_parts()
 

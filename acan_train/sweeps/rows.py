@@ -11,6 +11,7 @@ import yaml
 from acan_data.errors import AcanError, unknown
 from acan_data.system.text import without_folders
 from acan_train import adaptation, methods, recipes
+from acan_train.adaptation.settings import usual_steps
 from acan_train.recipes.parsing import nested, parse_variation
 from acan_train.recipes.recipe import Keys, refuse_unread
 from acan_train.runs.settings import differences
@@ -63,7 +64,8 @@ def other_differences(first: Keys, second: Keys) -> list[str]:
     """The keys that two rows both read and in which they differ, beyond their method and its own options."""
 
     def training(recipe: Keys) -> Keys:
-        steps = None if tuple(recipe["adapt"]) == methods.load(recipe["method"]).adapt else recipe["adapt"]
+        usual = usual_steps(methods.load(recipe["method"]), recipe.get("start", "random"))
+        steps = None if tuple(recipe["adapt"]) == usual else recipe["adapt"]
         own = {"method": None, "method_options": None, "seed": None, "adapt": steps}
         return recipe | own | {key: value for key, value in recipe["method_options"].items() if key == "dropout"}
 

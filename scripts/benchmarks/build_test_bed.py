@@ -4,7 +4,9 @@
 
 RAW holds a folder for each dataset, with its videos at any depth:
 
-    hmdb51         HMDB51's jump, run and walk, in class folders
+    hmdb51         HMDB51's jump, run, walk and shoot_ball, in class folders
+    hmdb51-splits  its official split files
+    ucf101         UCF101's Basketball, PullUps and WalkingWithDog, in class folders
     arid           the ARID clips of NTU's course EE6222: train/<Class>/, validate/, validate.txt, mapping_table_23.txt
     jhmdb          J-HMDB, in class folders
     ixmas          IXMAS clips named like alba1_07_walk_cam1_frames_0498_0640.avi
@@ -14,6 +16,7 @@ RAW holds a folder for each dataset, with its videos at any depth:
 
 OUT/real gets a domain for each dataset or camera, and OUT/jhmdb-low-light J-HMDB's other classes, lit and darkened.
 OUT/ixmas has two domains for each camera, such as cam1a and cam1b, with different actors.
+OUT/ucf-hmdb is a subset of UCF-HMDB_full: three of its twelve classes, under the first official split of each side.
 """
 
 import hashlib
@@ -31,6 +34,7 @@ from acan_data.sources.low_light import Camera, low_light_collection
 
 ACTIONS = ["jump", "run", "sit", "stand", "walk"]
 WEIZMANN_NAMES = {"pjump": "jump", "run": "run", "walk": "walk"}
+UCF_NAMES = {"Basketball": "shoot_ball", "PullUps": "pullup", "WalkingWithDog": "walk"}
 IXMAS_NAMES = {"sit-down": "sit", "get-up": "stand"}
 
 
@@ -73,6 +77,18 @@ def weizmann(folder: Path) -> list[Record]:
     return [record(path, "weizmann", WEIZMANN_NAMES[path.parent.name]) for path in chosen]
 
 
+def ucf_hmdb(raw: Path) -> Iterator[Record]:
+    """J-HMDB's pull-ups, which are cut from HMDB51's, stand in for those."""
+    for path in (path for path in videos(raw / "ucf101") if path.parent.name in UCF_NAMES):
+        is_test = path.name.split("_")[2] <= "g07"
+        yield Record(path, path.name, "ucf", "test" if is_test else "train", UCF_NAMES[path.parent.name])
+    for name in UCF_NAMES.values():
+        marks = dict(map(str.split, (raw / f"hmdb51-splits/{name}_test_split1.txt").read_text().strip().splitlines()))
+        for path in videos(raw / ("jhmdb" if name == "pullup" else "hmdb51")):
+            if split := {"1": "train", "2": "test"}.get(marks.get(path.name, "0")):
+                yield Record(path, path.name, "hmdb", split, name)
+
+
 def by_actors(clip: Record) -> Record:
     """Five actors in each half."""
     return replace(clip, domain=f"cam{clip.domain[-1]}{'a' if clip.name < 'd' else 'b'}")
@@ -89,6 +105,7 @@ def collection(records: list[Record]) -> Collection:
 
 def main(raw: Path, out: Path) -> None:
     build(lambda _: collection(list(map(by_actors, ixmas(raw / "ixmas")))), out / "ixmas")
+    build(lambda _: replace(collection(list(ucf_hmdb(raw))), official_splits=True), out / "ucf-hmdb")
     jhmdb = by_folder(raw / "jhmdb", "jhmdb")
     real = sample((clip for clip in by_folder(raw / "hmdb51", "hmdb") if clip.class_name in ACTIONS), 50)
     real += [clip for clip in (*arid(raw / "arid"), *jhmdb) if clip.class_name in ACTIONS]

@@ -249,10 +249,7 @@ def test_the_reference_lists_build(tmp_path):
     ]
 
 
-def test_a_file_of_classes_names_numbered_folders_and_is_refused_where_it_would_do_nothing(toy_videos, tmp_path):
+def test_a_file_of_classes_names_numbered_folders(tmp_path):
     frame_folders(tmp_path / "day", "0/a", "1/b")
     (classes := tmp_path / "names.txt").write_text("sit\nwalk\n")
-    assert custom_collection(None, [("day", tmp_path / "day")], class_file=classes).classes == ["sit", "walk"]
-    assert "would do nothing" in refusal(
-        "build", "custom", toy_videos, "--classes", classes, "--out", tmp_path / "data"
-    )
+    assert custom_collection(None, [("day", tmp_path / "day")], classes=classes).classes == ["sit", "walk"]

@@ -43,7 +43,7 @@ def test_an_adapter_starts_as_the_frozen_features_with_or_without_the_tap():
     backbones = Backbones([encoder], [BackboneConfig(encoder="small", encoder_options={}, frames=8, size=32)])
     features, adapter = (
         encoder(normalise(clips, GREY, encoder.spec)),
-        Adapter(backbones.spec, backbones.emphasis(), lambda: backbones.blanks[0].tap.shape[2:]).eval(),
+        Adapter(backbones.spec, backbones.emphasis(), backbones.tap_grid, False).eval(),
     )
     torch.testing.assert_close(adapter(backbones(clips, GREY, True)[0][:, 0]), features, rtol=1e-4, atol=1e-6)
     without_tap = adapter(backbones(clips, GREY, False)[0][:, 0])
@@ -137,13 +137,6 @@ def test_a_batch_of_one_and_a_full_disk_are_refused(toy_data, tmp_path, monkeypa
     assert "Storing the features needs" in refusal(
         "train", *training_flags(toy_data, tmp_path / "r", *ONCE, "--seed", 9)
     )
-
-
-def test_the_laptop_recipe_trains_the_classifier_alone_whatever_the_method(toy_data, tmp_path):
-    laptop = ["--recipe", "laptop", "--method", "infomax", "--encoder", "small", "--weights", "none"]
-    assert not weights_of(train(toy_data, tmp_path / "ours", *laptop))["method.encoder.out.weight"].any()
-    baseline = train(toy_data, tmp_path / "baseline", *laptop, "--method", "source-only")
-    assert not weights_of(baseline)["method.encoder.out.weight"].any()
 
 
 def test_a_fresh_adapter_learns_at_the_whole_rate_behind_a_pretrained_encoder(toy_data, tmp_path):

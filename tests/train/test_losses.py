@@ -131,17 +131,46 @@ def test_mmd_matches_scikit_learns_kernels(shape):
 
     def mean_kernel(x, y):
         kernel = sum(rbf_kernel(x, y, gamma=1 / (bandwidth * scale)) for scale in (0.25, 0.5, 1, 2, 4))
-        return kernel[~np.eye(len(x), dtype=bool)].mean() if x is y else kernel.mean()
+        return kernel.mean()
 
     expected = mean_kernel(source, source) + mean_kernel(target, target) - 2 * mean_kernel(source, target)
-    assert losses.multi_kernel_mmd(source, target).item() == pytest.approx(max(expected, 0), abs=1e-4)
+    assert losses.multi_kernel_mmd(source, target).item() == pytest.approx(expected, abs=1e-4)
+
+
+@given(st.integers(0, 99), st.integers(2, 4))
+def test_pcd_without_self_pairs_and_the_local_mmd_match_their_sums(seed, classes):
+    torch.manual_seed(seed)
+    (source, target), labels = torch.randn(2, 6, 5).double(), torch.randint(classes, (6,))
+    probabilities, distances = torch.randn(6, classes).double().softmax(1), losses.squared_distances(source, target)
+    width = distances.sum() / (12 * 11)
+
+    def by_class(kernel, pairs, fewest):
+        def mean(block, first, second, counted=1):
+            return (block * (weights := torch.outer(first, second) * counted)).sum() / weights.sum()
+
+        sides = [((labels == each).double(), probabilities[:, each]) for each in range(classes)]
+        return [
+            mean(kernel[:6, :6], s, s, pairs) + mean(kernel[6:, 6:], t, t, pairs) - 2 * mean(kernel[:6, 6:], s, t)
+            for s, t in sides
+            if s.sum() >= fewest
+        ]
+
+    unbiased = sum(by_class((-distances / (1 + width)).exp(), 1 - torch.eye(6), 2)) / classes
+    assert losses.class_weighted_mmd(distances, labels, probabilities, self_pairs=False) == pytest.approx(unbiased)
+    local = by_class(sum((-distances / width / 2**k).exp() for k in range(-2, 3)), 1, 1)
+    assert losses.local_mmd(source, target, labels, probabilities) == pytest.approx(sum(local) / len(local))
+
+
+def test_class_confusion_is_none_for_sure_predictions_and_most_for_uniform_ones():
+    assert losses.class_confusion(100 * torch.eye(4)).item() == pytest.approx(0, abs=1e-6)
+    assert losses.class_confusion(torch.zeros(5, 4)).item() == pytest.approx(3 / 4)
 
 
 def test_mmd_does_not_reward_shrinking_the_features_of_equal_domains():
     torch.manual_seed(0)
     scale = torch.ones((), requires_grad=True)
     torch.stack([losses.multi_kernel_mmd(*scale * torch.randn(2, 8, 64)) for _ in range(50)]).mean().backward()
-    assert scale.grad < 0.05
+    assert abs(scale.grad) < 1e-4
 
 
 @given(batches)

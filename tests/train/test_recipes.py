@@ -62,7 +62,7 @@ def test_assigned_numbers_arrive_unchanged(rate, seed):
 
 @pytest.mark.parametrize(
     ("encoder", "method", "optimizer", "frozen"),
-    [(None, "ridge", "adamw", True), ("timm/resnet50", "acan", "adamw", False), ("mfnet", "acan", "sgd", False)],
+    [(None, "ridge", "sgd", True), ("timm/resnet50", "acan", "adamw", False), ("mfnet", "acan", "sgd", False)],
 )
 def test_without_a_recipe_the_encoder_decides_where_to_start(encoder, method, optimizer, frozen):
     recipe = keys_of(recipes.starting_point(encoder), {"encoder": encoder} if encoder else {})
@@ -77,11 +77,17 @@ def test_choosing_a_method_changes_nothing_else(name, method):
     assert other_differences(first, second) == []
 
 
-@pytest.mark.parametrize("method", ["acan", "dann", "coral"])
-def test_a_method_that_aligns_features_starts_with_features_that_it_can_move(method):
-    recipe = keys_of(recipes.starting_point(None, method), {"method": method})
-    assert (recipe.encoder, recipe.batch_size, recipe.classifier_only) == ("xclip", 8, False)
-    assert recipes.starting_point(None, "source-only") == "default"
+@pytest.mark.parametrize("method", [name for name in methods.registry.built_in if name != "target-only"])
+def test_every_method_starts_from_the_defaults_encoders_and_is_followed_by_self_training(method):
+    recipe = recipes.load(recipes.starting_point(None, method), {"method": method}).for_training()
+    assert recipe.network.backbones == recipes.load("default").for_training().network.backbones
+    assert recipe.adapt.adapt == ("self-training",)
+
+
+def test_the_recipes_on_xclip_keep_their_whole_tap_and_their_random_start():
+    for recipe in map(keys_of, ("xclip", "adapter", "compare/source-only")):
+        assert (recipe.tap, recipe.start, recipe.optimizer.name, recipe.max_steps) == ("whole", "random", "adamw", 1000)
+        assert (list(recipe.adapt), recipe.optimizer.learning_rate) == (["statistics"], 0.002)
 
 
 def test_r2plus1d_runs_at_its_own_scale():

@@ -118,3 +118,22 @@ def test_numpy_and_pandas_values_work_as_plain_ones(toy_data, toy_videos, tmp_pa
     for fps, time in zip((np.float32(25), np.int16(25), np.array(25), pd.Series([25]).iloc[0]), times * 2, strict=True):
         assert plain.model.predict(frames, fps=fps, window=np.float32(0.25), start_time=time) == expected
         assert list(plain.model.watch(frames, fps=fps)) == list(plain.model.watch(frames, fps=25))
+
+
+@pytest.mark.parametrize("in_the_callers_autocast", [False, True])
+def test_steps_in_bf16_use_the_newest_weights(toy_data, tmp_path, in_the_callers_autocast):
+    """Autocast keeps its copies of the weights until the outermost one ends."""
+    seen = []
+
+    class Watching(SourceOnly):
+        def loss(self, batch, context):
+            layer = self.classifier.linear
+            probe = torch.ones(1, layer.in_features, device=layer.weight.device)
+            seen.append(layer(probe).equal(torch.nn.functional.linear(probe, layer.weight + 0, layer.bias + 0)))
+            return super().loss(batch, context)
+
+    with torch.autocast("cpu", enabled=in_the_callers_autocast):
+        acan_train.train(
+            toy_data, "day", "night", tmp_path, **QUICK | {"max_steps": 4}, method=Watching, precision="bf16"
+        )
+    assert seen == [True] * 4

@@ -97,3 +97,12 @@ def test_jobs_share_the_cores_between_their_workers(monkeypatch):
 )
 def test_a_bad_sweep_is_refused_before_any_run(toy_data, tmp_path, flags, cause):
     assert cause in refusal("sweep", "--data", toy_data, "--out", tmp_path, *flags)
+
+
+def test_a_dry_run_counts_steps_and_estimates_disk_and_time(toy_data, tmp_path):
+    flags = "--data", toy_data, "--direction", "day:night", "--seeds", 3, "--out", tmp_path, "--dry-run"
+    small = "--set", "encoder=small", "--set", "weights=none"
+    printed = acan("sweep", *flags, "--recipe", "demo", "--recipe", "default", "--recipe", "paper/dann", *small)
+    assert re.search(
+        r"Runs to do +9\nTraining steps +1,500\nDisk +0.0[1-9] GB\nTime on this machine +about \d", printed
+    )
