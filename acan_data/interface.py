@@ -6,6 +6,7 @@ from pathlib import Path
 
 from acan_data.benchmarks.collect import benchmark_collection
 from acan_data.benchmarks.definitions import BENCHMARKS
+from acan_data.boxes import Box
 from acan_data.building.build import build as build_collection
 from acan_data.errors import AcanError, as_acan_errors, unknown
 from acan_data.sources.class_choice import Classes
@@ -31,6 +32,7 @@ def build(
     column: Mapping[str, str] | Sequence[str] = (),
     fps: float | None = None,
     window: float | None = None,
+    region: str | Sequence[int] | None = None,
     short_side: int | None = None,
     allow_missing: bool = False,
 ) -> Dataset:
@@ -48,7 +50,7 @@ def build(
     if short_side is not None and short_side < 16:
         raise AcanError(f"short_side must be at least 16 pixels, not {short_side}.")
     scaling = Scaling.to(int(short_side)) if short_side else Scaling()
-    windows = None if window is None else Windows.of(window)
+    windows, watched = None if window is None else Windows.of(window), Box.typed(region)
     try:
         collection = custom_collection(
             _paths(source)[0] if source else None,
@@ -61,7 +63,7 @@ def build(
     except NotSeveralDomains as error:
         raise AcanError(f"{error} Give one domain's folder or list as --domain NAME=PATH.") from None
     manifest = build_collection(
-        lambda _: collection, Path(out), scaling=scaling, windows=windows, allow_missing=allow_missing
+        lambda _: collection, Path(out), scaling=scaling, windows=windows, region=watched, allow_missing=allow_missing
     )
     return Dataset(Path(out), manifest)
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
 from statistics import median
 from typing import NamedTuple, Self
 
@@ -9,7 +10,7 @@ from pydantic import BaseModel, Field
 
 from acan_data.errors import AcanError
 
-SHORTEST_WINDOW = 0.1
+SHORTEST_WINDOW, _USUAL_FILL = 0.1, 0.7
 OVERRUN_SECONDS = 1
 """How far a segment may run past its video's end, since people round a last stop up."""
 
@@ -18,6 +19,13 @@ def checked_rate(fps: float | None) -> float | None:
     if fps is not None and not 0.01 <= fps <= 1000:
         raise AcanError(f"A frame rate is from 0.01 to 1000, not {fps}.")
     return None if fps is None else float(fps)
+
+
+def later(time: datetime, seconds: float) -> datetime:
+    """By the time that passes. Python's own sum goes by the clock on the wall, which may be put back meanwhile."""
+    if time.tzinfo is None:
+        return time + timedelta(seconds=seconds)
+    return (time.astimezone(UTC) + timedelta(seconds=seconds)).astimezone(time.tzinfo)
 
 
 class Span(NamedTuple):
@@ -42,11 +50,27 @@ class Pace(NamedTuple):
     seconds: float
 
 
+class Spot(BaseModel, frozen=True):
+    """Where an event lies in its recording."""
+
+    track: int
+    """The windows of one long event share it."""
+    box: tuple[int, int, int, int]
+    """Around its motion: left, top, right and bottom, in pixels."""
+    first_frame: str
+    """A digest of the whole picture at its start, by which its recording is recognised."""
+    file: str = ""
+    """In a dataset: a digest that tells its file from others of the same name."""
+    file_seconds: float = 0
+
+
 class Windows(BaseModel, frozen=True):
     """A video longer than `above` seconds is cut into windows of `seconds`."""
 
     seconds: float = Field(default=3, ge=SHORTEST_WINDOW)
     above: float = 30
+    fill: float = Field(default=_USUAL_FILL, gt=0, le=1, exclude_if=lambda share: share == _USUAL_FILL)
+    """How much of the picture's side the motion spans in the source's clips. A small event is cropped to the same."""
 
     @classmethod
     def of(cls, seconds: float) -> Self:

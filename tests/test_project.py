@@ -17,7 +17,7 @@ def imported_by(folder):
 
 # Each package or module may import only those before it.
 LAYERS = {
-    "acan_data": "errors copies spans records system video store sources benchmarks building loading interface",
+    "acan_data": "errors boxes copies spans records system video store sources benchmarks building loading interface",
     "acan_train": "plugins runtime losses linear encoders methods features events models evaluation learning "
     "adaptation recipes estimator runs sweeps reports review contract cli run",
 }

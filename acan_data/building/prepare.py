@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -11,20 +12,22 @@ from pydantic import BaseModel
 
 from acan_data.errors import VideoError
 from acan_data.records import Failure, Record
-from acan_data.spans import OVERRUN_SECONDS, WHOLE, Span, Windows
+from acan_data.spans import OVERRUN_SECONDS, WHOLE, Span, Spot, Windows
 from acan_data.store.colour import moments_of
 from acan_data.store.manifest import Rgb
 from acan_data.system.files import write_atomically
 from acan_data.system.parallel import parallel_map
+from acan_data.video.consecutive import footage_of, recordings_among
 from acan_data.video.footage import Footage, decoding_explained, loss_in_words
-from acan_data.video.ingest import CRASHED, ingest_spans
+from acan_data.video.ingest import CRASHED, Video, ingest_events, ingest_spans
+from acan_data.video.motion.events import EventRules
 from acan_data.video.scaling import Scaling
 from acan_data.video.stills import NEEDS_A_RATE, frame_files
 from acan_data.video.survey import Survey, survey
 
 log = logging.getLogger(__name__)
 
-_REVISION = 3
+_REVISION = 4
 """Raise it when a video comes to give other clips, so that those of an unfinished build are not used."""
 
 
@@ -38,6 +41,7 @@ class ClipFacts(BaseModel, frozen=True):
     stop: float
     paused: float
     still: bool | None
+    spot: Spot | None
     mean: Rgb
     mean_square: Rgb
 
@@ -50,6 +54,8 @@ class _Clip(BaseModel, frozen=True, ser_json_inf_nan="constants"):
     span: Span
     is_window: bool
     facts: ClipFacts
+    file: int = 0
+    """Among the consecutive files of its recording."""
 
 
 class _Ingested(BaseModel, frozen=True, ser_json_inf_nan="constants"):
@@ -58,6 +64,9 @@ class _Ingested(BaseModel, frozen=True, ser_json_inf_nan="constants"):
     clips: list[_Clip]
     lost: list[Span]
     remarks: list[str]
+    seconds: list[float]
+    failures: dict[int, str]
+    """Both are by file of the recording."""
 
 
 @dataclass(frozen=True)
@@ -70,12 +79,22 @@ class Prepared:
 Outcome = Prepared | Failure
 
 
-def prepare_all(records: list[Record], folder: Path, scaling: Scaling, windows: Windows | None) -> list[Outcome]:
-    """The segments of one video are cut in one pass over it. With `windows`, a long record gives several clips."""
-    jobs = defaultdict(list)
+def prepare_all(
+    records: list[Record], folder: Path, scaling: Scaling, windows: Windows | None, events: EventRules | None = None
+) -> list[Outcome]:
+    """The segments of one video are cut in one pass over it. With `windows`, a long record gives several clips.
+
+    With `events`, a long and whole video gives those instead, and so does a run of consecutive files.
+    """
+    jobs, wholes = defaultdict[object, list[Record]](list), defaultdict[tuple[str, str], dict[Path, Record]](dict)
     for record in records:
-        jobs[record.path, record.span == WHOLE, record.span.in_frames].append(record)
-    work = partial(_prepare, folder=folder, scaling=scaling, windows=windows)
+        if events and record.span == WHOLE:
+            wholes[record.domain, record.split][record.path] = record
+        else:
+            jobs[record.path, record.span == WHOLE, record.span.in_frames].append(record)
+    for place, by_path in wholes.items():
+        jobs |= {(paths[0], *place): [by_path[path] for path in paths] for paths in recordings_among(sorted(by_path))}
+    work = partial(_prepare, folder=folder, scaling=scaling, windows=windows, events=events)
     done = parallel_map(work, [*jobs.values()], "Checking videos", partial(_failed, reason=CRASHED)) if jobs else []
     for remark in dict.fromkeys(remark for _, remarks in done for remark in remarks):
         log.warning(remark)
@@ -83,7 +102,7 @@ def prepare_all(records: list[Record], folder: Path, scaling: Scaling, windows: 
 
 
 def _prepare(
-    records: list[Record], folder: Path, scaling: Scaling, windows: Windows | None
+    records: list[Record], folder: Path, scaling: Scaling, windows: Windows | None, events: EventRules | None
 ) -> tuple[list[Outcome], list[str]]:
     """With what the user should know about the video."""
     path, rate = records[0].path, records[0].rate
@@ -92,12 +111,14 @@ def _prepare(
             if not (path.is_file() or path.is_dir()):
                 raise VideoError("is missing")
             found, state = replace(survey(path, rate), keeps_patched_frames=records[0].is_official), _state_of(path)
+        is_long = len(records) > 1 or (windows and windows.length_for(WHOLE, found.seconds, found.step))
+        if events and records[0].span == WHOLE and found.is_rate_known and is_long:
+            return _prepare_events(records, folder, scaling, events)
         if not (found.is_rate_known or records[0].span == WHOLE or records[0].span.in_frames):
             raise VideoError(NEEDS_A_RATE)
         spans = sorted({record.span for record in records if found.is_cut or not _overruns(record.span, found)})
-        key = ascii((_REVISION, state, rate, scaling, spans, windows))
-        stem = folder / hashlib.sha256(key.encode()).hexdigest()[:32]
-        ingested = _ingested(Footage(path, found), spans, scaling, windows, stem)
+        footage, stem = Footage(path, found), _stem(folder, state, rate, scaling, spans, windows)
+        ingested = _ingested(footage, ingest_spans(footage, spans, scaling, windows) if spans else (), stem)
     except VideoError as error:
         return _failed(records, str(error))
 
@@ -106,22 +127,53 @@ def _prepare(
         clips[clip.span].append((Path(f"{stem}-{number}.mp4"), clip))
     outcomes = [each for record in records for each in _outcomes(record, clips[record.span], ingested.lost, found)]
     is_used = any(isinstance(outcome, Prepared) for outcome in outcomes)
-    return outcomes, [f"{path} {remark}." for remark in ingested.remarks if is_used]
+    return outcomes, ingested.remarks * is_used
 
 
-def _ingested(footage: Footage, spans: list[Span], scaling: Scaling, windows: Windows | None, stem: Path) -> _Ingested:
+def _prepare_events(
+    records: list[Record], folder: Path, scaling: Scaling, rules: EventRules
+) -> tuple[list[Outcome], list[str]]:
+    """An event belongs to the file in which it starts."""
+    paths, rate = [record.path for record in records], records[0].rate
+    with decoding_explained():
+        footage, stem = footage_of(paths, rate), _stem(folder, list(map(_state_of, paths)), rate, scaling, rules)
+    ingested = _ingested(footage, ingest_events(footage, rules, scaling), stem)
+    outcomes: list[Outcome] = [Failure(records[file], reason) for file, reason in ingested.failures.items()]
+    files = dict[int, dict[str, object]]()
+    for number, clip in enumerate(ingested.clips):
+        assert clip.facts.spot
+        file = files.setdefault(
+            clip.file, {"file": clip.facts.spot.first_frame[:8], "file_seconds": ingested.seconds[clip.file]}
+        )
+        facts = clip.facts.model_copy(update={"spot": clip.facts.spot.model_copy(update=file)})
+        outcomes.append(
+            Prepared(_record_of(clip, records[clip.file], footage.found), Path(f"{stem}-{number}.mp4"), facts)
+        )
+    return outcomes, ingested.remarks + [f"Nothing moves in {paths[0]}, so it gives no clips."] * (not ingested.clips)
+
+
+def _stem(folder: Path, *facts: object) -> Path:
+    return folder / hashlib.sha256(ascii((_REVISION, *facts)).encode()).hexdigest()[:32]
+
+
+def _ingested(footage: Footage, videos: Iterable[Video], stem: Path) -> _Ingested:
     """An earlier attempt's clips are used if all of them are still there."""
     if (finished := stem.with_suffix(".json")).exists():
         earlier = _Ingested.model_validate_json(finished.read_bytes())
         if all(Path(f"{stem}-{number}.mp4").exists() for number in range(len(earlier.clips))):
             return earlier
     clips = []
-    for number, video in enumerate(ingest_spans(footage, spans, scaling, windows) if spans else ()):
+    for number, video in enumerate(videos):
         mean, mean_square = moments_of(video.overview)
         write_atomically(Path(f"{stem}-{number}.mp4"), video.mp4)
-        facts = ClipFacts(**vars(video), mean=mean, mean_square=mean_square)
-        clips.append(_Clip(span=video.span, is_window=video.is_window, facts=facts))
-    ingested = _Ingested(clips=clips, lost=footage.lost, remarks=footage.remarks())
+        offset = footage.files[file := footage.file_at(video.start)][0]
+        times = {"start": round(video.start - offset, 3), "stop": round(video.stop - offset, 3)} if offset else {}
+        facts = ClipFacts.model_validate(vars(video) | times | {"mean": mean, "mean_square": mean_square})
+        clips.append(_Clip(span=video.span, is_window=video.is_window, facts=facts, file=file))
+    remarks = [f"{each.path} {remark}." for _, each in footage.files for remark in each.remarks()]
+    failures = {number: str(each.failure) for number, (_, each) in enumerate(footage.files) if each.failure}
+    seconds = [round(each.reached, 3) for _, each in footage.files]
+    ingested = _Ingested(clips=clips, lost=footage.lost, remarks=remarks, seconds=seconds, failures=failures)
     write_atomically(finished, ingested.model_dump_json())
     return ingested
 

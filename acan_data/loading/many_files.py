@@ -15,9 +15,9 @@ _FILES_WORTH_PROCESSES = 100
 
 
 def excerpts_of_files(
-    reader: FileReader, paths: Sequence[Path], workers: int | None, spare_cores: int
+    reader: FileReader, paths: Sequence[list[Path]], workers: int | None, spare_cores: int
 ) -> Generator[Item, None, None]:
-    """Each file's in turn.
+    """Each video's in turn.
 
     Threads start at once, and can stream a recording. But Python's lock holds them to too few short clips a second for
     a GPU, so many of those go to processes. Unless `workers` is given, there is one for each of the `spare_cores`.

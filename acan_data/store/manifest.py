@@ -10,11 +10,11 @@ from typing import Annotated
 from pydantic import BaseModel, Field, StringConstraints, TypeAdapter
 
 from acan_data.records import DOMAIN_PATTERN, SPLITS
-from acan_data.spans import Pace, Windows
+from acan_data.spans import Pace, Spot, Windows
 from acan_data.system.files import stored_json
 from acan_data.video.scaling import Scaling
 
-FORMAT_VERSION = 1
+FORMAT_VERSION, FORMAT_WITHOUT_EVENTS = 2, 1
 MANIFEST = "manifest.json"
 CARD = "README.md"
 UNLABELLED = -1
@@ -52,10 +52,12 @@ class Entry(BaseModel, frozen=True):
     """The seconds between `start` and `stop` in which nothing was recorded."""
     still: bool | None = Field(default=None, exclude_if=lambda value: value is None)
     """Whether nothing moves in it. A build judges only windows."""
+    spot: Spot | None = Field(default=None, exclude_if=lambda value: value is None)
+    """Where it lies, if it is an event of a recording."""
 
     @property
     def recording(self) -> str | None:
-        """The name of the video that it was cut from, if it is a window or a segment."""
+        """The name of the video that it was cut from, if it is an event, a window or a segment."""
         match = _PART.fullmatch(self.name)
         return match[1] if match else None
 

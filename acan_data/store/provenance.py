@@ -1,6 +1,7 @@
 """Finding out whether stored clips were cut from a given file. Cameras reuse names, so only the pictures can tell."""
 
 from collections.abc import Collection
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -16,19 +17,34 @@ class Cut(NamedTuple):
     stop: float
     short_side: int
     content: str
+    first_frame: str = ""
+    """An event is recognised by this digest instead, since it may be a crop."""
 
     @classmethod
     def of(cls, entry: Entry) -> Self:
-        return cls(entry.start, entry.stop or entry.seconds, min(entry.height, entry.width), entry.content)
+        side, first_frame = min(entry.height, entry.width), entry.spot.first_frame if entry.spot else ""
+        return cls(entry.start, entry.stop or entry.seconds, side, entry.content, first_frame)
 
 
 def cuts_found_in(path: Path, cuts: Collection[Cut], rate: float | None = None) -> set[Cut]:
     """Those that the video at `path` gives too. It is decoded up to the last of them."""
-    contents = set()
-    for side in {cut.short_side for cut in cuts}:
-        spans = [Span(cut.start, cut.stop) for cut in cuts if cut.short_side == side]
+    events, others = {cut for cut in cuts if cut.first_frame}, [cut for cut in cuts if not cut.first_frame]
+    contents = _digests_of_frames(path, [cut.start for cut in events], rate) if events else set()
+    for side in {cut.short_side for cut in others}:
+        spans = [Span(cut.start, cut.stop) for cut in others if cut.short_side == side]
         contents |= {cut.content for cut in cuts_of(path, spans, Scaling.to(side), None, rate)}
-    return {cut for cut in cuts if cut.content in contents}
+    return {cut for cut in cuts if (cut.first_frame or cut.content) in contents}
+
+
+def _digests_of_frames(path: Path, starts: list[float], rate: float | None) -> set[str]:
+    from acan_data.video.consecutive import footage_of  # Late: a training step needs no video library.
+    from acan_data.video.footage import decoding_explained
+    from acan_data.video.pictures import content_of
+
+    wanted, last = {round(1000 * start) + slip for start in starts for slip in range(-2, 3)}, max(starts) + 1
+    with decoding_explained(path):
+        frames = takewhile(lambda shown: shown.start < last, footage_of([path], rate))
+        return {content_of([shown.frame]) for shown in frames if round(1000 * shown.start) in wanted}
 
 
 def cuts_of(path: Path, spans: list[Span], scaling: Scaling, windows: Windows | None, rate: float | None) -> list[Cut]:

@@ -48,6 +48,8 @@ class RecutSplit(Split):
 
 def recut(split: Split, built: Windows, wanted: Windows) -> Split:
     """Windows that follow each other are joined again, and all that is too long is cut as `wanted` says."""
+    if any(entry.spot for entry in split.entries):  # An event is as long as it is.
+        return split
     is_alike = 1 / _LIKE_ENOUGH < built.seconds / wanted.seconds < _LIKE_ENOUGH
     entries, parts = list[Entry](), dict[str, list[_Part]]()
     for run in ([entry] for entry in split.entries) if is_alike else _runs(split.entries, built.seconds):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from io import BufferedIOBase, BytesIO
+from io import BytesIO
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -11,6 +11,8 @@ from typing import Any
 import av
 from av.container import InputContainer
 from av.video.stream import VideoStream
+
+from acan_data.system.pipes import DrainedPipe
 
 _LEAD_ELSEWHERE = {
     "concat",
@@ -50,7 +52,7 @@ def open_video(video: Path | bytes) -> Iterator[InputContainer]:
             yield container
 
 
-def open_pipe(pipe: BufferedIOBase) -> InputContainer:
+def open_pipe(pipe: DrainedPipe) -> InputContainer:
     """Each read returns what has arrived, so that a live stream is not held up until a buffer is full."""
     reader: Any = SimpleNamespace(read=pipe.read1)
     return av.open(reader, "r", container_options=_OPTIONS | {"analyzeduration": "500000"}, **_ANY_METADATA)

@@ -1,11 +1,14 @@
 """One pass by PyAV over a video's frames, which is the truth about them and about when each is shown."""
 
 import math
+from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice, pairwise
+from operator import itemgetter
 from pathlib import Path
+from time import time as wall_clock
 from typing import NamedTuple
 
 import av
@@ -62,6 +65,20 @@ class Footage:
         self.lost: list[Span] = []
         self.reached = 0.0
         """The seconds of the recording that have been given so far."""
+        self.files: list[tuple[float, Footage]] = [(0, self)]
+        """Those that it has reached, each with the second of the recording at which it starts."""
+        self.first_seen = 0.0
+        """When the recording's second 0 reached acan, by `time.time`."""
+        self.failure: VideoError | None = None
+
+    @property
+    def delay(self) -> float | None:
+        """For a live stream: the seconds since its newest frame that has been read arrived."""
+        return None
+
+    def file_at(self, seconds: float) -> int:
+        """Its position in `files`."""
+        return max(bisect_right(self.files, seconds + 1e-3, key=itemgetter(0)) - 1, 0)
 
     def __iter__(self) -> Iterator[Shown]:
         held, gap_before, timed = deque[_Timed](), 0.0, self._timed()
@@ -73,6 +90,7 @@ class Footage:
             gap, gap_after, *_ = *(after.time - before.time for before, after in pairwise(held)), 0, 0
             is_last = not later or later[0].follows_a_loss or _is_a_pause(gap, max(gap_before, gap_after))
             usual = gap_before if 0 < gap_before < self.found.step / 2 else self.found.step
+            self.first_seen = self.first_seen or wall_clock() - self._waited() - time
             self.reached = time + (usual if is_last else gap)
             yield Shown(frame, time, self.reached, is_last)
             held.popleft()
@@ -82,6 +100,10 @@ class Footage:
         """What of the file was not used, each to follow its name in a sentence."""
         tracks = f"has {1 + self.found.other_tracks} video tracks, of which only track {self.found.track} is used"
         return [*map(loss_in_words, self.lost), *[tracks] * bool(self.found.other_tracks)]
+
+    def _waited(self) -> float:
+        """The seconds since what was last read arrived."""
+        return 0
 
     def _timed(self) -> Iterator["_Timed"]:
         found, step = self.found, self.found.step

@@ -10,11 +10,12 @@ import av
 import numpy as np
 
 from acan_data.errors import VideoError
-from acan_data.spans import WHOLE, Pace, Span, Windows
+from acan_data.spans import WHOLE, Pace, Span, Spot, Windows
 from acan_data.video.decode import decode_frames, overview_positions
 from acan_data.video.encode import encode_losslessly
 from acan_data.video.footage import Footage, decoding_explained
-from acan_data.video.motion import is_still
+from acan_data.video.motion.clips import motion_in
+from acan_data.video.motion.events import EventRules, events_in
 from acan_data.video.pictures import content_of
 from acan_data.video.pieces import MOST_FRAMES, Piece, pieces
 from acan_data.video.remux import COPYABLE_CODECS, remux
@@ -46,6 +47,7 @@ class Video:
     is_window: bool = False
     still: bool | None = None
     """Whether nothing moves in it. Only windows are judged."""
+    spot: Spot | None = None
 
 
 def ingest_spans(
@@ -59,6 +61,11 @@ def ingest_spans(
             yield copy
         else:
             yield from (_reencoded(piece, found.rate) for piece in pieces(footage, spans, scaling, windows))
+
+
+def ingest_events(footage: Footage, rules: EventRules, scaling: Scaling) -> Iterator[Video]:
+    with decoding_explained():
+        yield from (_reencoded(piece, footage.found.rate) for piece in events_in(footage, rules, scaling))
 
 
 def _copied(path: Path, found: Survey, scaling: Scaling) -> Video | None:
@@ -89,10 +96,13 @@ def _reencoded(piece: Piece, stated_rate: Fraction) -> Video:
         paused=abs(round(piece.stop - piece.start - piece.seconds, 1)),
         span=piece.span,
         is_window=piece.is_window,
-        still=_is_still(piece) if piece.is_window else None,
+        still=not piece.spot and _is_still(piece) if piece.is_window else None,
+        spot=piece.spot,
     )
 
 
 def _is_still(piece: Piece) -> bool:
     pictures, pace = piece.pictures, Pace(len(piece.pictures), piece.seconds)
-    return is_still(lambda places: [pictures[at] for at in places], pace, min(pictures[0].height, pictures[0].width))
+    return not motion_in(
+        lambda places: [pictures[at] for at in places], pace, min(pictures[0].height, pictures[0].width)
+    )

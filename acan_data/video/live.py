@@ -1,9 +1,9 @@
 """Footage that is not a file: frames in memory, and a stream from a pipe."""
 
 import math
+import time
 from collections.abc import Iterable, Iterator, Sized
 from fractions import Fraction
-from io import BufferedIOBase
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +11,11 @@ import av
 import numpy as np
 
 from acan_data.errors import VideoError
+from acan_data.system.pipes import DrainedPipe
 from acan_data.video.containers import open_pipe
 from acan_data.video.footage import Footage, Stamped
-from acan_data.video.survey import HALF_AN_MPEG_CLOCK, MAX_FRAMES, Survey, stated_start
+from acan_data.video.start_times import stated_start
+from acan_data.video.survey import HALF_AN_MPEG_CLOCK, MAX_FRAMES, Survey
 
 IN_MEMORY = "arrays"
 """What a survey gives as the codec of such frames."""
@@ -47,8 +49,8 @@ class ArrayFootage(Footage):
 class PipedFootage(Footage):
     """It cannot be surveyed ahead, so all that is known of it comes from its header."""
 
-    def __init__(self, pipe: BufferedIOBase) -> None:
-        self.container = open_pipe(pipe)
+    def __init__(self, pipe: DrainedPipe) -> None:
+        self.pipe, self.container = pipe, open_pipe(pipe)
         if not (streams := [each for each in self.container.streams.video if each.codec_context]):
             raise VideoError("has no video stream")
         stream = max(streams, key=lambda each: each.codec_context.width * each.codec_context.height)
@@ -60,10 +62,20 @@ class PipedFootage(Footage):
             rate=rate,
             seconds=math.inf,
             step=float(1 / rate),
+            first_stamp=math.inf,  # Its clock may have run for hours, so only the frames that are lost count.
             longest_gap=HALF_AN_MPEG_CLOCK if self.container.format.name in ("mpeg", "mpegts") else math.inf,
             began=stated_start(self.container),
         )
         super().__init__(Path("-"), found)
+
+    @property
+    def delay(self) -> float | None:
+        """None for a file that is piped in, which arrives much faster than it plays."""
+        is_live = not self.pipe.was_full and self.pipe.arrival - self.pipe.first_arrival > self.reached / 2
+        return self._waited() if is_live else None
+
+    def _waited(self) -> float:
+        return time.monotonic() - self.pipe.arrival
 
     def _stamped(self) -> Iterator[Stamped]:
         with self.container:

@@ -8,7 +8,9 @@ import av
 import numpy as np
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
-UPRIGHT = (1, 0, 0, 1)
+from acan_data.boxes import Box
+
+UPRIGHT, _ALL = (1, 0, 0, 1), Box(0, 0, 1, 1)
 PLAIN_FORMATS = ("yuv420p", "yuvj420p")
 DEEP_GREY, DEEP_COLOUR = "gray16le", "rgb48le"
 _STANDARD_MATRICES = (2, 5, 6)
@@ -19,10 +21,19 @@ class Converter:
     """Keeps FFmpeg's scaler from frame to frame, since setting one up costs a quarter as much as using it."""
 
     def __init__(
-        self, height: int, width: int, orientation: tuple[int, ...] = UPRIGHT, format: str | None = None
+        self,
+        height: int,
+        width: int,
+        orientation: tuple[int, ...] = UPRIGHT,
+        format: str | None = None,
+        crop: Box = _ALL,
     ) -> None:
+        """The `crop`, in shares of a frame, is cut out first, and is then brought to this size."""
         self.height, self.width, self.scaler = height, width, VideoReformatter()
-        self.format = format
+        self.format, self.crop = (
+            format,
+            f"iw*{crop.width}:ih*{crop.height}:iw*{crop.left}:ih*{crop.top}" * (crop != _ALL),
+        )
         xx, xy, yx, yy = orientation
         self.filters = [("transpose", "cclock_flip")] if xy else []
         self.filters += [("hflip", "")] if (xx or yx) < 0 else []
@@ -35,25 +46,37 @@ class Converter:
         """
         in_yuv = "yuv444p" if self.width % 2 or self.height % 2 else "yuv420p"  # 4:2:0 cannot hold odd sizes.
         self.format = self.format or deep_format(frame) or in_yuv
+        frame = _filtered(frame, [("crop", self.crop)]) if self.crop else frame
         if self.format == in_yuv and (frame.format.is_rgb or frame.format.has_palette):
             frame = _as_yuv(frame, ColorRange.MPEG)
         frame = self.scaler.reformat(frame, self.width, self.height, self.format, interpolation="BICUBIC", threads=1)
-        return self._turned(frame) if self.filters else frame
+        return _filtered(frame, self.filters) if self.filters else frame
 
-    def _turned(self, frame: av.VideoFrame) -> av.VideoFrame:
-        graph = av.filter.Graph()
-        graph.threads = 1
-        buffer = graph.add(
-            "buffer",
-            video_size=f"{frame.width}x{frame.height}",
-            pix_fmt=frame.format.name,
-            time_base="1",
-            colorspace=str(frame.colorspace),
-            range=str(frame.color_range),
-        )
-        graph.link_nodes(buffer, *(graph.add(*spec) for spec in self.filters), graph.add("buffersink")).configure()
-        graph.vpush(frame)
-        return graph.vpull()
+
+def _filtered(frame: av.VideoFrame, filters: list[tuple[str, str]]) -> av.VideoFrame:
+    graph = av.filter.Graph()
+    graph.threads = 1
+    buffer = graph.add(
+        "buffer",
+        video_size=f"{frame.width}x{frame.height}",
+        pix_fmt=frame.format.name,
+        time_base="1",
+        colorspace=str(frame.colorspace),
+        range=str(frame.color_range),
+    )
+    graph.link_nodes(buffer, *(graph.add(*spec) for spec in filters), graph.add("buffersink")).configure()
+    graph.vpush(frame)
+    return graph.vpull()
+
+
+def upright(box: Box, width: float, height: float, orientation: tuple[int, ...]) -> Box:
+    """A box in shares of a frame of this size, in pixels of that frame once it is turned as a player turns it."""
+    (left, top, right, bottom), (xx, xy, yx, yy) = box, orientation
+    if xy:
+        left, top, right, bottom, width, height = top, left, bottom, right, height, width
+    left, right = (1 - right, 1 - left) if (xx or yx) < 0 else (left, right)
+    top, bottom = (1 - bottom, 1 - top) if (yy or xy) < 0 else (top, bottom)
+    return Box(left, top, right, bottom).scaled(width, height)
 
 
 def colours_of(frame: av.VideoFrame) -> tuple[int, int]:

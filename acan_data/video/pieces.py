@@ -2,17 +2,16 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cache, partial
 
 import av
 
-from acan_data.spans import WHOLE, Span, Windows
+from acan_data.spans import WHOLE, Span, Spot, Windows
 from acan_data.video.footage import Footage, Shown
 from acan_data.video.live import IN_MEMORY
-from acan_data.video.motion import moving_stretches
 from acan_data.video.pacing import evenly_paced
 from acan_data.video.pictures import Converter, in_one_range, orientation_of
 from acan_data.video.scaling import Scaling
@@ -38,6 +37,8 @@ class Piece:
     """How long they play, which leaves out any pause."""
     ends_a_stretch: bool = False
     """No piece of its span follows it directly."""
+    spot: Spot | None = None
+    """Only an event has one."""
 
     def rate(self, stated: Fraction) -> Fraction:
         """The video's `stated` rate, unless this piece of it plays at quite another."""
@@ -45,18 +46,15 @@ class Piece:
         return stated if 0.8 < own / stated < 1.25 else own or Fraction(1, 1001)
 
 
-def pieces(
-    footage: Footage, spans: Sequence[Span], scaling: Scaling, windows: Windows | None, moving_only: bool = False
-) -> Iterator[Piece]:
+def pieces(footage: Footage, spans: Sequence[Span], scaling: Scaling, windows: Windows | None) -> Iterator[Piece]:
     """Each as soon as it is complete. The spans share a unit and may overlap; one that holds no frame gives none.
 
-    With `windows`, a long span gives several pieces, none of which reaches across a pause or a loss. With
-    `moving_only`, a stretch in which nothing moves counts as a pause, and its frames are never scaled.
+    With `windows`, a long span gives several pieces, none of which reaches across a pause or a loss.
     """
     found, waiting, begun = footage.found, deque(sorted(set(spans))), list[_Cutter]()
     lengths = {span: windows.length_for(span, found.seconds, found.step) if windows else None for span in spans}
     is_short_and_whole = lengths == {WHOLE: None} and found.packets <= MOST_FRAMES
-    for number, shown in enumerate(moving_stretches(footage) if moving_only else footage):
+    for number, shown in enumerate(footage):
         if number == 0:
             shape = scaling.shape(shown.frame.height, round(shown.frame.width * found.pixel_shape), is_short_and_whole)
             convert = Converter(*shape, orientation_of(shown.frame), "rgb24" if found.codec == IN_MEMORY else None)
@@ -76,19 +74,10 @@ def pieces(
     yield from (piece for cutter in begun for piece in cutter.finish())
 
 
-def with_short_stretches_whole(windows: Iterable[Piece], seconds: float) -> Iterator[Piece]:
-    """A stretch of up to `seconds` is most likely one action, and a part of an action is easily taken for another."""
-    held, start = list[Piece](), math.inf
-    for window in windows:
-        held, start = [*held, window], min(start, window.start)
-        if window.stop - start > seconds:
-            yield from held
-            held = []
-        elif window.ends_a_stretch:
-            pictures, length = [each for part in held for each in part.pictures], sum(part.seconds for part in held)
-            yield replace(window, start=start, pictures=pictures, seconds=length)
-        if window.ends_a_stretch:
-            held, start = [], math.inf
+def evened(pictures: list[av.VideoFrame], durations: Sequence[float]) -> list[av.VideoFrame]:
+    """One piece's pictures in 8 bits, in one range of colours, and evenly spaced in time."""
+    pictures = in_one_range(in_eight_bits(pictures))
+    return [pictures[position] for position in evenly_paced(durations, MOST_FRAMES)]
 
 
 @dataclass(frozen=True)
@@ -170,7 +159,6 @@ class _Cutter:
         return [replace(self._piece(gathering.until(self.stop)), ends_a_stretch=True) for gathering in last]
 
     def _piece(self, gathered: _Gathering) -> Piece:
-        pictures = in_one_range(in_eight_bits(gathered.pictures))
-        pictures = [pictures[position] for position in evenly_paced(gathered.durations, MOST_FRAMES)]
+        pictures = evened(gathered.pictures, gathered.durations)
         start, stop = round(gathered.start, 3), round(gathered.stop, 3)
         return Piece(self.span, bool(self.length), start, stop, pictures, sum(gathered.durations))

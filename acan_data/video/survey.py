@@ -1,7 +1,6 @@
 """One quick pass over a file's packets, without decoding: which track is the video, and is it whole and in bounds."""
 
 import math
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from fractions import Fraction
@@ -15,6 +14,7 @@ from acan_data.errors import VideoError
 from acan_data.video import stills
 from acan_data.video.breaks import holes_in, joins_in
 from acan_data.video.containers import indexed_times, open_video
+from acan_data.video.start_times import stated_start
 from acan_data.video.tracks import Track, read_tracks
 from acan_data.video.truncation import has_unread_fragments, lacks_its_index, looks_cut
 
@@ -24,7 +24,6 @@ MAX_HOURS = 25
 MAX_FRAMES = MAX_HOURS * 3600 * 120
 MAX_SIDE = 8192
 _TIMED_FROM_ZERO = ("asf", "matroska")
-_START_TAGS = ("com.apple.quicktime.creationdate", "creation_time", "date")
 HALF_AN_MPEG_CLOCK = 2**32 / 90_000
 
 
@@ -114,18 +113,8 @@ def _survey_file(container: InputContainer, file: BinaryIO) -> Survey:
         has_a_seam=bool(track.corrupt),
         is_cut=ends_early or (kind == "mov" and has_unread_fragments(file)),
         other_tracks=len(others),
-        began=stated_start(container),
+        began=stated_start(container, Path(file.name)),
     )
-
-
-def stated_start(container: InputContainer) -> datetime | None:
-    """A device whose clock was never set states the start of its epoch."""
-    tags = {key.lower(): text for key, text in container.metadata.items()}
-    for key in filter(tags.__contains__, _START_TAGS):
-        with suppress(ValueError):
-            if ":" in tags[key] and (time := datetime.fromisoformat(tags[key])).year > 2000:
-                return time
-    return None
 
 
 def _survey_stills(folder: Path, given_rate: float | None) -> Survey:

@@ -9,7 +9,7 @@ from io import TextIOWrapper
 import typer
 
 from acan_data.errors import AcanError, as_acan_errors
-from acan_train.cli import build, datasets, demo, experiments, models, predict, train
+from acan_train.cli import build, datasets, demo, experiments, models, predict, review, train
 
 app = typer.Typer(
     help="Video domain adaptation: build a dataset, train, score and share.",
@@ -27,7 +27,7 @@ app.command()(train.train)
 app.command()(train.adapt)
 app.command("eval")(models.evaluate)
 app.command()(predict.predict)
-app.command()(experiments.review)
+app.command()(review.review)
 app.command()(models.export)
 app.command()(models.push)
 app.command()(experiments.sweep)

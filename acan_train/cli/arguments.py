@@ -1,5 +1,6 @@
 """Arguments that several commands share."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -50,6 +51,10 @@ Columns = Annotated[
 ]
 Roots = Annotated[list[Path] | None, Option(help="A folder that holds the videos of a list. Repeatable.")]
 MinConfidence = Annotated[float, Option(min=0, max=1, help="Leave out events with less confidence than this.")]
+Region = Annotated[
+    str | None,
+    Option(metavar="LEFT,TOP,RIGHT,BOTTOM", help="Look for events only in this part of the picture, in pixels."),
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 DataOption = Annotated[str, Option(help="A built dataset's folder, or its Hub id.")]
 ModelArgument = Annotated[str, Argument(help="A finished run's folder, or a model's Hub id.")]
@@ -58,3 +63,17 @@ Assignments = Annotated[list[str] | None, Option("--set", help="Set any recipe k
 RepoId = Annotated[str, Argument(help="owner/name on the Hub.")]
 Public = Annotated[bool, Option("--public", help="Let everyone see the upload. It is private otherwise.")]
 Cache = Annotated[Path | None, Option(help="A folder for keeping decoded frames and computed features between runs.")]
+MovedData = Annotated[str | None, Option(help="The dataset, if it has moved since training.")]
+
+
+def video_files(videos: list[Path]) -> list[Path]:
+    """These files, and the videos in these folders."""
+    from acan_data.sources.discovery import videos_under
+
+    files = [file for path in videos for file in (videos_under(path) if path.is_dir() else [path])]
+    absent = [f"{file} does not exist." for file in files if not file.exists()]
+    if len(absent) == len(files):
+        raise AcanError("\n".join(absent) or f"There are no videos in {videos[0]}.")
+    for message in absent:
+        print(f"Warning: {message}", file=sys.stderr)
+    return files

@@ -9,7 +9,7 @@ from typer import Argument, Context, Option, Typer
 
 import acan_data
 from acan_data.errors import AcanError
-from acan_train.cli.arguments import Columns, Fps, Roots, seconds
+from acan_train.cli.arguments import Columns, Fps, Region, Roots, seconds
 from acan_train.cli.datasets import print_partial
 
 if TYPE_CHECKING:
@@ -44,8 +44,9 @@ def custom(
     fps: Fps = None,
     window: Annotated[
         float | None,
-        Option(parser=seconds, metavar="SECONDS", help="Cut all longer videos, even labelled ones, to this length."),
+        Option(parser=seconds, metavar="SECONDS", help="Cut all long videos into windows, in place of events."),
     ] = None,
+    region: Region = None,
     short_side: Annotated[
         int | None,
         Option(min=16, help="Scale videos down until their short side has at most this many pixels."),
@@ -57,7 +58,7 @@ def custom(
     for name, path in map(_name_and_path, domain or []):
         domains.setdefault(name, []).append(path)
     lists: dict[str, Any] = {"root": root or (), "classes": classes, "column": column or ()}
-    cutting: dict[str, Any] = {"fps": fps, "window": window, "short_side": short_side}
+    cutting: dict[str, Any] = {"fps": fps, "window": window, "region": region, "short_side": short_side}
     _show(out, acan_data.build(source, out, domain=domains, **lists, **cutting, allow_missing=allow_missing).manifest)
 
 

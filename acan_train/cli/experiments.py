@@ -1,4 +1,4 @@
-"""`acan sweep`, `acan report` and `acan review`"""
+"""`acan sweep` and `acan report`"""
 
 import re
 import signal
@@ -9,10 +9,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from acan_data.errors import AcanError, listing, unknown
-from acan_train.cli.arguments import Assignments, Cache, Workers
+from acan_train.cli.arguments import Assignments, Cache, MovedData, Workers
 
 Names = list[str] | None
-MovedData = Annotated[str | None, Option(help="The dataset, if it has moved since training.")]
 
 
 def sweep(
@@ -92,17 +91,6 @@ def report(
     if not all(0 <= value <= 1 for value in pixel):
         raise AcanError(f"--pixel takes three numbers from 0 to 1, not {pixel}.")
     print(f"Wrote {write_report(folder, ReportOptions(data, videos, clip, pixel))}.")
-
-
-def review(run: Annotated[Path, Argument(help="A finished run.")], data: MovedData = None, cache: Cache = None) -> None:
-    """Write review.html, a page for checking the model's answers and labelling a few clips."""
-    if not (run / "metrics.json").is_file():
-        raise AcanError(f"{run} is not a finished run.")
-
-    from acan_train.review.page import write_review
-    from acan_train.runs.folder import RunFolder
-
-    print(f"Wrote {write_review(RunFolder(run), data, cache)}. Open it in a browser.")
 
 
 def _slice(text: str) -> slice:

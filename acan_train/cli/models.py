@@ -15,6 +15,7 @@ from acan_train.cli.arguments import (
     MinConfidence,
     ModelArgument,
     Public,
+    Region,
     RepoId,
     Roots,
     Workers,
@@ -33,13 +34,22 @@ def evaluate(
     root: Roots = None,
     fps: Fps = None,
     min_confidence: MinConfidence = 0,
+    region: Region = None,
     as_json: AsJson = False,
     workers: Workers = None,
     cache: Cache = None,
 ) -> None:
     """Score a model on a dataset's labelled clips, or on recordings whose events you have noted."""
     flags: dict[str, Any] = {"segments": segments, "min_confidence": min_confidence, "workers": workers, "cache": cache}
-    flags |= {"data": data, "domain": domain, "split": split, "column": column, "root": root, "fps": fps}
+    flags |= {
+        "data": data,
+        "domain": domain,
+        "split": split,
+        "column": column,
+        "root": root,
+        "fps": fps,
+        "region": region,
+    }
     scores = acan_train.evaluate(model, **flags)
     print(
         scores.model_dump_json(indent=2)

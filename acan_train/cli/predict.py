@@ -3,10 +3,11 @@
 import json
 import os
 import re
+import signal
 import sys
 from collections import Counter
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -14,8 +15,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 from tqdm import tqdm
 from typer import Argument, Option
 
+from acan_data.boxes import Box
 from acan_data.errors import AcanError
-from acan_train.cli.arguments import AsJson, Cache, Fps, MinConfidence, ModelArgument, seconds
+from acan_data.system.pipes import DrainedPipe
+from acan_train.cli.arguments import AsJson, Cache, Fps, MinConfidence, ModelArgument, Region, seconds, video_files
 
 if TYPE_CHECKING:
     from acan_train.events.prediction import Prediction
@@ -37,6 +40,7 @@ def predict(
         float | None,
         Option(parser=seconds, metavar="SECONDS", help="How much of a recording is classified at a time."),
     ] = None,
+    region: Region = None,
     fps: Fps = None,
     unknown_above: Annotated[
         float | None, Option(min=0, help="Answer `unknown` for clips whose unfamiliarity is higher than this. Try 1.")
@@ -53,37 +57,53 @@ def predict(
     if csv:
         _require_new(csv)
     is_live = videos == [_PIPE]
-    files = videos if is_live else _files(videos)
+    files, pipe = (videos, DrainedPipe(sys.stdin.fileno())) if is_live else (video_files(videos), None)
 
     from acan_train.models.folder import locate_model
 
     folder = locate_model(model)  # Before torch is imported, so that a wrong name is told at once.
+    with _ending_on_signals(pipe), ExitStack() as stack:
+        from acan_train.models.predicting import Finished, results
+        from acan_train.models.query import Query
+        from acan_train.models.saving import load_model
+        from acan_train.runtime.devices import device_called
 
-    from acan_train.models.predicting import Finished, Query, results
-    from acan_train.models.saving import load_model
-    from acan_train.runtime.devices import device_called
-
-    query = Query(unknown_above, window, fps, min_confidence, start_time, workers)
-    loaded = load_model(folder, device_called(device))
-    loaded.inputs.cache, classes = cache or loaded.inputs.cache, loaded.config.classes
-    rows, failures, counts, show = [], [], Counter(dict.fromkeys(classes, 0)), _print_while_possible if csv else _print
-    show_row = (lambda row: show(json.dumps(row)) if is_live else None) if as_json else _table(files, classes, show)
-    sources: list[Any] = [sys.stdin.buffer] if is_live else files
-    with suppress(*[KeyboardInterrupt] * is_live):  # Ctrl-C is how a live stream ends.
-        for number, result in results(loaded, sources, query):
+        query = Query(unknown_above, window, fps, min_confidence, start_time, region, workers)
+        loaded = load_model(folder, device_called(device))
+        loaded.inputs.cache, classes = cache or loaded.inputs.cache, loaded.config.classes
+        failures, counts, show = [], Counter(dict.fromkeys(classes, 0)), _print_while_possible if csv else _print
+        writers = [stack.enter_context(_csv(csv, classes))] if csv else []
+        writers.append(stack.enter_context(_json(is_live, show)) if as_json else _table(files, classes, show))
+        for number, result in results(loaded, [pipe] if pipe else files, query):
             if isinstance(result, AcanError):
-                failures.append(str(result))
+                failures += [] if pipe and pipe.is_stopped else [str(result)]
             elif not isinstance(result, Finished):
-                show_row(row := _row(files[number], result))
-                counts[result.class_name] += 1
-                rows += [row] if csv or (as_json and not is_live) else []
-    if as_json and not is_live:
-        show(json.dumps(rows, indent=2))
-    if csv:
-        _write_csv(csv, rows, classes)
+                for write in writers:
+                    write(_row(files[number], result))
+                counts[result.class_name] += not result.continues
     print(f"Found: {', '.join(f'{name} {count}' for name, count in counts.items())}.", file=sys.stderr)
     if failures:
         raise AcanError("\n".join(failures))
+
+
+@contextmanager
+def _ending_on_signals(pipe: DrainedPipe | None) -> Iterator[None]:
+    """A signal is how a stream ends, so the event that is under way still gets its row. Files stop at once."""
+
+    def end(number: int, frame: object) -> None:
+        if pipe and not pipe.is_stopped:
+            return pipe.stop()
+        print("Stopped by a signal. The rows so far have been written.", file=sys.stderr)
+        sys.exit(128 + number)
+
+    numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    is_heeded = {number: signal.getsignal(number) != signal.SIG_IGN or number == signal.SIGINT for number in numbers}
+    earlier = {number: signal.signal(number, end) for number in numbers if is_heeded[number]}  # `nohup` ignores one.
+    try:
+        yield
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
 
 
 def _require_new(csv: Path) -> None:
@@ -92,18 +112,6 @@ def _require_new(csv: Path) -> None:
     require_writable(csv.parent)
     if os.path.lexists(csv):
         raise AcanError(f"{csv} already exists. Choose another name, or move it away.")
-
-
-def _files(videos: list[Path]) -> list[Path]:
-    from acan_data.sources.discovery import videos_under
-
-    files = [file for path in videos for file in (videos_under(path) if path.is_dir() else [path])]
-    absent = [f"{file} does not exist." for file in files if not file.exists()]
-    if len(absent) == len(files):
-        raise AcanError("\n".join(absent) or f"There are no videos in {videos[0]}.")
-    for message in absent:
-        print(f"Warning: {message}", file=sys.stderr)
-    return files
 
 
 def _row(video: Path, prediction: "Prediction") -> Row:
@@ -117,11 +125,11 @@ def _row(video: Path, prediction: "Prediction") -> Row:
 
 def _table(files: list[Path], classes: list[str], show: Callable[[str], None]) -> Callable[[Row], None]:
     """Prints the headings, and returns what prints a row. Columns are aligned on a terminal, and else split by tabs."""
-    headings = ["path", "class", "confidence", "start", "stop", "start_time"]
+    headings = ["path", "class", "confidence", "start", "stop", "start_time", "box"]
     path_width, class_width = (
         max(len(str(name)) for name in (*names, "class")) for names in (files, [*classes, "unknown"])
     )
-    widths = path_width, class_width, 10, 8, 8, 0
+    widths = path_width, class_width, 10, 8, 8, 19, 0
 
     def line(cells: list[str]) -> None:
         aligned = "  ".join(cell.ljust(width) for cell, width in zip(cells, widths, strict=True))
@@ -130,19 +138,46 @@ def _table(files: list[Path], classes: list[str], show: Callable[[str], None]) -
     def show_row(row: Row) -> None:
         times = ["" if row[key] is None else f"{row[key]:.2f}" for key in ("start", "stop")]
         clock = re.sub(r"\.\d+", "", row["start_time"] or "").replace("T", " ")
-        line([row["path"], row["class"], f"{row['confidence']:.3f}", *times, clock])
+        line(
+            [row["path"], row["class"], f"{row['confidence']:.3f}", *times, clock, ",".join(map(str, row["box"] or ()))]
+        )
 
     line(headings)
     return show_row
 
 
-def _write_csv(path: Path, rows: list[Row], classes: list[str]) -> None:
-    from acan_data.system.files import write_atomically
+@contextmanager
+def _json(is_live: bool, show: Callable[[str], None]) -> Iterator[Callable[[Row], None]]:
+    """A stream gets a line for each row. Files get one list, at the end."""
+    rows = list[Row]()
+    try:
+        yield (lambda row: show(json.dumps(row))) if is_live else rows.append
+    finally:
+        if not is_live:
+            show(json.dumps(rows, indent=2))
+
+
+@contextmanager
+def _csv(path: Path, classes: list[str]) -> Iterator[Callable[[Row], None]]:
+    """Each row reaches the file at once, so that none is lost however the command ends."""
     from acan_data.system.text import spreadsheet_csv
 
+    def write(cells: list[object]) -> None:
+        file.write(spreadsheet_csv([cells]).encode())
+
     first, last = ("path", "class", "confidence"), ("unfamiliarity", "start", "stop", "start_time", "stop_time")
-    lines = [[*map(row.get, first), *row["probabilities"].values(), *map(row.get, last)] for row in rows]
-    write_atomically(path, spreadsheet_csv([[*first, *(f"p({name})" for name in classes), *last], *lines]))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("xb", buffering=0) as file:
+        write([*first, *(f"p({name})" for name in classes), *last, *Box._fields, "continues"])
+        yield lambda row: write(
+            [
+                *map(row.get, first),
+                *row["probabilities"].values(),
+                *map(row.get, last),
+                *(row["box"] or [""] * 4),
+                "yes" * row["continues"],
+            ]
+        )
 
 
 def _print(text: str) -> None:

@@ -31,9 +31,11 @@ LogWith = Annotated[
 def train(
     context: Context,
     data: DataOption,
-    source: Annotated[list[str], Option(help="A labelled domain. Repeatable.")],
     target: Target,
     out: Out,
+    source: Annotated[
+        list[str] | None, Option(help="A labelled domain. Repeatable. With --labels, it may be left out.")
+    ] = None,
     labels: Labels = None,
     column: Columns = None,
     target_mix: TargetMix = None,
@@ -59,7 +61,7 @@ def train(
     shared_weights: Annotated[Path | None, Option(hidden=True)] = None,
 ) -> None:
     """Learn from labelled videos, and adapt the model to unlabelled ones."""
-    _run("train", context.params, [*source, target])
+    _run("train", context.params, [*(source or ()), target])
 
 
 def adapt(

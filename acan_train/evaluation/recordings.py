@@ -16,7 +16,8 @@ from acan_train.events.notes import Note, Spelling, notes_in, refuse_overruns
 from acan_train.events.scoring import Event, EventScores, Recording, score_events
 from acan_train.models.config import ModelConfig
 from acan_train.models.model import Model
-from acan_train.models.predicting import Query, predict_each
+from acan_train.models.predicting import predict_each
+from acan_train.models.query import Query
 
 log = logging.getLogger(__name__)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from functools import partial
 
 import torch
 from torch import Tensor
@@ -10,28 +9,26 @@ from torch import Tensor
 from acan_data.errors import AcanError, VideoError
 from acan_data.store.dataset import Split
 
-_CLIPS_OF_A_CLASS = 9
-
 
 def is_quiet(split: Split, index: int) -> bool:
-    from acan_data.video.decode import decode_pictures  # Late, so that a training step needs no video library.
-    from acan_data.video.motion import is_still
+    from acan_data.video.motion.clips import motion_in_stored  # Late: a training step needs no video library.
 
     if (entry := split.entries[index]).still is not None:
         return entry.still
     try:
-        return is_still(partial(decode_pictures, split.read(index)), entry.pace, min(entry.height, entry.width))
+        return not motion_in_stored(split.read(index), entry.pace, entry.height, entry.width)
     except VideoError as error:
         raise AcanError(f"The clip {entry.name} in {split.shard_of(index)} {error}.") from None
 
 
 def still_classes(sources: Sequence[Split]) -> tuple[str, ...]:
     """The classes in which a third of the clips or more are quiet. A split is shuffled, so its first clips will do."""
+    from acan_data.video.motion.clips import CLIPS_OF_A_CLASS, is_a_still_class
+
     found = []
     for label, name in enumerate(sources[0].classes):
         clips = [(split, at) for split in sources for at, own in enumerate(split.labels) if own == label]
-        quiet = [is_quiet(*clip) for clip in clips[:_CLIPS_OF_A_CLASS]]
-        found += [name] * (3 * sum(quiet) >= len(quiet) > 0)
+        found += [name] * is_a_still_class(is_quiet(*clip) for clip in clips[:CLIPS_OF_A_CLASS])
     return tuple(found)
 
 

@@ -1,7 +1,7 @@
 """A model: its inputs, the method that classifies them, and the config that describes both."""
 
 import copy
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple, Self, overload
@@ -119,6 +119,7 @@ class Model(nn.Module):
         fps: float | None = None,
         min_confidence: float = 0,
         start_time: datetime | str | None = None,
+        region: str | Sequence[int] | None = None,
     ) -> Prediction | list[Prediction]:
         """Classify a video file, a list of files, or one video's (T, H, W, 3) uint8 RGB frames at the rate `fps`.
 
@@ -127,7 +128,7 @@ class Model(nn.Module):
         from acan_train.models import predicting  # A training step needs no video library.
 
         sources, is_one = predicting.sources_of(video, fps)
-        query = predicting.Query(unknown_above, window, fps, min_confidence, start_time)
+        query = predicting.Query(unknown_above, window, fps, min_confidence, start_time, region)
         predictions = list(predicting.predict_each(self, sources, query))
         return predictions[0] if is_one else predictions
 

@@ -2,10 +2,10 @@
 
 import logging
 import os
+from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import InitVar, dataclass, field, replace
-from datetime import datetime
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,39 +14,25 @@ import torch
 from torch import Tensor
 
 from acan_data.errors import AcanError, VideoError
-from acan_data.loading.files import Ending, Excerpt, FileReader, Item, Source
+from acan_data.loading.files import Excerpt, Item, Source
 from acan_data.loading.many_files import excerpts_of_files
-from acan_data.spans import Windows, checked_rate
+from acan_data.spans import checked_rate
+from acan_data.system.pipes import DrainedPipe
 from acan_data.system.progress import progress
 from acan_data.system.threads import map_ahead
+from acan_data.video.consecutive import recordings_among
+from acan_data.video.footage import Footage
 from acan_data.video.live import ArrayFootage
-from acan_train.events.prediction import Joiner, Mean, Prediction
+from acan_train.events.prediction import Prediction
 from acan_train.models.model import Model
+from acan_train.models.query import Query
+from acan_train.models.timeline import Timeline
 from acan_train.runtime.hardware import default_workers
 from acan_train.runtime.passes import pass_threads
 
 log = logging.getLogger(__name__)
 
-_WINDOWS_IN_AN_ACTION = 3
-
-
-@dataclass(frozen=True)
-class Query:
-    """The flags of `acan predict` that decide its answers, and how many videos are decoded at once."""
-
-    unknown_above: float | None = None
-    window: float | None = None
-    fps: float | None = None
-    min_confidence: float = 0
-    start_time: InitVar[datetime | str | None] = None
-    workers: int | None = None
-    began: datetime | None = field(init=False)
-
-    def __post_init__(self, start_time: datetime | str | None) -> None:
-        object.__setattr__(self, "fps", checked_rate(self.fps))
-        if not 0 <= self.min_confidence <= 1:
-            raise AcanError(f"min_confidence is a number from 0 to 1, not {self.min_confidence}.")
-        object.__setattr__(self, "began", _as_time(start_time))
+Video = Path | Footage | DrainedPipe
 
 
 class Finished(NamedTuple):
@@ -59,12 +45,12 @@ class Finished(NamedTuple):
 class _Answer(NamedTuple):
     """For one excerpt."""
 
-    probabilities: list[float]
+    probabilities: dict[str, float]
     features: Tensor
     unfamiliarity: float | None
 
 
-def sources_of(videos: Any, fps: float | None) -> tuple[list[Source], bool]:
+def sources_of(videos: Any, fps: float | None) -> tuple[list[Video], bool]:
     """For a path, several paths, or one video's frames. Also says whether it is just one video."""
     if isinstance(videos, str | os.PathLike):
         return [Path(videos)], True
@@ -76,60 +62,58 @@ def sources_of(videos: Any, fps: float | None) -> tuple[list[Source], bool]:
     return [frames_at(fps, videos)], True
 
 
-def frames_at(fps: float | None, frames: Iterable[Any]) -> Source:
+def frames_at(fps: float | None, frames: Iterable[Any]) -> Video:
     if not (rate := checked_rate(fps)):
         raise AcanError("Frames in memory have no times. Give their rate, as in fps=25.")
     return ArrayFootage(frames, rate)
 
 
 def predict_each(
-    model: Model, sources: Sequence[Source], query: Query, as_recordings: bool = False
+    model: Model, videos: Sequence[Video], query: Query, as_recordings: bool = False
 ) -> Iterator[Prediction]:
-    """One prediction for each video. That of a recording holds its events."""
-    events = list[Prediction]()
-    for _, result in results(model, sources, query, as_recordings):
+    """One prediction for each video. That of a recording holds the events that start in it."""
+    events = defaultdict[int, list[Prediction]](list)
+    for number, result in results(model, videos, query, as_recordings):
         if isinstance(result, AcanError):
             raise result
         if isinstance(result, Finished):
-            yield replace(result.whole, windows=() if result.whole.start is None else tuple(events))
-            events = []
+            own = sorted(events.pop(number, ()), key=lambda event: event.start or 0)
+            yield replace(result.whole, windows=() if result.whole.start is None else tuple(own))
         else:
-            events.append(result)
+            events[number].append(result)
 
 
 def results(
-    model: Model, sources: Sequence[Source], query: Query, as_recordings: bool = False
+    model: Model, videos: Sequence[Video], query: Query, as_recordings: bool = False
 ) -> Iterator[tuple[int, Prediction | Finished | AcanError]]:
     """With each video's number: its events, each as soon as it ends, and then `Finished` or the error that stopped it.
 
-    A short video is one event.
+    A short video is one event. Consecutive files are one recording, unless each is to count `as_recordings`.
     """
-    if query.unknown_above is not None and not model.config.knows_source:
-        raise AcanError("This model is of an earlier release, and cannot tell unfamiliar videos. Train it again.")
+    sources = _sources(videos, joins=not as_recordings)
     if query.began and len(sources) > 1:
-        raise AcanError(f"A start time is for one recording, but there are {len(sources)} videos.")
-    number, joiner, mean = 0, Joiner(query.unknown_above), None
+        raise AcanError(f"A start time is for one recording, but there are {len(sources)}.")
+    number, timeline = 0, Timeline(model.config.classes, query, 0)
     for item, answer in _answered(model, sources, query, as_recordings):
         if isinstance(item, Excerpt):
-            assert answer
-            window = _prediction(model, item, answer, query)
-            mean.add(window) if mean else (mean := Mean(window))
-            ended = joiner.add(window, item.ends_a_stretch) if item.window else iter([window])
-            yield from ((number, event) for event in ended if event.confidence >= query.min_confidence)
+            window = answer and Prediction.of(answer.probabilities, answer.unfamiliarity, query.unknown_above)
+            timeline = timeline if timeline.is_open else Timeline(model.config.classes, query, number)
+            yield from timeline.add(item, window)
             continue
-        yield from ((number, event) for event in joiner.finish() if event.confidence >= query.min_confidence)
-        name = _name(sources[number])
-        yield (
-            number,
-            AcanError(f"{name} {item}.") if isinstance(item, VideoError) else _finished(model, name, item, mean, query),
-        )
-        number, mean = number + 1, None
+        yield from timeline.finish()
+        if isinstance(item, VideoError):
+            yield number, AcanError(f"{_name(videos[number])} {item}.")
+        else:
+            for remark in item.remarks:
+                log.warning("%s %s.", _name(videos[number]), remark)
+            yield number, Finished(timeline.whole(number, item))
+        number += 1
 
 
-def embed_each(model: Model, sources: Sequence[Source], query: Query) -> Iterator[Tensor]:
-    """Each video's features. Those of a recording are the mean over its windows that move."""
-    remaining, windows = iter(sources), list[Tensor]()
-    for item, answer in _answered(model, sources, query, as_recordings=False):
+def embed_each(model: Model, videos: Sequence[Video], query: Query) -> Iterator[Tensor]:
+    """Each video's features. Those of a recording are the mean over its events."""
+    remaining, windows = iter(videos), list[Tensor]()
+    for item, answer in _answered(model, _sources(videos, joins=False), query, as_recordings=False):
         if answer:
             windows.append(answer.features)
             continue
@@ -140,18 +124,18 @@ def embed_each(model: Model, sources: Sequence[Source], query: Query) -> Iterato
         windows = []
 
 
+def _sources(videos: Sequence[Video], joins: bool) -> list[Source]:
+    if joins and len(paths := [video for video in videos if isinstance(video, Path)]) == len(videos):
+        return [*recordings_among(paths)]
+    return [[video] if isinstance(video, Path) else video for video in videos]
+
+
 def _answered(
     model: Model, sources: Sequence[Source], query: Query, as_recordings: bool
 ) -> Iterator[tuple[Item, _Answer | None]]:
-    config = model.config
-    windows = config.windows if query.window is None else Windows.of(query.window)
-    windows = windows.model_copy(update={"above": 0}) if as_recordings else windows
-    longest_action = 0 if query.window else _WINDOWS_IN_AN_ACTION * windows.seconds
-    reader = FileReader(
-        config.shape, config.test_clips, config.scaling, windows, query.fps, config.skips_stillness, longest_action
-    )
-    if len(paths := [source for source in sources if isinstance(source, Path)]) == len(sources):
-        items = excerpts_of_files(reader, paths, query.workers, default_workers(model.device))
+    config, reader = model.config, query.reader_for(model.config, as_recordings)
+    if len(files := [source for source in sources if isinstance(source, list)]) == len(sources):
+        items = excerpts_of_files(reader, files, query.workers, default_workers(model.device))
         size, threads = max(model.inputs.new_clips_a_pass // config.test_clips, 1), pass_threads(model.device)
     else:  # A live source may be silent for hours, so no clip waits for others.
         items, size, threads = (item for item in chain.from_iterable(map(reader.excerpts, sources))), 1, 0
@@ -166,12 +150,13 @@ def _answered(
             answers = [] if inputs is None else _answers(model, inputs)
             bar.update(len(answers))
             remaining = iter(answers)
-            yield from ((item, next(remaining) if isinstance(item, Excerpt) else None) for item in batch)
+            yield from ((item, next(remaining, None) if isinstance(item, Excerpt) else None) for item in batch)
 
 
 def _answers(model: Model, inputs: Tensor) -> list[_Answer]:
     probabilities, features = model.answers(inputs, model.config.test_clips)
-    return list(map(_Answer, probabilities.tolist(), features, model.unfamiliarity(features)))
+    by_name = (dict(zip(model.config.classes, row, strict=True)) for row in probabilities.tolist())
+    return list(map(_Answer, by_name, features, model.unfamiliarity(features)))
 
 
 def _batches(items: Generator[Item, None, None], size: int) -> Iterator[list[Item]]:
@@ -186,36 +171,5 @@ def _batches(items: Generator[Item, None, None], size: int) -> Iterator[list[Ite
     yield batch
 
 
-def _prediction(model: Model, excerpt: Excerpt, answer: _Answer, query: Query) -> Prediction:
-    probabilities = dict(zip(model.config.classes, answer.probabilities, strict=True))
-    prediction = Prediction.of(probabilities, answer.unfamiliarity, query.unknown_above)
-    return prediction.at(*excerpt.window, query.began or excerpt.began) if excerpt.window else prediction
-
-
-def _finished(model: Model, name: str, ending: Ending, mean: Mean | None, query: Query) -> Finished:
-    for remark in ending.remarks:
-        log.warning("%s %s.", name, remark)
-    if mean and not ending.is_recording:
-        whole = mean.first
-    else:
-        whole = mean.prediction(query.unknown_above) if mean else Prediction.no_action(model.config.classes)
-        whole = whole.at(0, ending.seconds, query.began or ending.began)
-    return Finished(replace(whole, lost=tuple(span[:2] for span in ending.lost)))
-
-
-def _name(source: Source) -> str:
-    return (
-        str(source) if isinstance(source, Path) else "The video" if isinstance(source, ArrayFootage) else "The stream"
-    )
-
-
-def _as_time(given: datetime | str | None) -> datetime | None:
-    if given is None or type(given) is datetime:
-        return given
-    given = str(given)  # NumPy's and pandas' times print in ISO format.
-    try:
-        return datetime.now().astimezone() if given.strip().lower() == "now" else datetime.fromisoformat(given.strip())
-    except ValueError:
-        raise AcanError(
-            f'A start time is `now`, or a date and time like "2026-03-01 22:00:00". Not {given!r}.'
-        ) from None
+def _name(video: Video) -> str:
+    return str(video) if isinstance(video, Path) else "The video" if isinstance(video, ArrayFootage) else "The stream"

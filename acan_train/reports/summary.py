@@ -17,7 +17,11 @@ class Summary(NamedTuple):
 
 def summary_of(metrics: Metrics, config: ModelConfig, code_changes: list[str]) -> Summary:
     origin = (
-        f"It learned from the labels of {' and '.join(metrics.sources)}" if metrics.sources else "It is a saved model"
+        f"It learned from the labels of {' and '.join(metrics.sources)}"
+        if metrics.sources
+        else "It is a saved model"
+        if metrics.source_free
+        else "It learned from a few labels of the target"
     )
     steps = "" if metrics.adapt is None else f", and its adaptation steps were: {', '.join(metrics.adapt) or 'none'}"
     trained = [

@@ -1,1 +1,1 @@
-"""A page for looking through a run's predictions, and labelling the clips that would teach it most."""
+"""A page for looking through predictions, and labelling the clips that would teach it most."""

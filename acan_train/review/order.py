@@ -7,12 +7,16 @@ from torch.nn.functional import normalize
 _CHOSEN_WITH_CARE, _MOST_STOOD_FOR = 200, 2000
 
 
+def directions(features: Tensor, emphasis: Tensor) -> Tensor:
+    return normalize((features - features.mean(0)) / features.std(0, correction=0).clamp(min=1e-6) * emphasis)
+
+
 def labelling_order(features: Tensor, emphasis: Tensor, probabilities: Tensor, is_labelled: Tensor) -> list[int]:
     """A greedy cover by cosine, in which a clip weighs more the closer its two likeliest classes are.
 
     After the first few hundred come the others by that doubt alone, and those already labelled come last.
     """
-    points = normalize((features - features.mean(0)) / features.std(0, correction=0).clamp(min=1e-6) * emphasis)
+    points = directions(features, emphasis)
     first, second = probabilities.topk(2).values.T
     doubt, is_free = 1 - (first - second), ~is_labelled
     likeness = (points @ points[:_MOST_STOOD_FOR].T).clamp(min=0)  # A split is stored shuffled, so these are a sample.

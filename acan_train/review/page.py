@@ -2,67 +2,94 @@
 
 import base64
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import jinja2
 import torch
+from torch import Tensor
 
 from acan_data.store.dataset import Split
+from acan_data.store.manifest import Entry
 from acan_data.system.parallel import usable_cores
 from acan_data.system.progress import progress
 from acan_data.system.threads import map_ahead
-from acan_train.evaluation.predictions import predict_split
-from acan_train.events.quiet import without_quiet
 from acan_train.models.familiarity import UNFAMILIAR
-from acan_train.models.reading import Reader
-from acan_train.models.saving import load_model
 from acan_train.review.order import labelling_order
-from acan_train.review.previews import Preview, preview
-from acan_train.runs.folder import RunFolder
-from acan_train.runs.task import clips_for
-from acan_train.runtime.global_state import default_device
-from acan_train.runtime.hardware import default_workers
+from acan_train.review.previews import preview
+
+_LONGEST_ITEM = 30
+"""In seconds. One label should not cover more than anyone would watch."""
 
 
-def write_review(run: RunFolder, data: str | None, cache: Path | None) -> Path:
-    """Of the target's training clips, which are those that `--labels` takes. The dataset's own labels are not shown."""
-    path, dataset, device = run.path / "review.html", run.open_dataset(data), default_device()
-    run.outputs.claim([path])
-    model, given = load_model(run.path, device), run.read_record().get("labels", {})
-    config, whole = model.config, clips_for(model.config, dataset, model.config.domain)
-    split = without_quiet(whole, given) if config.skips_stillness else whole
-    probabilities, features = predict_split(
-        model, split, Reader(dataset, default_workers(device), cache, config.colour)
-    )
-    unfamiliarity, names, previews = model.unfamiliarity(features), split.names, _previews(split)
-    is_labelled = torch.tensor([entry.content in given for entry in split.entries])
-    order = labelling_order(features, model.method.encoder.emphasis().cpu(), probabilities, is_labelled)
-    clips = [
-        {
-            "id": (entry := split.entries[index]).content,
-            "name": names[index],
-            "recording": entry.recording,
-            "start": entry.start,
-            "stop": entry.stop,
-            "rate": previews[index].rate,
-            "predicted": config.classes[int(probabilities[index].argmax())],
-            "confidence": round(float(probabilities[index].max()), 4),
-            "unfamiliar": (unfamiliarity[index] or 0) > UNFAMILIAR,
+@dataclass(frozen=True)
+class Review:
+    """What the page says of each clip of a split."""
+
+    split: Split
+    guesses: list[str]
+    """The names of the columns of `probabilities`: the model's classes or, without a model, groups."""
+    probabilities: Tensor
+    features: Tensor
+    emphasis: Tensor
+    classes: list[str] = field(default_factory=list)
+    established: list[str] = field(default_factory=list)
+    """Those of the classes that no label brought."""
+    unfamiliarity: Sequence[float | None] = ()
+    given: Mapping[str, str] = field(default_factory=dict)
+    """By digest, the labels that the model was trained on."""
+    lengths: Mapping[str, float] = field(default_factory=dict)
+    """The seconds of each recording, where its clips do not tell."""
+
+    def page(self, title: str) -> str:
+        items, entries = self._items(), self.split.entries
+        features, beliefs = (
+            torch.stack([rows[item].mean(0) for item in items]) for rows in (self.features, self.probabilities)
+        )
+        is_labelled = torch.tensor([entries[item[0]].content in self.given for item in items])
+        order = labelling_order(features, self.emphasis, beliefs if self.classes else 0 * beliefs, is_labelled)
+        made = map_ahead(partial(preview, self.split, total=len(items)), (items[at] for at in order), usable_cores())
+        previews, names = list(progress("Making previews", "clip", made, total=len(items))), self.split.names
+        clips = [
+            self._described(items[at], names, beliefs[at]) | {"rate": shown.rate}
+            for at, shown in zip(order, previews, strict=True)
+        ]
+        facts = {"domain": self.split.domain, "clips": clips, "given": self.given}
+        facts |= {"classes": self.classes, "established": self.established}
+        return rendered(title, facts, [shown.mp4 for shown in previews])
+
+    def _items(self) -> list[list[int]]:
+        """Each event's clips. As in `acan predict`, a long one's windows belong together while their class lasts."""
+        entries, guesses = self.split.entries, self.probabilities.argmax(1).tolist()
+        latest, items = dict[object, list[int]](), list[list[int]]()
+        for index in sorted(range(len(entries)), key=lambda index: entries[index].start):
+            entry = entries[index]
+            motion = (entry.recording, entry.spot.file, entry.spot.track) if entry.spot else index
+            item, kind = latest.get(motion), (guesses[index], self.given.get(entry.content))
+            is_alike = item and (guesses[item[0]], self.given.get(entries[item[0]].content)) == kind
+            if item and is_alike and entry.start - entries[item[0]].start < _LONGEST_ITEM:
+                item.append(index)
+            else:
+                latest[motion] = [index]
+                items.append(latest[motion])
+        return sorted(items)
+
+    def _described(self, item: list[int], names: list[str], beliefs: Tensor) -> dict[str, Any]:
+        first, last = self.split.entries[item[0]], self.split.entries[item[-1]]
+        unlike = [self.unfamiliarity[index] or 0 for index in item] if self.unfamiliarity else [0]
+        return {
+            "parts": [_part(self.split.entries[index], names[index]) for index in item],
+            "name": names[item[0]],
+            "recording": first.recording,
+            "file": first.spot.file if first.spot else "",
+            "length": first.spot.file_seconds if first.spot else self.lengths.get(first.recording or ""),
+            "start": first.start,
+            "stop": last.stop,
+            "predicted": self.guesses[int(beliefs.argmax())],
+            "confidence": round(float(beliefs.max()), 4) if self.classes else None,
+            "unfamiliar": sum(unlike) / len(unlike) > UNFAMILIAR,
         }
-        for index in order
-    ]
-    lengths = {
-        entry.recording: entry.stop for entry in sorted(whole.entries, key=lambda entry: entry.start) if entry.recording
-    }
-    facts = {"domain": config.domain, "classes": config.classes, "clips": clips, "given": given, "lengths": lengths}
-    taught = {name for source in run.read_metrics().sources for name in dataset.classes_in(source, "train")}
-    facts["established"] = [
-        name for name in config.classes if name in (taught or {*config.classes} - {*given.values()})
-    ]
-    run.outputs.write(path, rendered(run.path.resolve().name, facts, [previews[index].mp4 for index in order]))
-    return path
 
 
 def rendered(title: str, facts: Mapping[str, Any], previews: Sequence[bytes]) -> str:
@@ -71,6 +98,6 @@ def rendered(title: str, facts: Mapping[str, Any], previews: Sequence[bytes]) ->
     return environment.get_template("review.html").render(title=title, facts=facts, previews=encoded)
 
 
-def _previews(split: Split) -> list[Preview]:
-    made = map_ahead(partial(preview, split), range(len(split)), usable_cores())
-    return list(progress("Making previews", "clip", made, total=len(split)))
+def _part(entry: Entry, name: str) -> dict[str, str]:
+    """What a row of the saved labels needs."""
+    return {"id": entry.content, "name": name, "firstFrame": entry.spot.first_frame if entry.spot else ""}

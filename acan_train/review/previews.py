@@ -1,5 +1,6 @@
 """Small, brightened copies of clips, for a browser to play."""
 
+from collections.abc import Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import torch
 
 from acan_data.loading.views import resized
 from acan_data.store.dataset import Split
+from acan_data.store.manifest import Entry
 from acan_data.video.decode import decode_frames
 from acan_data.video.display import brightened
 from acan_data.video.encode import encode_for_display
@@ -21,14 +23,20 @@ class Preview(NamedTuple):
     rate: float
 
 
-def preview(split: Split, index: int) -> Preview:
-    """As H.264, which every browser plays. The more clips there are, the smaller each is. A long one plays faster."""
-    entry, shrink = split.entries[index], min(_CLIPS_AT_FULL_SIZE / len(split), 1) ** 0.25
-    count = min(max(round(entry.seconds * _FRAMES_A_SECOND * shrink), 2), round(_MOST_FRAMES * shrink), entry.frames)
-    frames = decode_frames(split.read(index), np.linspace(0, entry.frames - 1, count).round().astype(int).tolist())
-    scale = min(_LONG_SIDE * shrink / max(entry.height, entry.width), 1)
-    height, width = (2 * max(round(side * scale / 2), 1) for side in (entry.height, entry.width))
-    small = resized(torch.from_numpy(frames), (height, width)).contiguous().numpy()
-    rate = Fraction(max(count / max(entry.seconds, 0.01), _SLOWEST_RATE)).limit_denominator(10)
+def preview(split: Split, parts: Sequence[int], total: int) -> Preview:
+    """One event's clips in a row, as H.264. The larger the `total`, the smaller each is. A long clip plays faster."""
+    entries, shrink = [split.entries[index] for index in parts], min(_CLIPS_AT_FULL_SIZE / total, 1) ** 0.25
+    scale = min(_LONG_SIDE * shrink / max(entries[0].height, entries[0].width), 1)
+    height, width = (2 * max(round(side * scale / 2), 1) for side in (entries[0].height, entries[0].width))
+
+    def pictures(index: int, entry: Entry) -> np.ndarray:
+        count = min(
+            max(round(entry.seconds * _FRAMES_A_SECOND * shrink), 2), round(_MOST_FRAMES * shrink), entry.frames
+        )
+        frames = decode_frames(split.read(index), np.linspace(0, entry.frames - 1, count).round().astype(int).tolist())
+        return resized(torch.from_numpy(frames), (height, width)).contiguous().numpy()
+
+    small, seconds = np.concatenate(list(map(pictures, parts, entries))), sum(entry.seconds for entry in entries)
+    rate = Fraction(max(len(small) / max(seconds, 0.01), _SLOWEST_RATE)).limit_denominator(10)
     quality = {"preset": "veryfast", "crf": str(round(28 + 16 * (1 - shrink))), "profile": "main", "g": "250"}
     return Preview(encode_for_display(brightened(small), rate, quality), float(rate))

@@ -18,7 +18,7 @@ from acan_train.evaluation.recordings import score_recordings
 from acan_train.evaluation.scores import Evaluation, score
 from acan_train.events.scoring import EventScores
 from acan_train.models.model import Model
-from acan_train.models.predicting import Query
+from acan_train.models.query import Query
 from acan_train.models.reading import Reader
 from acan_train.models.saving import load_model
 from acan_train.runs.labels import Columns
@@ -52,6 +52,7 @@ def evaluate(
     root: Place | Sequence[Place] | None = None,
     fps: float | None = None,
     min_confidence: float = 0,
+    region: str | Sequence[int] | None = None,
     workers: int | None = None,
     cache: Place | None = None,
     **of_a_network: Any,
@@ -71,12 +72,12 @@ def evaluate(
         loaded = _opened(model).changed()
         loaded.inputs.cache = Path(cache or loaded.inputs.cache)
         roots = [Path(each) for each in ([root] if isinstance(root, str | Path) else root or ())]
-        query = Query(fps=fps, min_confidence=min_confidence, workers=workers)
+        query = Query(fps=fps, min_confidence=min_confidence, region=region, workers=workers)
         return score_recordings(loaded, Path(segments), Headings.parse(column), roots, query)
-    if segments or not (data and domain) or min_confidence or column or root or fps:
+    if segments or not (data and domain) or min_confidence or column or root or fps or region:
         raise AcanError(
             "Give either --data and --domain, or --segments. "
-            "Only --segments takes --min-confidence, --column, --root and --fps."
+            "Only --segments takes --min-confidence, --region, --column, --root and --fps."
         )
     loaded, dataset = _opened(model), open_dataset(data)
     config, workers = loaded.config, default_workers(loaded.device) if workers is None else workers

@@ -1,5 +1,6 @@
 """The few target labels that `--labels` gives: by a clip's name, or by the times of events in a recording."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -18,6 +19,8 @@ from acan_data.store.dataset import Split
 from acan_data.store.manifest import Entry
 from acan_data.store.provenance import cuts_found_in
 from acan_train.events.notes import Note, Spelling, notes_in, overlap, refuse_overruns, tidied
+
+log = logging.getLogger(__name__)
 
 Labels = tuple[Path, Headings]
 Columns = Mapping[str, str] | Sequence[str] | None
@@ -77,11 +80,17 @@ def _by_name(table: Path, headings: Headings, split: Split, spelling: Spelling) 
     headings = Headings(
         headings.given | {"name": headings.given["path"]} if "path" in headings.given else headings.given
     )
-    rows, clips_called = read_table(table, ("name", "label"), ("digest", "split"), headings).rows, defaultdict(list)
+    rows, clips_called = (
+        read_table(table, ("name", "label"), ("digest", "split", "first_frame"), headings).rows,
+        defaultdict(list),
+    )
     for entry in split.entries:
         clips_called[tidied(entry.name)].append(entry)
         clips_called[tidied(entry.full_name)].append(entry)
     by_digest, place = {entry.content: entry for entry in split.entries}, f"{split.domain}/{split.name}"
+    by_first_frame = defaultdict(list)
+    for entry in split.entries:
+        by_first_frame[entry.spot.first_frame if entry.spot else ""].append(entry)
     others = iter(read_labels([Cell(row["label"], table, at) for at, row in rows if not spelling.known(row["label"])]))
     for where, row in rows:
         if not (text := spelling.known(row["label"]) or next(others)):
@@ -89,7 +98,10 @@ def _by_name(table: Path, headings: Headings, split: Split, spelling: Spelling) 
         name, named = row["name"], clips_called[tidied(row["name"])]
         if row["split"] and split_called(row["split"]) != split.name:
             raise AcanError(f"{where}: {name} is in the split {row['split']!r}. --labels takes only clips of {place}.")
-        if digest := tidied(row["digest"]).lower():
+        digest = tidied(row["digest"]).lower()
+        if digest not in by_digest and row["first_frame"] and len(by_first_frame[row["first_frame"]]) == 1:
+            named = by_first_frame[row["first_frame"]]  # The same event, cut or cropped for another source.
+        elif digest:
             if digest not in by_digest or (named and all(entry.content != digest for entry in named)):
                 raise _other_footage(where, name, split)
             named = [entry for entry in named if entry.content == digest][:1] or [by_digest[digest]]
@@ -108,7 +120,7 @@ def _by_name(table: Path, headings: Headings, split: Split, spelling: Spelling) 
 
 
 def _by_time(table: Path, notes: list[Note], split: Split) -> Iterator[_Label]:
-    """An event labels the windows that it mostly fills or, if it is too short for that, the one that has most of it."""
+    """A row labels the clips that it mostly fills or, if it is too short for that, the one that has most of it."""
     by_path, claims = defaultdict(list), dict[Entry, tuple[float, str, str]]()
     for note in filter(lambda note: note.label, notes):
         by_path[note.path].append(note)
@@ -117,7 +129,12 @@ def _by_time(table: Path, notes: list[Note], split: Split) -> Iterator[_Label]:
         windows = _windows_by_content(file, own, split) if file else _windows_by_name(own, split)
         for note in own:
             if not (seconds := {entry: shared for entry in windows if (shared := _shared_seconds(note, entry))}):
-                raise AcanError(f"{note.where}: {path} has no footage at {note.span}.")
+                if not _has_events(split):
+                    raise AcanError(f"{note.where}: {path} has no footage at {note.span}.")
+                log.warning(
+                    "%s: acan found no event in %s at %s, so this label is not used.", note.where, path, note.span
+                )
+                continue
             most = max(seconds.values())
             for entry in (entry for entry in seconds if seconds[entry] >= min(most, entry.seconds / 2)):
                 claims[entry] = max(claims.get(entry, (0, "", "")), (seconds[entry], note.where, note.label))
@@ -128,6 +145,10 @@ def _windows_by_content(file: Path, notes: list[Note], split: Split) -> list[Ent
     refuse_overruns(file, notes)
     near = {note: [entry for entry in split.entries if _shared_seconds(note, entry)] for note in notes}
     windows = _cut_from(file, list({entry: None for entries in near.values() for entry in entries}), split)
+    if _has_events(split):  # They are recognised by their first frames, and some may have been missed.
+        if not windows and any(near.values()):
+            raise _other_footage(notes[0].where, str(file), split)
+        return windows
     found = {(entry.recording, entry.start) for entry in windows}
     for note, entries in near.items():
         # Two recordings may share a few windows in which nothing happens, so all those of one have to be found.
@@ -144,11 +165,18 @@ def _windows_by_name(notes: list[Note], split: Split) -> list[Entry]:
     windows = [e for e in split.entries if name in ((whole := tidied(e.recording or e.name)), whole.rpartition(".")[0])]
     if not windows:
         raise AcanError(f"{note.where}: {split.domain}/{split.name} has no recording called {name!r}.")
-    if len({entry.start for entry in windows}) < len(windows):
+    files = {entry.spot.file for entry in windows if entry.spot}
+    if len(files) > 1 or (not files and len({entry.start for entry in windows}) < len(windows)):
         raise AcanError(f"{note.where}: several recordings are called {name!r}. Give the path of the file itself.")
     for note in notes:
-        note.refuse_if_past(max(entry.stop or entry.seconds for entry in windows))
+        note.refuse_if_past(
+            max(entry.spot.file_seconds if entry.spot else entry.stop or entry.seconds for entry in windows)
+        )
     return windows
+
+
+def _has_events(split: Split) -> bool:
+    return any(entry.spot for entry in split.entries)
 
 
 def _shared_seconds(note: Note, entry: Entry) -> float:

@@ -83,7 +83,7 @@ def score_and_save(
         adapt=list(recipe.adapt.steps),
         seed=recipe.general.seed,
         source=task.source_name,
-        sources=[source.domain for source in task.sources],
+        sources=task.source_domains,
         target=config.domain,
         collapse_warning=collapse_warning(probabilities, config.classes) if may_collapse else None,
         mixed_code_warning=processes.from_main(lambda: folder.mixed_code_warning(settings)),

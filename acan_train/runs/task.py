@@ -56,18 +56,30 @@ class Task:
         task = cls(
             dataset, classes, splits, dataset.split(target, "train").unlabelled(), still_classes=still_classes(splits)
         )
-        return task._finished(labels, f"the train split of {names!r}")
+        return task._finished(labels and labelled_by(*labels, task.target, classes), f"the train split of {names!r}")
+
+    @classmethod
+    def from_labels(cls, dataset: Dataset, target: str, labels: Labels | None) -> "Task":
+        """With no source, the target's own labelled clips take its place."""
+        if labels is None:
+            raise AcanError("There is nothing to learn from. Name a labelled domain with --source, or give --labels.")
+        clips = dataset.split(target, "train").unlabelled()
+        if len((labelled := labelled_by(*labels, clips, [])).classes) < 2:
+            raise AcanError(f"Without a source, {labels[0]} needs labels of two classes or more.")
+        still = () if any(entry.spot for entry in labelled.entries) else still_classes([labelled])
+        return cls(dataset, labelled.classes, [labelled], clips, still_classes=still)._finished(
+            labelled, str(labels[0])
+        )
 
     @classmethod
     def source_free(cls, dataset: Dataset, saved: ModelConfig, target: str, labels: Labels | None = None) -> "Task":
         clips = clips_for(saved, dataset, target)
-        return cls(dataset, saved.classes, [], clips, None, saved.labelled_clips, saved.still_classes)._finished(
-            labels, "the model"
-        )
+        task = cls(dataset, saved.classes, [], clips, None, saved.labelled_clips, saved.still_classes)
+        return task._finished(labels and labelled_by(*labels, clips, saved.classes), "the model")
 
-    def _finished(self, labels: Labels | None, taught_by: str) -> "Task":
+    def _finished(self, labelled: Split | None, taught_by: str) -> "Task":
         """With its labels, and without its quiet windows."""
-        labelled, domain = labelled_by(*labels, self.target, self.classes) if labels else None, self.target.domain
+        domain = self.target.domain
         classes, kept = (
             (labelled.classes, {entry.content for entry in labelled.entries}) if labelled else (self.classes, set())
         )
@@ -89,7 +101,11 @@ class Task:
 
     @property
     def source_name(self) -> str:
-        return "+".join(source.domain for source in self.sources)
+        return "+".join(self.source_domains)
+
+    @property
+    def source_domains(self) -> list[str]:
+        return [source.domain for source in self.sources if source.domain != self.target.domain]
 
     def labelled_splits(self, method: type[BaseMethod]) -> list[Split]:
         """What the method learns from: the sources or, for the upper bound, the target with all its labels."""
@@ -151,6 +167,11 @@ class Task:
 def clips_for(model: ModelConfig, dataset: Dataset, domain: str) -> Split:
     """The domain's training clips without their labels, as long as those that the model reads in a recording."""
     split = dataset.split(domain, "train").unlabelled()
+    if model.still_classes and any(entry.spot for entry in split.entries):
+        raise AcanError(
+            f"The model has a class in which nothing moves, but {domain!r} holds only the events of its recordings. "
+            f"Build it again with --window {model.windows.seconds:g}."
+        )
     is_its_own = dataset.manifest.official_splits or dataset.windows == model.windows
     knows_its_length = model.windows != Windows()  # Format 1 recorded none.
     return split if is_its_own or not knows_its_length else recut(split, dataset.windows, model.windows)

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from acan_data.errors import as_acan_errors
+from acan_data.errors import AcanError, as_acan_errors
 from acan_data.store.dataset import Dataset, Split, open_dataset
 from acan_train import recipes
 from acan_train.adaptation import Target
@@ -41,9 +41,9 @@ from acan_train.runtime.global_state import own_global_state
 @own_global_state()
 def train(
     data: Place | Dataset,
-    source: str | Sequence[str],
-    target: str,
-    out: Place,
+    source: str | Sequence[str] | None = None,
+    target: str | None = None,
+    out: Place | None = None,
     *,
     labels: Place | None = None,
     column: Columns = None,
@@ -59,9 +59,13 @@ def train(
 ) -> Run:
     """Learn from the labelled `source` domains, and adapt to the unlabelled `target`.
 
+    Without a source, it learns from the few `labels` of the target alone.
+
     Any other keyword sets that key of the recipe, such as `method="acan"`, `max_steps=60` or `adapt=[]`.
     `set` takes keys as `--set` does. The same call resumes a run that was cut short.
     """
+    if target is None or out is None:
+        raise AcanError("Say which domain the model is for, with `target`, and where the run goes, with `out`.")
     keys = recipes.from_keywords(settings)
     start = str(recipe) if recipe else recipes.starting_point(keys.get("encoder"), keys.get("method"))
     written = recipes.load(start, keys)
@@ -70,8 +74,9 @@ def train(
     runtime = Runtime(out, chosen, workers, checkpoint_every, cache, log_with)
     if not runtime.folder.has_work:  # Stored work keeps its features.
         chosen.network.check_tap()
-    names = [source] if isinstance(source, str) else list(source)
-    task = Task.between(open_dataset(data), names, target, labels_in(labels, column))
+    dataset, given = open_dataset(data), labels_in(labels, column)
+    names = [source] if isinstance(source, str) else [] if source is None else list(source)
+    task = Task.between(dataset, names, target, given) if names else Task.from_labels(dataset, target, given)
     rules = chosen.learn.rules if isinstance(chosen.learn, Steps) else []
     splits = task.evaluation_splits(chosen.general.score_split, rules)
     if push_to_hub:

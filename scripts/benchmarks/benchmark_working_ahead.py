@@ -46,12 +46,13 @@ def timed(name, work):
 def main(folder, large):
     videos, cores = videos_under(Path(folder)), usable_cores()
     read = FileReader(ClipShape(16, 224, "whole"), 1, Scaling(), Windows()).excerpts_if_short
+    files = [[video] for video in videos]
     timed("Building, in threads", partial(map_ahead, ingested, videos, cores))
     timed("Building, in processes that may crash", partial(parallel_map, ingested, videos, "Building"))
-    timed("Reading clips, in the caller", partial(map, read, videos))
-    timed("Reading clips, in threads", partial(map_ahead, read, videos, cores))
-    timed("Reading clips, in workers", partial(prefetch, read, videos, cores))
-    timed("Reading clips, in workers that send bundles", partial(prefetch_clips, read, videos, cores))
+    timed("Reading clips, in the caller", partial(map, read, files))
+    timed("Reading clips, in threads", partial(map_ahead, read, files, cores))
+    timed("Reading clips, in workers", partial(prefetch, read, files, cores))
+    timed("Reading clips, in workers that send bundles", partial(prefetch_clips, read, files, cores))
     timed("A large video, in the caller", partial(scaled, Path(large), float("inf")))
     timed("A large video, decoded in a thread", partial(scaled, Path(large), 0))
 

@@ -13,7 +13,8 @@ class Labels {
   // `given` are the labels that the run was trained on, and `established` the classes that no label brought.
   constructor({ domain, clips, given, established }, onFailure) {
     // `kept` has for each clip its label's `name`, when that label was first `saved`, and when the clip was first `listed` in a file.
-    Object.assign(this, { domain, clips, established, onFailure, kept: new Map(), newClasses: [] });
+    // A long event has several parts, which are the clips that get stored labels.
+    Object.assign(this, { domain, clips: clips.flatMap((event) => event.parts), established, onFailure, kept: new Map(), newClasses: [] });
     // Kept under the clip's digest, so that a label outlives a new run, new classes and a rebuilt dataset.
     this.prefix = `acan-label:${JSON.stringify(domain)}:`;
     this.classesKey = `acan-classes:${JSON.stringify([domain, established])}`;
@@ -55,11 +56,11 @@ class Labels {
   }
 
   of(clip) {
-    return this.kept.get(clip.id)?.name ?? "";
+    return this.kept.get((clip.parts?.[0] ?? clip).id)?.name ?? "";
   }
 
-  set(clip, name) {
-    this.store(clip.id, { name, listed: this.kept.get(clip.id)?.listed });
+  set(event, name) {
+    for (const { id } of event.parts) this.store(id, { name, listed: this.kept.get(id)?.listed });
   }
 
   // In the order in which they first appeared, so that a class keeps its key for good.
@@ -70,7 +71,8 @@ class Labels {
     return [...this.established, ...this.newClasses];
   }
 
-  asCsv(labelled) {
+  asCsv(events) {
+    const labelled = events.flatMap((event) => event.parts).filter((clip) => !["", UNSURE].includes(this.of(clip)));
     const [now, isListed] = [Date.now(), new Set(labelled)];
     for (const clip of this.clips.filter((clip) => this.kept.has(clip.id))) {
       const { name, saved, listed } = this.kept.get(clip.id);
@@ -78,8 +80,8 @@ class Labels {
     }
     // The apostrophe keeps a spreadsheet from running a name as a formula, and --labels takes it off again.
     const cell = (text) => `"${(/^\s*[=+\-@]/.test(text) ? `'${text}` : text).replaceAll('"', '""')}"`;
-    const row = (clip) => [cell(clip.name), cell(this.of(clip)), clip.id, this.established.includes(this.of(clip)) ? "" : "yes"];
-    return ["name,label,digest,new_class", ...labelled.map(row), ""].join("\r\n");
+    const row = (clip) => [cell(clip.name), cell(this.of(clip)), clip.id, this.established.includes(this.of(clip)) ? "" : "yes", clip.firstFrame];
+    return ["name,label,digest,new_class,first_frame", ...labelled.map(row), ""].join("\r\n");
   }
 
   store(id, kept) {

@@ -5,10 +5,11 @@ const NONE = "none of these";
 const DOUBLE_TAP = 300; // Milliseconds
 
 const facts = JSON.parse(find("#facts").textContent);
-const { clips, lengths } = facts;
+const { clips } = facts;
 clips.forEach((clip, rank) => (clip.rank = rank));
 const labels = await Labels.open(facts, () => (find("#problem").hidden = false));
 const player = new Player();
+const timeline = new Timeline((clip) => goTo(clip));
 const undoable = [];
 let classes = []; // Those of the model and of the labels. A class's place here gives its key and its colour.
 let shown = [];
@@ -30,11 +31,12 @@ const STATES = {
   unsure: (clip) => labels.of(clip) === UNSURE,
 };
 
-const make = (tag, properties) => Object.assign(document.createElement(tag), properties);
-const colourOf = (name) => `hsl(${(classes.indexOf(name) * 137.5 + 210) % 360} 65% 55%)`;
+// Without a model, a clip's `predicted` is a group of clips that look alike.
+const groups = facts.classes.length ? [] : [...new Set(clips.map((clip) => clip.predicted))].sort(collator.compare);
+const classOf = (clip) => (isLabelled(clip) ? labels.of(clip) : clip.predicted);
+const colourOf = (name) => `hsl(${([...groups, ...classes].indexOf(name) * 137.5 + 210) % 360} 65% 55%)`;
 const inWords = (name) => (name === UNSURE ? "cannot tell" : name);
-const predictionOf = (clip) => `${clip.predicted} ${Math.round(100 * clip.confidence)}%`;
-const clock = (seconds) => new Date(1000 * seconds).toISOString().slice(seconds < 3600 ? 14 : 11, 21);
+const predictionOf = (clip) => (groups.length ? clip.predicted : `${clip.predicted} ${Math.round(100 * clip.confidence)}%`);
 
 function label(name) {
   const clip = shown[position];
@@ -42,6 +44,7 @@ function label(name) {
   undoable.push([clip, labels.of(clip)]);
   labels.set(clip, name);
   drawRow(clip);
+  drawFilter();
   select(name ? position + 1 : position);
 }
 
@@ -50,6 +53,7 @@ function undo() {
   if (!clip) return;
   labels.set(clip, earlier);
   drawRow(clip);
+  drawFilter();
   goTo(clip);
 }
 
@@ -62,14 +66,24 @@ function goTo(clip) {
 }
 
 function fillQueue() {
-  const [predicted, state] = [find("#filter").value, STATES[find("#state").value]];
-  shown = clips.filter((clip) => state(clip) && (!predicted || clip.predicted === predicted)).sort(ORDERS[find("#order").value]);
+  const [name, state] = [find("#filter").value, STATES[find("#state").value]];
+  shown = clips.filter((clip) => state(clip) && (!name || isOf(clip, name))).sort(ORDERS[find("#order").value]);
   find("#queue").replaceChildren(...shown.map((clip) => clip.row ?? drawRow(clip)));
+}
+
+const isOf = (clip, name) => classOf(clip) === name || (groups.includes(name) && clip.predicted === name);
+
+function drawFilter() {
+  const [menu, names] = [find("#filter"), new Set([...groups, ...facts.classes, ...clips.map(classOf)])];
+  const chosen = menu.value;
+  const options = [...names.add(chosen)].filter(Boolean).map((name) => new Option(`${name} (${clips.filter((clip) => isOf(clip, name)).length})`, name));
+  menu.replaceChildren(menu.options[0], ...options);
+  menu.value = chosen;
 }
 
 function drawRow(clip) {
   clip.row ??= make("li", { title: clip.name, onclick: () => goTo(clip) });
-  clip.row.style.setProperty("--colour", colourOf(clip.predicted));
+  clip.row.style.setProperty("--colour", colourOf(classOf(clip)));
   clip.row.replaceChildren(
     make("span", { className: "name", textContent: clip.recording ?? clip.name }),
     make("span", { className: "time", textContent: clip.recording ? clock(clip.start) : "" }),
@@ -90,7 +104,7 @@ function select(wanted) {
     "#done": shown.length ? "That was the last clip in this list. Save your labels, or go back." : "No clip fits these menus.",
     "#name": clip ? (clip.recording ?? clip.name) : "",
     "#time": clip?.recording ? `${clock(clip.start)} to ${clock(clip.stop)}` : "",
-    "#prediction": clip ? `Predicted: ${predictionOf(clip)}${clip.unfamiliar ? ", but unlike the source" : ""}` : "",
+    "#prediction": clip ? `${groups.length ? "Looks like" : "Predicted:"} ${predictionOf(clip)}${clip.unfamiliar ? ", but unlike the source" : ""}` : "",
     "#label": clip ? inWords(labels.of(clip)) : "",
     "#place": clip ? `${position + 1} of ${shown.length}` : "",
     "#save": `Save ${count} ${count === 1 ? "label" : "labels"}`,
@@ -101,24 +115,9 @@ function select(wanted) {
   find("#done").hidden = Boolean(clip);
 }
 
-// An event is a run of neighbouring windows with one class: their label if they have one, and else their prediction.
 function drawTimeline(current) {
-  const windows = current?.recording ? clips.filter((clip) => clip.recording === current.recording) : [];
-  const events = [];
-  for (const clip of windows.sort(ORDERS.name)) {
-    const [name, last] = [isLabelled(clip) ? labels.of(clip) : clip.predicted, events.at(-1)];
-    if (last?.name === name && last.windows.at(-1).stop === clip.start) last.windows.push(clip);
-    else events.push({ name, windows: [clip] });
-  }
-  const buttons = events.map(({ name, windows }) => {
-    const [start, stop, length] = [windows[0].start, windows.at(-1).stop, lengths[current.recording]];
-    const button = make("button", { title: `${name}, ${clock(start)} to ${clock(stop)}`, onclick: () => goTo(windows[0]) });
-    button.setAttribute("aria-current", windows.includes(current));
-    Object.assign(button.style, { left: `${(100 * start) / length}%`, width: `${(100 * (stop - start)) / length}%`, background: colourOf(name) });
-    return button;
-  });
-  find("#timeline").replaceChildren(...buttons);
-  find("#timeline").style.visibility = buttons.length ? "" : "hidden";
+  const own = current?.recording ? clips.filter((clip) => clip.recording === current.recording && clip.file === current.file) : [];
+  timeline.draw(own.sort(ORDERS.name), current, (clip) => ({ name: classOf(clip), colour: colourOf(classOf(clip)) }));
 }
 
 function drawClasses() {
@@ -152,6 +151,7 @@ function addClass() {
   const known = [...classes, NONE].find((name) => name.toLowerCase() === typed.toLowerCase());
   const like = !known && classes.find((name) => isOneSlipApart(name.toLowerCase(), typed.toLowerCase()));
   if (like && !confirm(`"${typed}" is spelled almost like "${like}". Add it as a class of its own?`)) return;
+  classes = labels.classesWith([known ?? typed]);
   label(known ?? typed);
   drawClasses();
 }
@@ -163,7 +163,7 @@ function isOneSlipApart(first, second) {
 }
 
 function save() {
-  const href = URL.createObjectURL(new Blob([labels.asCsv(clips.filter(isLabelled))], { type: "text/csv" }));
+  const href = URL.createObjectURL(new Blob([labels.asCsv(clips)], { type: "text/csv" }));
   make("a", { href, download: "labels.csv" }).click();
 }
 
@@ -173,7 +173,7 @@ function actionOf({ key, ctrlKey, metaKey, altKey }) {
   const move = (by) => () => select(Math.min(position + by, shown.length - 1));
   const actions = {
     ArrowLeft: move(-1), ArrowUp: move(-1), ArrowRight: move(1), ArrowDown: move(1),
-    Enter: () => label(shown[position]?.predicted), Backspace: undo, Delete: () => label(""),
+    Enter: () => groups.length || label(shown[position]?.predicted), Backspace: undo, Delete: () => label(""),
     " ": () => player.toggle(), ",": () => player.step(-1), ".": () => player.step(1),
   };
   return button ? () => button.click() : actions[key];
@@ -181,25 +181,31 @@ function actionOf({ key, ctrlKey, metaKey, altKey }) {
 
 function start() {
   drawClasses();
+  drawFilter();
   player.adjust();
   fillQueue();
   select(Math.max(shown.findIndex((clip) => !labels.of(clip)), 0));
 }
 
-for (const name of facts.classes) {
-  find("#filter").append(new Option(`${name} (${clips.filter((clip) => clip.predicted === name).length})`, name));
+for (const menu of document.querySelectorAll("select")) {
+  menu.onchange = () => (menu.blur(), fillQueue(), select(0));
+  menu.onpointerdown = () => (menu.dataset.wasClicked = true);
+  menu.onblur = () => delete menu.dataset.wasClicked;
 }
-for (const menu of document.querySelectorAll("select")) menu.onchange = () => (menu.blur(), fillQueue(), select(0));
 const clicks = { "#previous": () => select(position - 1), "#next": () => select(position + 1), "#undo": undo, "#clear": () => label(""), "#save": save };
 for (const [selector, action] of Object.entries(clicks)) find(selector).onclick = action;
 // After a click the keys belong to the clip again. A control that was reached by the keyboard keeps its own.
 addEventListener("click", (event) => event.detail && event.target.closest("button, input")?.blur());
 addEventListener("keydown", (event) => {
+  // An open menu sends no keys. One that was clicked and then closed with no change still has the focus.
+  const isLeftOver = event.target.dataset?.wasClicked && actionOf(event);
+  if (isLeftOver) event.target.blur();
   const isTheControls = event.target.matches("select, input") || (event.target.matches("button") && ["Enter", " "].includes(event.key));
-  const action = !isTheControls && actionOf(event);
+  const action = (isLeftOver || !isTheControls) && actionOf(event);
   if (!action) return;
   event.preventDefault();
   if (!event.repeat || /^Arrow|^[,.]$/.test(event.key)) action();
 });
-addEventListener("storage", () => (labels.read(), drawClasses(), clips.forEach(drawRow), select(position)));
+addEventListener("storage", () => (labels.read(), drawClasses(), drawFilter(), clips.forEach(drawRow), select(position)));
+addEventListener("resize", () => drawTimeline(shown[position]));
 start();
