@@ -204,6 +204,16 @@ def test_events(monkeypatch, capsys, raw, tmp_path):
     assert re.search("(?s)surveillance: .*unadapted.*default.*times its decoding", capsys.readouterr().out)
 
 
+def test_outdoors(monkeypatch, capsys, raw, frozen_run, tmp_path):
+    import benchmark_outdoors
+
+    set_all(monkeypatch, benchmark_outdoors, NUISANCES=("branch",), REST=1, TILE=(80, 80), CLIP=(64, 48))
+    staged = list(benchmark_outdoors.recordings(raw, tmp_path, "development"))
+    benchmark_outdoors.detectors(staged, others=())
+    benchmark_outdoors.classes(staged, raw, frozen_run.path)
+    assert re.search(r"ours: \d of 4 seen.*\nRight of 2", capsys.readouterr().out)
+
+
 def in_this_process(work, jobs, *_):
     return {job: work(job) for job in jobs}
 
@@ -216,7 +226,7 @@ def test_acan(monkeypatch, capsys, bed, tmp_path):
     )
     settings = {"small": benchmark_acan.SETTINGS["small"] | {"max_steps": 1}}
     set_all(monkeypatch, benchmark_acan, SETTINGS=settings, results_of=in_this_process)
-    monkeypatch.setattr(benchmark_acan, "directions", lambda _: [("cam1a", "cam3b")])
+    monkeypatch.setattr(benchmark_acan, "directions", lambda *_: [("cam1a", "cam3b")])
     benchmark_acan.main()
     assert re.search(r"\| acan \| \d.*pcm_distance", capsys.readouterr().out)
 

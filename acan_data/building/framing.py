@@ -19,12 +19,12 @@ class Framing:
     """It reads the clips that training reads to find still classes: the first by their digests."""
 
     def __init__(self, clips: Sequence[Prepared]) -> None:
-        self.clips = sorted(clips, key=lambda clip: clip.facts.content)
+        self.clips = [clip for _, clip in sorted({clip.facts.content: clip for clip in clips}.items())]
         self.facts, self.motion = {clip.mp4: clip.facts for clip in clips}, cache(self._motion)
 
     def windows(self, given: Windows | None) -> Windows:
         """As long as the clips, unless a length is `given`, and framed as they are."""
-        windows = given or Windows.like([clip.facts.seconds for clip in self.clips])
+        windows = given or Windows.like([facts.seconds for facts in self.facts.values()])
         if not (boxes := list(filter(None, (self.motion(clip.mp4) for clip in self.clips[:_CLIPS_FOR_THE_FILL])))):
             return windows
         fill = median(max(box.width, box.height) for box in boxes)

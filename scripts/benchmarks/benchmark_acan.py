@@ -52,11 +52,11 @@ STEPS = {
 MEASURES = ("pcm_distance", "pcm_sharpness", "video_domain_accuracy", "domain_accuracy", "mmd")
 
 
-def directions(setting):
+def directions(setting, cameras):
     """Between IXMAS's cameras, the target also has other actors. Camera 2 lacks a class."""
     if setting == "ucf-hmdb":
         return [("ucf", "hmdb"), ("hmdb", "ucf")]
-    halves = [f"cam{camera}{half}" for camera in ("013" if setting == "small" else "13") for half in "ab"]
+    halves = [f"cam{camera}{half}" for camera in cameras for half in "ab"]
     return [pair for pair in permutations(halves, 2) if pair[0][3] != pair[1][3] and pair[0][4] != pair[1][4]]
 
 
@@ -110,9 +110,13 @@ def main():
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--rows", nargs="+", default=list(ROWS), choices=ROWS)
+    parser.add_argument("--cameras", default="13", help="Of IXMAS. 013 gives twelve directions.")
     given = parser.parse_args()
     jobs = [
-        (row, *pair, seed) for seed in range(given.seeds) for pair in directions(given.setting) for row in given.rows
+        (row, *pair, seed)
+        for seed in range(given.seeds)
+        for pair in directions(given.setting, given.cameras)
+        for row in given.rows
     ]
     results = results_of(
         partial(run, given.setting, given.bed, given.out), jobs, given.out / f"{given.setting}.jsonl", given.jobs

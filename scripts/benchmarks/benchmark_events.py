@@ -10,14 +10,13 @@ import time
 from pathlib import Path
 
 import numpy as np
+from benchmark_outdoors import ours
 from build_test_bed import ACTIONS, arid, by_folder, sample, videos
 from staged_recordings import frames_of, record, spans, staged
 
 import acan_data
 import acan_train
 from acan_data.video.containers import open_video, video_track
-from acan_data.video.footage import Footage
-from acan_data.video.motion import moving_stretches
 from acan_data.video.survey import survey
 from acan_train.events.scoring import Event, Recording, score_events
 
@@ -43,13 +42,9 @@ def motion(raw, out):
     for name in ("arid", "surveillance"):
         paths, pairs, empty = videos(raw / name) if name != "arid" else videos(next(raw.rglob("validate"))), [], 0
         for video, truth in staged_set(paths[:: len(paths) // EVENTS][:EVENTS], out / name, REST):
-            footage, found, start = Footage(video, survey(video)), [], None
-            for shown in moving_stretches(footage):
-                start = shown.start if start is None else start
-                if shown.ends_a_stretch:
-                    found, start = [*found, Event(start, shown.stop, "any")], None
+            found = [Event(*span, "any") for span in ours(video)]
             pairs.append(([Event(*span, "any") for _, span in truth], found))
-            empty += footage.reached - sum(stop - start for _, (start, stop) in truth)
+            empty += survey(video).seconds - sum(stop - start for _, (start, stop) in truth)
         scores = score_events([Recording(*pair, empty / len(pairs)) for pair in pairs], ["any"]).classes["any"]
         errors = [
             min((abs(event[end] - other[end]) for other in found), default=np.inf)

@@ -90,7 +90,7 @@ def test_what_is_no_longer_than_a_labelled_clip_stays_whole():
     assert (windows.length_for(WHOLE, 12, 0.04), windows.length_for(WHOLE, 50, 0.04)) == (None, 3)
 
 
-def test_a_list_of_segments_and_a_long_recording_become_clips_of_one_length(tmp_path):
+def test_a_list_gives_its_segments_and_a_long_recording_its_events_or_windows(tmp_path):
     day = decode_all(write_video(tmp_path / "day.mp4", pictures(120)))
     night = decode_all(write_video(tmp_path / "night/camera.mkv", pictures(130, seed=1)))
     write_video(tmp_path / "night/short.mp4", pictures(40, seed=2))
@@ -102,8 +102,13 @@ def test_a_list_of_segments_and_a_long_recording_become_clips_of_one_length(tmp_
     clips = {row["json"]["name"]: (row["cls"], decode_all(row["mp4"]["bytes"])) for row in rows}
     assert len(clips.pop("short.mp4")[1]) == 40
     meant = {"day.mp4@0.00-1.00": (0, day[:30]), "day.mp4@2.50-3.50": (1, day[75:105])}
-    meant |= {f"camera.mkv@{n}.00-{n + 1}.00": (-1, night[30 * n : 30 * n + 30]) for n in range(3)}
-    np.testing.assert_equal(clips, meant | {"camera.mkv@3.00-4.33": (-1, night[90:])})
+    np.testing.assert_equal(clips, meant | {"camera.mkv@0.00-4.33": (-1, night)})  # All of it moves.
+
+    acan(*build, tmp_path / "data", "--window", 1)
+    split = open_dataset(tmp_path / "data").split("night", "train")
+    windows = {entry.name: decode_all(split.read(at)) for at, entry in enumerate(split.entries) if entry.recording}
+    meant = {f"camera.mkv@{n}.00-{n + 1}.00": night[30 * n : 30 * n + 30] for n in range(3)}
+    np.testing.assert_equal(windows, meant | {"camera.mkv@3.00-4.33": night[90:]})
 
     acan(*build, tmp_path / "data", "--window", 0.5)
     assert sorted(open_dataset(tmp_path / "data").split("day", "train").labels) == [0, 0, 1, 1]

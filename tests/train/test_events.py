@@ -2,9 +2,13 @@
 
 import csv
 import json
+import os
 import shutil
+import signal
 import subprocess
+import time
 from itertools import count
+from subprocess import PIPE
 
 import numpy as np
 import pytest
@@ -13,36 +17,24 @@ from hypothesis import strategies as st
 from staged_recordings import RATE, frames_of, record, spans, staged
 from support.commands import BIN, acan, refusal, run_command
 from support.reference import SHARED, needs_shared
-from support.videos import copy_tree, decode_all, write_video
+from support.videos import copy_tree, decode_all, pictures, write_video
 
 import acan_data
 import acan_train
 from acan_data import AcanError, open_dataset
 from acan_data.sources.columns import Headings
 from acan_data.store.provenance import Cut, cuts_found_in
-from acan_data.video.live import ArrayFootage
-from acan_data.video.motion import moving_stretches
+from acan_data.system.pipes import DrainedPipe
+from acan_data.video.live import PipedFootage
 from acan_train.events.prediction import Joiner, Prediction
 from acan_train.events.scoring import Event, Recording, score_events
+from acan_train.models.predicting import results
+from acan_train.models.query import Query
 from acan_train.runs.folder import RunFolder
 from acan_train.runs.task import Task
 
 RIDGE = {"recipe": "default", "encoder": "small", "weights": "none", "precision": "fp32", "log_with": "none"}
 REST, CLASSES = 5, ["fall", "grow", "rise", "shrink"]
-
-
-def stretches(frames):
-    shown = list(moving_stretches(ArrayFootage(frames, RATE)))
-    starts = [
-        now.start for before, now in zip([None, *shown], shown, strict=False) if not before or before.ends_a_stretch
-    ]
-    return list(zip(starts, (each.stop for each in shown if each.ends_a_stretch), strict=True))
-
-
-def scene(brightness=1.0):
-    y, x = np.mgrid[:180, :240]
-    grey = 90 + 50 * np.sin(x / 17) * np.cos(y / 11) + 60 * ((x // 40 + y // 60) % 2)
-    return np.repeat(brightness * grey[..., None], 3, 2).astype(np.uint8)
 
 
 @pytest.fixture(scope="module")
@@ -54,37 +46,6 @@ def night(toy_videos, tmp_path_factory):
     data = acan_data.build({"day": toy_videos / "day/train", "night": folder / "gate.mkv"}, folder / "data")
     run = acan_train.train(data, "day", "night", folder / "run", **RIDGE)
     return folder, run, spans(clips, REST)
-
-
-@pytest.mark.parametrize("trouble", ["", "clock", "counter", "flicker", "bands", "exposure"])
-@pytest.mark.parametrize("brightness", [1, 0.1])
-def test_noise_light_and_clocks_are_not_motion(tmp_path, trouble, brightness):
-    frames = decode_all(record(tmp_path / "a.mp4", staged([scene(brightness)[None]], 5, 6, trouble)))
-    assert stretches(frames) == []
-
-
-@pytest.mark.parametrize(
-    ("brightness", "height", "contrast", "repeats"), [(1, 8, 50, 1), (0.1, 40, 6, 1), (1, 60, 50, 25)]
-)
-def test_a_far_a_faint_and_a_jerky_figure_are(brightness, height, contrast, repeats):
-    clip = np.repeat(scene(brightness)[None], 100, 0)
-    for number, frame in enumerate(clip):
-        left = 60 + number // repeats * repeats * height // 20
-        frame[100 : 100 + height, left % 200 : left % 200 + height // 3 + 1] += contrast
-    ((start, stop),) = stretches(list(staged([clip], 4, 3, "clock")))
-    assert (start, stop) == pytest.approx((2, 6), abs=0.5 if repeats == 1 else 2)
-
-
-def test_the_demos_dark_and_tiny_clips_are_seen(toy_videos):
-    clips = [frames_of(path, (64, 48)) for path in sorted(toy_videos.glob("night/train/*/*"))]
-    assert sum(len(stretches(list(staged([clip], 2, 0)))) == 1 for clip in clips) >= 15
-
-
-@needs_shared
-def test_real_night_clips_are_seen_between_stretches_of_their_own_still_scene(tmp_path):
-    clips = [frames_of(path) for path in sorted(SHARED.glob("clips/arid/train/*/*"))[::12]]
-    found = stretches(decode_all(record(tmp_path / "a.mp4", staged(clips, 3, 3, "clock"))))
-    assert np.array(found) == pytest.approx(np.array(spans(clips, 3)), abs=0.8)
 
 
 def test_events_follow_the_footage_and_carry_the_time_of_day(night, tmp_path):
@@ -104,7 +65,7 @@ def test_events_follow_the_footage_and_carry_the_time_of_day(night, tmp_path):
     assert "date and time" in refusal("predict", run.path, folder / "gate.mkv", "--start-time", "22:00")
 
 
-@pytest.mark.parametrize(("repeats", "encoded"), [(2, 1), (5, 6)])
+@pytest.mark.parametrize(("repeats", "encoded"), [(5, 1), (8, 9)])
 def test_a_short_stretch_is_classified_whole_and_a_long_one_in_windows(
     night, toy_videos, monkeypatch, repeats, encoded
 ):
@@ -125,10 +86,10 @@ def test_frames_in_memory_and_a_pipe_get_the_files_answers(night):
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         process.stdin.write((folder / "gate.mkv").read_bytes())
         process.stdin.flush()
-        piped = [json.loads(process.stdout.readline()) for _ in expected[:-1]]  # While the pipe is still open.
-        piped += map(json.loads, process.communicate()[0].splitlines())
+        from_pipe = [json.loads(process.stdout.readline()) for _ in expected[:-1]]  # While the pipe is still open.
+        from_pipe += map(json.loads, process.communicate()[0].splitlines())
     for events in (
-        piped,
+        from_pipe,
         map(vars, run.model.predict(frames, fps=RATE).windows),
         map(vars, run.model.watch(iter(frames), RATE)),
     ):
@@ -141,20 +102,44 @@ def test_watching_an_endless_stream_gives_an_event_soon_after_it_ends(night):
     folder, run, truth = night
     frames, taken = decode_all(folder / "gate.mkv"), count()
     next(run.model.watch((frames[number % len(frames)] for number in taken), fps=RATE))
-    assert next(taken) / RATE < truth[0][1] + 2
+    assert next(taken) / RATE < truth[0][1] + 2.5
     with pytest.raises(AcanError, match="uint8"):
         run.model.predict(frames / 255, fps=RATE)
     with pytest.raises(AcanError, match="fps=25"):
         run.model.predict(frames)
 
 
+def test_the_build_the_run_and_predict_have_the_same_events(night):
+    folder, run, truth = night
+    entries = sorted(open_dataset(folder / "data").split("night", "train").entries, key=lambda entry: entry.start)
+    events, rows = (
+        run.model.predict(folder / "gate.mkv").windows,
+        csv.DictReader((run.path / "predictions.csv").read_text().splitlines()),
+    )
+    assert [(e.start, e.stop, e.spot.box) for e in entries] == [(e.start, e.stop, e.box) for e in events]
+    assert run.metrics.outlook.videos == len(events) == len(truth)
+    stored = {row["name"]: float(row["confidence"]) for row in rows}
+    assert [stored[entry.name] for entry in entries] == pytest.approx([event.confidence for event in events], abs=1e-4)
+
+
 def test_quiet_windows_are_neither_copies_nor_encoded_nor_adapted_on(night, toy_videos, tmp_path, monkeypatch):
     folder, run, _ = night
-    windows = acan_data.open_dataset(folder / "data").split("night", "train").entries
-    assert 4 <= run.metrics.outlook.videos == sum(not entry.still for entry in windows) <= 8 < len(windows) / 3
-    still = write_video(tmp_path / "still.mkv", np.repeat(scene()[None, :48, :64], 90, 0), options={"qp": "0"})
+    grid = acan_data.build(
+        {"day": toy_videos / "day/train", "night": folder / "gate.mkv"}, tmp_path / "grid", window=0.8
+    )
+    windows = grid.split("night", "train").entries
+    assert (
+        4
+        <= len(Task.between(grid, ["day"], "night").target)
+        == sum(not entry.still for entry in windows)
+        <= 8
+        < len(windows) / 3
+    )
+    still = write_video(tmp_path / "still.mkv", np.repeat(pictures(1), 90, 0), options={"qp": "0"})
     monkeypatch.setattr(run.model.frozen, "encode", None)
     assert (run.model.predict(still).class_name, run.model.predict(still).windows) == ("no action", ())
+    both = f"--domain=day={toy_videos}/day/train", f"--domain=night={still}"
+    assert "Nothing moves in the recordings of 'night'" in refusal("build", "custom", *both, "--out", tmp_path / "data")
     logged = run_command("build", "custom", f"--domain=night={still}", "--window", 1, "--out", tmp_path / "data")
     assert ("3 clips" in logged[1], "cop" in logged[2] + acan("verify", tmp_path / "data")) == (True, False)
 
@@ -262,7 +247,7 @@ def test_a_clips_name_that_is_a_file_goes_by_its_footage_too(toy_videos, toy_dat
     ],
 )
 def test_every_stored_clip_is_recognised_in_its_file(tmp_path, name):
-    for window in (None, 1.3):
+    for window in (30, 1.3):
         data = acan_data.build({"night": SHARED / "inputs" / name}, tmp_path / "data", window=window)
         cuts = set(map(Cut.of, data.split("night", "train").entries))
         assert cuts_found_in(SHARED / "inputs" / name, cuts) == cuts
@@ -280,7 +265,11 @@ def test_events_that_the_model_was_trained_on_are_not_scored(night, toy_videos, 
         data = acan_data.build({"day": taught, "night": toy_videos / "night/train/fall"}, tmp_path / "data")
         model = acan_train.train(data, "day", "night", tmp_path / "run", **RIDGE).model
     else:
-        model = acan_train.adapt(run, folder / "data", "night", tmp_path / "run", labels=taught).model
+        grid = {"window": run.model.config.windows.seconds} if "3" in taught_as else {}
+        data = acan_data.build(
+            {"day": toy_videos / "day/train", "night": folder / "gate.mkv"}, tmp_path / "data", **grid
+        )
+        model = acan_train.adapt(run, data, "night", tmp_path / "run", labels=taught).model
     model = model.changed(labelled_cuts=()) if "3" in taught_as else model
     scores = acan_train.evaluate(model, segments=noted(tmp_path / "truth.csv", *rows))
     assert (scores.trained_on, [scores.classes[name].events for name in CLASSES]) == (2, [0, 0, 1, 1])
@@ -330,3 +319,107 @@ def test_the_truth_scores_perfectly_and_one_row_for_all_is_a_false_alarm(names):
         (names.count(n), 0, 0) for n in "ab"
     ]
     assert (blanket["a"].false_alarms, blanket["b"].found) == (1, 0)
+
+
+def test_a_label_for_an_event_that_was_not_found_is_left_out(night, tmp_path):
+    folder, _, truth = night
+    table = noted(
+        tmp_path / "labels.csv", (folder / "gate.mkv", *truth[1], "Hop"), (folder / "gate.mkv", 0.2, 1, "fall")
+    )
+    assert len(Task.between(open_dataset(folder / "data"), ["day"], "night", (table, Headings())).labelled) == 1
+
+
+def in_files(folder, names, frames, seconds):
+    return [record(folder / name, frames[at * seconds * RATE :][: seconds * RATE]) for at, name in enumerate(names)]
+
+
+def test_consecutive_files_are_one_recording_to_predict_and_to_a_build(night, toy_videos, tmp_path):
+    folder, run, truth = night
+    names = ["23.59.52.mp4", "23.59.59.mp4", "00.00.06.mp4", "00.00.13.mp4"]
+    (tmp_path / "camera").mkdir()
+    # The third event runs from the second file into the third, and the last file is short and quiet.
+    files = in_files(
+        tmp_path / "camera",
+        [f"{1 + (at > 1)}_{name}" for at, name in enumerate(names)],
+        decode_all(folder / "gate.mkv"),
+        7,
+    )
+    predictions = run.model.predict(files, start_time="2026-03-01 23:59:52")
+    events = [
+        (7 * at + each.start, 7 * at + each.stop) for at, whole in enumerate(predictions) for each in whole.windows
+    ]
+    assert np.array(events) == pytest.approx(np.array(truth), abs=0.5)
+    assert (predictions[-1].class_name, f"{predictions[2].start_time:%d %X}") == ("no action", "02 00:00:06")
+    data = acan_data.build({"day": toy_videos / "day/train", "night": tmp_path / "camera"}, tmp_path / "data")
+    stored = sorted((entry.recording, entry.start, entry.stop) for entry in data.split("night", "train").entries)
+    assert stored == [
+        (file.name, e.start, e.stop) for file, whole in zip(files, predictions, strict=True) for e in whole.windows
+    ]
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    ("name", "start_time", "times", "clock"),
+    [
+        ("phone", None, (3, 5), "22:00:0"),
+        ("chapters/GX020001.mp4", None, (3, 5), "22:00:2"),
+        ("clock-change.mp4", "2026-10-25 02:59:50 Europe/Berlin", (13, 15), "02:00:0"),
+        ("segments", None, (8.5, 11.5), ""),
+        ("slow-large.mp4", None, (3, 23), ""),
+        ("far-figure.mp4", None, (2, 7), ""),
+    ],
+)
+def test_the_sample_recorders_have_their_events_at_the_right_times(night, name, start_time, times, clock):
+    flags = ["--start-time", start_time] if start_time else []
+    rows = json.loads(acan("predict", night[1].path, SHARED / "inputs/recorders" / name, "--json", *flags))
+    assert (rows[0]["start"], rows[-1]["stop"]) == pytest.approx(times, abs=0.7)
+    assert (rows[0]["start_time"] or "")[11:18] == clock
+    assert not start_time or rows[0]["start_time"].endswith("+01:00")
+
+
+def piped(content):
+    reading, writing = os.pipe()
+    pipe = DrainedPipe(reading)
+    with os.fdopen(writing, "wb") as sender:
+        sender.write(content)
+    return pipe
+
+
+@needs_shared
+def test_a_stream_that_is_joined_late_counts_from_its_start(night):
+    stream = piped((SHARED / "inputs/recorders/joined-late.ts").read_bytes())
+    (_, event), _ = results(night[1].model, [stream], Query(start_time="now"))
+    assert min(abs(event.start - start) for start in (3, 8)) < 0.5
+    assert abs(event.start_time.timestamp() - time.time()) < 60
+
+
+def test_a_model_that_falls_behind_classifies_less_often_and_reports_a_long_event_in_parts(
+    night, toy_videos, tmp_path, monkeypatch
+):
+    model, clip = night[1].model, frames_of(toy_videos / "day/test/rise/day_test_rise_0.mp4", (64, 48))
+    frames = staged([np.concatenate([clip[:: (-1) ** turn] for turn in range(10)])], 1, 2)
+    batches, answers = [], model.answers
+    monkeypatch.setattr(model, "answers", lambda *inputs: batches.append(1) or answers(*inputs))
+    monkeypatch.setattr(PipedFootage, "delay", 2)  # No test judges a time.
+    *events, _ = (
+        event for _, event in results(model, [piped(record(tmp_path / "a.mkv", frames).read_bytes())], Query())
+    )
+    assert [event.continues for event in events] == [True, False]
+    assert (len(batches), events[0].stop, events[1].stop) == (1, events[1].start, pytest.approx(8.5, abs=0.5))
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_stream_writes_each_row_at_once_and_ends_cleanly_on_a_signal(night, tmp_path, stop):
+    folder, run, _ = night
+    command = [BIN / "acan", "predict", run.path, "-", "--csv", tmp_path / "a.csv"]
+    with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE, bufsize=0) as process:
+        process.stdin.write((folder / "gate.mkv").read_bytes())
+        _, *rows = (process.stdout.readline() for _ in range(4))
+        assert len((tmp_path / "a.csv").read_text().splitlines()) > len(rows)
+        process.send_signal(stop)
+        assert (process.wait(60), process.stderr.read()[:6]) == (0, b"Found:")
+
+
+def test_a_pipe_is_drained_while_nothing_reads_it():
+    pipe = piped(content := os.urandom(2**22))
+    assert b"".join(iter(lambda: pipe.read1(5000), b"")) == content

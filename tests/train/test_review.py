@@ -3,6 +3,7 @@
 import csv
 import os
 import shutil
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +12,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from playwright.sync_api import expect, sync_playwright
+from staged_recordings import frames_of, record, staged
 from support.commands import acan, run_command, train, training_flags
 from support.videos import copy_tree, decode_all
 
+import acan_train
 from acan_data import open_dataset
 from acan_train.review.order import labelling_order
 from acan_train.review.page import rendered
@@ -22,6 +25,7 @@ from acan_train.runs.folder import RunFolder
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 RIDGE = "--recipe", "default", "--encoder", "small", "--weights", "none"
+SIDES = ("left", "right"), ("top", "bottom")
 ODD_NAME = '=1+1, "<img src=x onerror=alert(1)><!--<script>.mp4'
 CLASSES, LONG_NAME = ["walk", "</script><b>run"], "a-very-long-name-" * 8 + ".mkv"
 
@@ -56,16 +60,17 @@ def page(browser):
 @pytest.fixture
 def show(page, toy_data, tmp_path):
     """Opens the page of a made-up recording, in which every fifth window is of the second class."""
-    mp4, rate = preview(open_dataset(toy_data).split("night", "train"), 0)
+    mp4, rate = preview(open_dataset(toy_data).split("night", "train"), [0], 1)
 
-    def show(count=6, given=None, classes=CLASSES):
+    def show(count=6, given=None, classes=CLASSES, length=None):
         clips = [
-            {"id": str(n), "name": f"{n}.mp4", "recording": LONG_NAME, "start": 2 * n, "stop": 2 * n + 2, "rate": rate}
+            {"name": f"{n}.mp4", "recording": LONG_NAME, "file": "", "start": 2 * n, "stop": 2 * n + 2, "rate": rate}
             | {"predicted": CLASSES[n % 5 == 0], "confidence": 1 - n / 1e4, "unfamiliar": n == 3}
+            | {"parts": [{"id": str(n), "name": f"{n}.mp4", "firstFrame": ""}], "length": length or 3 * count}
             for n in range(count)
         ]
         facts = {"domain": "night", "classes": classes, "clips": clips, "given": given or {}, "established": CLASSES}
-        (tmp_path / "page.html").write_text(rendered("run", facts | {"lengths": {LONG_NAME: 3 * count}}, [mp4] * count))
+        (tmp_path / "page.html").write_text(rendered("run", facts, [mp4] * count))
         visit(page, tmp_path / "page.html")
 
     return show
@@ -241,7 +246,7 @@ def test_five_thousand_clips_filter_have_a_timeline_and_agree_with_the_menus_aft
     page.mouse.wheel(0, 5000)
     expect(page.locator("video")).to_be_in_viewport(ratio=1)
     page.locator("#timeline button").nth(3).dispatch_event("click")
-    expect(page.locator("#time")).to_have_text("00:12.0 to 00:14.0")
+    expect(page.locator("#time")).to_have_text("00:06.0 to 00:08.0")
     page.select_option("#state", "unfamiliar")
     expect(page.locator("#queue li")).to_have_count(1)
     (tmp_path / "other.html").write_text("")
@@ -263,9 +268,75 @@ def test_on_a_phone_nothing_covers_the_clip_and_touch_clears_a_label(page, show)
     assert labels_in(page) == [""] * 6
 
 
+def test_on_a_phone_held_sideways_undo_is_in_reach(page, show):
+    page.set_viewport_size({"width": 740, "height": 320})
+    show()
+    for name in ("#undo", "#classes button >> nth=0", "#save", "video"):
+        expect(page.locator(name)).to_be_in_viewport(ratio=1)
+    page.tap("#classes button >> nth=0")
+    page.tap("#undo")
+    assert labels_in(page) == [""] * 6
+
+
+def test_an_hours_timeline_has_an_axis_and_no_block_covers_another(page, show):
+    show(40, length=3600)
+    boxes = page.locator("#timeline button").evaluate_all(
+        "all => all.map(each => each.getBoundingClientRect().toJSON())"
+    )
+    for first, second in combinations(boxes, 2):
+        assert any(min(first[far], second[far]) - max(first[near], second[near]) < 0.1 for near, far in SIDES)
+    assert (len(boxes), page.locator(".tick").first.text_content()) == (40, "00:00")
+    assert "30:00" in page.locator(".tick").all_text_contents()
+
+
+def test_the_class_menu_follows_the_users_labels_and_a_closed_menu_gives_the_keys_back(page, show):
+    show()
+    press(page, "+")
+    page.select_option("#filter", "Hop")
+    assert labels_in(page) == ["Hop"]
+    page.select_option("#filter", "")
+    page.locator("#state").dispatch_event("pointerdown")
+    page.focus("#state")  # As a menu is left that was opened and closed again.
+    press(page, "1")
+    assert (labels_in(page)[0], page.input_value("#state")) == ("walk", "all")
+
+
+def test_events_can_be_reviewed_with_no_model_labelled_whole_and_trained_on(page, toy_videos, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    short = [frames_of(path, (64, 48)) for path in sorted(toy_videos.glob("day/test/*/*"))]
+    clips = [*short, np.concatenate([short[0][:: (-1) ** turn] for turn in range(14)])]
+    record(Path("gate.mp4"), staged(clips, 4, 2))
+    Path("tiny.yaml").write_text("{extends: default, encoder: small, weights: none, beside: []}")
+    acan("review", "gate.mp4", "--recipe", "tiny.yaml")
+    visit(page, tmp_path / "review.html")
+    page.select_option("#order", "name")
+    count = page.locator("#queue li").count()
+    assert "group 1" in page.text_content("#filter") and len(clips) - 2 <= count < len(clips) + 4
+    for page.typed in ("first", "second"):
+        press(page, "Enter", "+")
+    for _ in range(count - 2):
+        press(page, "1")
+    labels = shutil.copy(saved(page), tmp_path / "labels.csv")
+
+    acan("build", "custom", "--domain", "gate=gate.mp4", "--out", "data")
+    flags = "--data", "data", "--target", "gate", "--labels", labels
+    assert "for gate" in acan("train", *flags, "--recipe", "tiny.yaml", "--out", "run")
+    assert RunFolder(Path("run")).read_metrics().labels_used == len(open_dataset("data").split("gate", "train")) > count
+    acan("review", "run", "gate.mp4", "--out", "again.html")
+    visit(page, tmp_path / "again.html")
+    events = acan_train.load_model("run").predict("gate.mp4").windows
+    page.select_option("#order", "name")
+    assert page.locator("#queue li").count() == len(events)
+    page.locator("#queue li").last.click()
+    page.wait_for_function("() => document.querySelector('video').duration > 0")
+    assert page.evaluate("document.querySelector('video').duration") == pytest.approx(
+        events[-1].stop - events[-1].start, abs=0.3
+    )
+
+
 def test_a_preview_of_a_dark_clip_is_bright_and_moves(toy_data):
     split = open_dataset(toy_data).split("night", "train")
-    frames = decode_all(preview(split, 0).mp4)
+    frames = decode_all(preview(split, [0], 1).mp4)
     assert frames.mean() > 80 > 2 * decode_all(split.read(0)).mean()
     assert np.abs(frames[0].astype(int) - frames[-1]).max() > 20
 

@@ -155,7 +155,10 @@ def test_the_saved_recipe_repeats_the_run(toy_data, tmp_path):
         (["--encoder", "timm/vit_tiny_patch16_224", "--weights", "none"], "--size 224"),
         (["--set", "optimizer.milestones=[20, 35]"], "optimizer.milestones.0"),
         (["--frames", 0], "frames"),
-        (["--method", "mcd", "--set", "adapt=[self-training]"], "cannot follow the method mcd"),
+        (
+            ["--recipe", "default", "--encoder", "small", "--set", "adapt=[statistics]"],
+            "cannot follow the method ridge",
+        ),
         (["--set", "adapt=[magic]"], "Unknown step 'magic'"),
         (["--source", "day"], "'day' is named twice"),
         (["--set", "beside=[small]"], "need encode_once"),

@@ -157,7 +157,7 @@ def test_a_label_needs_the_digest_and_the_split_of_its_clip(toy_data, toy_run, t
         with pytest.raises(AcanError, match=r"line 2: .* is other footage than any clip"):
             read(first.name, digest)
     with pytest.raises(AcanError, match="is in the split 'test'"):
-        labelled_by(toy_run / "predictions.csv", split, CLASSES)
+        labelled_by(toy_run / "predictions.csv", Headings(), split, CLASSES)
 
 
 def test_adapting_cuts_recordings_into_the_models_windows(toy_run, tmp_path):

@@ -18,6 +18,8 @@ from acan_data.video.pieces import MOST_FRAMES, Piece, evened
 from acan_data.video.scaling import Scaling
 
 _WINDOWS_IN_AN_ACTION, _SECONDS_IN_AN_ACTION = 3, 5
+_LAST_MOMENT = 0.5
+"""Motion that was seen within these seconds of the footage's end lasts until then."""
 _MOST_PIXELS_HELD = 130 * 1920 * 1080
 """Past 400 MB, the frames that wait for their event to end are thinned out."""
 _ASPECT, _LEAST_CROP, _LARGEST_CROP = 4 / 3, 48, 0.6
@@ -94,6 +96,8 @@ class _Cutter:
 
     def _piece(self, track: Track, until: float) -> Piece:
         start, stop = track.start, min(until, track.stop + 2e-3)
+        if math.isinf(until) and self.held[-1].ends_a_stretch and self.held[-1].start - stop < _LAST_MOMENT:
+            stop = math.inf
         frames = [each for each in self.held if each.stop > start + 1e-3 and each.start < stop - 1e-3] or self.held[-1:]
         seen = [each for each in track.sightings if each.start <= stop and start <= each.stop] or track.sightings
         track.cut_until = frames[-1].stop

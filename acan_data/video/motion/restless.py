@@ -10,6 +10,8 @@ _SECONDS_KEPT, _SECONDS_TO_LEARN, _SECONDS_FOR_A_CLOCK = 60, 10, 2
 _SECONDS_BETWEEN_UPDATES, _SECONDS_OF_AN_EVENT = 3, 5
 _OFTEN, _ALWAYS = 0.25, 0.85
 """As shares of the seconds."""
+_STEPS_OF_A_COUNTER = 0.7
+"""Before anything is learned, a place that has changed in this share of all steps may be a clock."""
 _MARGIN, _SHARE_OF_A_COARSE_CELL = 1.5, 0.75
 _LARGEST_SCREEN, _TALLEST_CLOCK = 0.12, 1 / 6
 """As shares of the picture's area, and of its height."""
@@ -27,8 +29,10 @@ class Restless:
 
     def __init__(self) -> None:
         self.seconds = deque[np.ndarray](maxlen=_SECONDS_KEPT)
-        """For each second, by place: the largest fine, coarse and solid change, and the fine and coarse contrast."""
+        """For each second, by place: the largest fine, coarse and solid change, the fine and coarse contrast, and
+        whether it was part of an event."""
         self.largest, self.since, self.count = np.zeros(0), 0.0, 0
+        self.steps, self.steps_changed = 0, np.zeros(0)
         self.allowance = np.zeros(0)
         """By place, for fine, coarse and solid changes."""
 
@@ -50,17 +54,26 @@ class Restless:
         for_fine, for_solid = self.allowance[::2].repeat(COARSER, 1).repeat(COARSER, 2)
         return [(fine > for_fine) | (_solid(fine) > for_solid), coarse > self.allowance[1]]
 
-    def learn(self, change: Change) -> None:
+    def learn(self, change: Change, in_events: np.ndarray) -> None:
+        """`in_events` are the places of events under way. A much used door must not count as a branch."""
         fine, coarse = change.amounts
         amounts = np.array(
             [coarsened(fine), coarse, coarsened(_solid(fine))] if fine.any() else [0 * coarse, coarse, 0 * coarse]
         )
         if not self.largest.size:
             self.allowance, self.largest, self.since = np.zeros_like(amounts), amounts, change.time
+            self.steps_changed = np.zeros_like(coarse)
         self.largest = np.maximum(self.largest, amounts)
+        if self.count < _SECONDS_TO_LEARN:
+            self.steps, self.steps_changed = self.steps + 1, self.steps_changed + widened(amounts.max(0) > 0)
         if change.time >= self.since + 1:
             fine, coarse = (widened(grid) - widened(grid, np.minimum) for grid in change.picture)
-            second = [*map(widened, self.largest), widened(coarsened(fine)), _SHARE_OF_A_COARSE_CELL * coarse]
+            second = [
+                *map(widened, self.largest),
+                widened(coarsened(fine)),
+                _SHARE_OF_A_COARSE_CELL * coarse,
+                widened(in_events),
+            ]
             self.seconds.append(np.ceil(second).astype(np.int16))
             self.largest, self.since, self.count = np.zeros_like(amounts), change.time, self.count + 1
             is_due = self.count <= _SECONDS_TO_LEARN or self.count % _SECONDS_BETWEEN_UPDATES == 0
@@ -77,11 +90,12 @@ class Restless:
             return allowance
         from scipy import ndimage  # Late, because an empty scene never needs it.
 
-        ordered, is_always = np.sort(np.moveaxis(history, 0, -1)), self._always(_ALWAYS)
+        is_always = self._always(_ALWAYS) if is_learned else self.steps_changed >= _STEPS_OF_A_COUNTER * self.steps
         if is_learned:
-            usual = _MARGIN * ordered[:3, ..., -1 - often]
-            allowance = np.minimum(usual, ordered[[3, 4, 3], ..., len(history) // 2])
-            weather = is_always
+            changes, contrasts = np.moveaxis(history[:, :3], 0, -1), np.median(history[::3, 3:5], 0)[[0, 1, 0]]
+            counts = is_always[..., None] | (np.moveaxis(history[:, 5], 0, -1) == 0)
+            usual = _MARGIN * np.sort(changes * counts)[..., -1 - often]
+            allowance, weather = np.minimum(usual, contrasts), is_always
             if (is_often := usual.any(0)).mean() > _LARGEST_SCREEN:
                 weather, is_always = widened(widened(widened(is_often))), self._always(_ALWAYS, slice(1, 3))
             coarse = np.minimum(widened(widened(usual[1])), _MOST_FOR_WEATHER)

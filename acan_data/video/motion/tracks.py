@@ -35,11 +35,13 @@ _LEAP = 0.4
 _TALL, _STEPS_OF_A_JERK, _SLOW_CAMERA = 1 / 8, 5, 0.7
 _SWAY, _BEYOND_SWAY, _SHARE_OF_CONTRAST = 1 / 40, (6, 2), 0.2
 """As a share of the picture's short side, in grey levels of fine and of coarse cells, and of the contrast nearby."""
-_LONGEST_SWAY, _LONGEST_DOUBT, _DRIFTS_FOR_CERTAIN = 3, 8, 4
+_LONGEST_SWAY, _LONGEST_SLIGHT, _LONGEST_DOUBT = 3, 4, 8
+"""In seconds: of sway that ends an event, of a slight motion that can be one, and that an unsure track keeps."""
+_DRIFTS_FOR_CERTAIN = 4
 _FEW_CELLS = 3, 1
 """Where it is not calm, this many fine or coarse cells have to be beyond sway, in two steps."""
-_SAME_SCENE = 0.7
-"""The least correlation between two pictures."""
+_SAME_SCENE, _CHANGED_BY_A_CUT = 0.7, 0.2
+"""The least correlation between two pictures of one scene, and the least share of places that a cut changes."""
 
 
 class Sighting(NamedTuple):
@@ -77,6 +79,10 @@ class Track:
     def stop(self) -> float:
         return min(max(each.stop for each in self.sightings), (self.moved_at or math.inf) + _LONGEST_REST)
 
+    @property
+    def recent_box(self) -> Box:
+        return Box.around(each.box for each in self.sightings[-4:])
+
     def travels(self) -> bool:
         """A faint thing need not stand out from its surroundings, if it leaves its place or keeps drifting."""
         (first, *_), last = self.sightings, self.sightings[-1]
@@ -85,7 +91,7 @@ class Track:
         return len(self.sightings) > 2 and first.box.gap_to(last.box) >= max(first.box.width, last.box.width)
 
     def reaches(self, box: Box, least: float, sizes: float) -> bool:
-        own = Box.around(each.box for each in self.sightings[-4:])
+        own = self.recent_box
         return own.gap_to(box) <= max(least, sizes * max(own.width, own.height, box.width, box.height))
 
 
@@ -114,7 +120,10 @@ class Tracker:
             yield from self._start_anew()
             change = change._replace(amounts=list(map(np.zeros_like, change.amounts)), drift=None)
         self.steps_alike = 0 if is_unlike else self.steps_alike + 1
-        self.restless.learn(change)
+        in_events = np.zeros(change.picture[1].shape, bool)
+        for track in filter(lambda track: track.is_certain, self.tracks):
+            in_events[_area(track.recent_box)] = True
+        self.restless.learn(change, in_events)
         self.waiting.append(change)
         while self.waiting and not self.restless.is_unsure:
             yield from self._follow(self.waiting.popleft())
@@ -139,6 +148,8 @@ class Tracker:
         """A branch comes to rest where it was. A slight motion that leaves a calm place changed is an event too."""
         if track.is_certain or not track.sightings or track.start < self.busy_until:
             return track.is_certain
+        if track.stop - track.start > _LONGEST_SLIGHT and not track.sightings[-1].is_slow:
+            return False
         area, now = _area(box := Box.around(each.box for each in track.sightings)), self.recent[-1][0].picture
         fine, coarse = (
             abs(after - before) > least + SHARE_OF_BRIGHTNESS * before
@@ -183,27 +194,25 @@ class Tracker:
         (last, before), places = self.recent[-1], _places(cells)
         twice = _places([now & widened(then) for now, then in zip(cells, before, strict=True)])
         boxes = _boxes(places)
-        fresh = [box for box in boxes if not twice[_area(box)].any()]
         for box in boxes:
-            area = _area(box)
-            # A slow camera, whose frames may be repeated, shows a whole fall as one change. It is taller than text.
-            is_tall = cells[1][area].any(1).sum() > _TALL * len(places) and places.mean() < 0.5
-            again = [
-                at for at, (_, then) in enumerate(self.recent) if is_tall and (widened(then[1]) & cells[1])[area].any()
-            ]
-            if box not in fresh:  # A fast thing has left this place, and shows in a fresh one of about its size.
-                since_two, since_one = (
-                    abs(change.picture[1] - each.picture[1])[area].sum() for each, _ in list(self.recent)[-2:]
-                )
-                leaps = (
-                    each
-                    for each in fresh
-                    if since_two < since_one / 2 and each.gap_to(box) <= _LEAP * min(places.shape)
-                )
-                alike = (each for each in leaps if 0.5 <= each.height / box.height <= 2)
-                yield Box.around([box, *sorted(alike, key=box.gap_to)[:1]]), self.recent[-2][0]
-            elif again or (is_tall and change.time - last.time > _SLOW_CAMERA):
-                yield box, self.recent[max(again[-1] - 1, 0)][0] if again else last
+            since: Change | None
+            if twice[_area(box)].any():
+                since = self.recent[-2][0]
+            elif not (since := self._since_a_jerk(change, cells[1], box)):
+                continue
+            # A fast thing has left this place as it was, and shows at another one of about its size.
+            in_all, at_last = (abs(change.picture[1] - each.picture[1])[_area(box)].sum() for each in (since, last))
+            leaps = (each for each in boxes if each != box and each.gap_to(box) <= _LEAP * min(places.shape))
+            alike = (each for each in leaps if in_all < at_last / 2 and 0.5 <= each.height / box.height <= 2)
+            yield Box.around([box, *sorted(alike, key=box.gap_to)[:1]]), since
+
+    def _since_a_jerk(self, change: Change, coarse: np.ndarray, box: Box) -> Change | None:
+        """A slow camera, whose frames may be repeated, shows a whole fall as one change. It is taller than text."""
+        if coarse[_area(box)].any(1).sum() <= _TALL * len(coarse) or coarse.mean() >= 0.5:
+            return None
+        if again := [at for at, (_, then) in enumerate(self.recent) if (widened(then[1]) & coarse)[_area(box)].any()]:
+            return self.recent[max(again[-1] - 1, 0)][0]
+        return last if change.time - (last := self.recent[-1][0]).time > _SLOW_CAMERA else None
 
     def _seen(self, sighting: Sighting, before: Grids, now: Grids, cells: Grids) -> Iterator[Track]:
         """Adds it to its track. Tracks that meet become one, and a long one that is swallowed ends there."""
@@ -242,7 +251,10 @@ def _in_the_light_of(before: Grids, now: Grids) -> Grids:
 
 def _is_another_scene(last: Change, now: Change) -> bool:
     first, second = (each.picture[1] - each.picture[1].mean() for each in (last, now))
-    return bool(now.amounts[1].any() and np.vdot(first, second) < _SAME_SCENE * norm(first) * norm(second))
+    return bool(
+        (now.amounts[1] > 0).mean() > _CHANGED_BY_A_CUT
+        and np.vdot(first, second) < _SAME_SCENE * norm(first) * norm(second)
+    )
 
 
 def _places(cells: Grids) -> np.ndarray:

@@ -19,7 +19,7 @@ class Timeline {
   draw(clips, current, look) {
     const { element } = this;
     element.style.visibility = clips.length ? "" : "hidden";
-    if (!clips.length) return element.replaceChildren();
+    if (!clips.length || !element.clientWidth) return element.replaceChildren();
     const length = Math.max(current.length, ...clips.map((clip) => clip.stop));
     let [scale, blocks] = [element.clientWidth / length / 2, []];
     do blocks = this.blocks(clips, (scale *= 2), length);
