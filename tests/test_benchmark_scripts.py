@@ -211,7 +211,14 @@ def test_outdoors(monkeypatch, capsys, raw, frozen_run, tmp_path):
     staged = list(benchmark_outdoors.recordings(raw, tmp_path, "development"))
     benchmark_outdoors.detectors(staged, others=())
     benchmark_outdoors.classes(staged, raw, frozen_run.path)
-    assert re.search(r"ours: \d of 4 seen.*\nRight of 2", capsys.readouterr().out)
+    assert re.search(r"ours: \d of 6 seen.*\nRight of 3", capsys.readouterr().out)
+
+
+def test_live(capsys, frozen_run, tmp_path):
+    import benchmark_live
+
+    benchmark_live.main(frozen_run.path, str(write_video(tmp_path / "a.mp4", pictures(45))))
+    assert re.search(r"after its stop\nThe sender's longest wait: \d", capsys.readouterr().out)
 
 
 def in_this_process(work, jobs, *_):

@@ -165,19 +165,21 @@ def _csv(path: Path, classes: list[str]) -> Iterator[Callable[[Row], None]]:
     def write(cells: list[object]) -> None:
         file.write(spreadsheet_csv([cells]).encode())
 
+    def write_row(row: Row) -> None:
+        place = [*(row["box"] or [""] * 4), "yes" * row["continues"]]
+        write([*map(row.get, first), *row["probabilities"].values(), *map(row.get, last), *place])
+
     first, last = ("path", "class", "confidence"), ("unfamiliarity", "start", "stop", "start_time", "stop_time")
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("xb", buffering=0) as file:
         write([*first, *(f"p({name})" for name in classes), *last, *Box._fields, "continues"])
-        yield lambda row: write(
-            [
-                *map(row.get, first),
-                *row["probabilities"].values(),
-                *map(row.get, last),
-                *(row["box"] or [""] * 4),
-                "yes" * row["continues"],
-            ]
-        )
+        header_size = file.tell()
+        try:
+            yield write_row
+        except AcanError:
+            if file.tell() == header_size:  # Or the corrected command would find the name taken.
+                path.unlink()
+            raise
 
 
 def _print(text: str) -> None:

@@ -23,7 +23,7 @@ from acan_data.video.survey import survey
 from acan_train.events.notes import overlap
 
 TILE, TILES, CLIP = (320, 240), (3, 2), (160, 120)
-REST, CLIPS_A_RECORDING = 16, {"development": 2, "held-out": 3}
+REST, CLIPS_A_RECORDING = 16, 3
 
 
 def recordings(raw, out, half):
@@ -31,12 +31,12 @@ def recordings(raw, out, half):
     night = sample((clip for clip in arid(raw / "arid") if clip.class_name in ACTIONS), 100)
     day = videos(raw / "surveillance")
     for name, paths in (("arid", [clip.path for clip in night]), ("surveillance", day)):
-        order = np.random.default_rng(0).permutation(len(paths))[half == "held-out" :: 2]
+        order = np.random.default_rng(0).permutation(len(paths))[half == "held-out" :: 2][::-1]
         for number, nuisance in enumerate(NUISANCES):
-            own = [paths[at] for at in order[number :: len(NUISANCES)][: CLIPS_A_RECORDING[half]]]
+            own = [paths[at] for at in order[number :: len(NUISANCES)][:CLIPS_A_RECORDING]]
             clips, video = [frames_of(path, CLIP)[:100] for path in own], out / f"{half}-{name}-{nuisance}.mp4"
             if not video.exists():
-                rng = np.random.default_rng((number, half == "held-out"))
+                rng = np.random.default_rng((number, len(half)))
                 tiles = [[frames_of(rng.choice(paths), TILE)[0] for _ in range(TILES[0])] for _ in range(TILES[1])]
                 scene, rest = np.vstack(list(map(np.hstack, tiles))), round(REST * RATE / 2)
                 held = (frame for clip in clips for frame in [clip[0]] * rest + list(clip) + [clip[-1]] * rest)

@@ -27,8 +27,10 @@ _TIMES_THE_NOISE = 3.5
 LEAST_CHANGES, _CERTAIN_CHANGE = (9.0, 2.0), 12.0
 """In grey levels. The least are for fine and for coarse cells."""
 SHARE_OF_BRIGHTNESS, _BRIGHT = 0.06, 200
-_WIDESPREAD, _SECONDS_OF_A_SHAKE = 0.25, 5
-"""If more than this share of the rows and of the columns have a change, the camera may have shaken."""
+_WIDESPREAD, _SECONDS_OF_A_SHAKE = 0.2, 6
+"""If this share of the rows and of the columns have a change, it may be a shake, which then lasts a while."""
+_LEFT_BY_A_SHAKE = 0.15
+"""As a share of the contrast nearby."""
 _MOST_IN_ONE_STEP = 0.45
 """Of a slow change. If more of it came at once, it was a jump."""
 
@@ -87,25 +89,24 @@ class Changes:
         # Where the whole picture moves, the motion itself looks like noise. But only noise differs from cell to cell.
         roughness = _middle(abs(np.diff((self.picture[0] - earlier[0])[::6], 2)).reshape(1, -1), 0.9)[0, 0] / 6**0.5
         allowances = _allowances(roughness, len(frames) if is_tiny else 1)
-        amounts = list(map(abs, map(_changed, earlier, self.picture, allowances)))
-        places = coarsened(amounts[0]) + amounts[1] > 0 if amounts[0].any() else amounts[1] > 0
-        if not is_tiny and (_is_widespread(places) or (places.any() and time < self.shakes_until)):
-            left = self._steadied(allowances)
-            if sum(map(np.sum, left)) < sum(map(np.sum, amounts)) / 3:
-                self.shakes_until = time + _SECONDS_OF_A_SHAKE
-            amounts = list(map(np.minimum, amounts, left)) if time < self.shakes_until else amounts
+        amounts = _amounts(earlier, self.picture, allowances)
+        if not is_tiny:
+            amounts = self._without_shake(amounts, time, allowances)
         self.jumps = list(map(np.maximum, self.jumps, map(abs, map(np.subtract, self.picture, earlier))))
-        is_due = time >= self.slow_steps[-1].time + SLOW_STEP
-        return Change(
-            time, self.picture, amounts, self._drift(time, allowances) if is_due else None, time < self.shakes_until
-        )
+        drift = self._drift(time, allowances) if time >= self.slow_steps[-1].time + SLOW_STEP else None
+        return Change(time, self.picture, amounts, drift, time < self.shakes_until)
 
-    def _steadied(self, allowances: list[_Allowance]) -> Grids:
-        """What has changed once the last two frames are aligned."""
+    def _without_shake(self, amounts: Grids, time: float, allowances: list[_Allowance]) -> Grids:
+        if not (_is_widespread(amounts) or time < self.shakes_until):
+            return amounts
         sharp = COARSER * self.shape[0], COARSER * self.shape[1]
         before, after = (_grey(frame, self.sharp_scaler, sharp) for frame in self.frames)
-        grids = ([fine, _means(fine)] for fine in map(_means, (aligned(before, after), after)))
-        return list(map(abs, map(_changed, *grids, allowances)))
+        first, second = ([fine, _means(fine)] for fine in map(_means, (aligned(before, after), after)))
+        left = _amounts(first, second, allowances)
+        left[0] *= left[0] > _LEFT_BY_A_SHAKE * contrast_of(second[0])  # Less than a pixel of it remains.
+        if sum(map(np.sum, left)) < sum(map(np.sum, amounts)) / 3:
+            self.shakes_until = time + _SECONDS_OF_A_SHAKE
+        return left if time < self.shakes_until else amounts
 
     def _drift(self, time: float, allowances: list[_Allowance]) -> Grids:
         last, changes = self.slow_steps[-1], list(map(_changed, self.slow_steps[-1].picture, self.picture, allowances))
@@ -142,8 +143,18 @@ def _means(fine: np.ndarray) -> np.ndarray:
     return coarsened(fine, np.add) / COARSER**2
 
 
-def _is_widespread(places: np.ndarray) -> bool:
+def _amounts(before: Grids, after: Grids, allowances: list[_Allowance]) -> Grids:
+    return list(map(abs, map(_changed, before, after, allowances)))
+
+
+def _is_widespread(amounts: Grids) -> bool:
+    places = coarsened(amounts[0]) + amounts[1] > 0 if amounts[0].any() else amounts[1] > 0
     return bool(places.any(0).mean() > _WIDESPREAD < places.any(1).mean())
+
+
+def contrast_of(grid: np.ndarray) -> np.ndarray:
+    """The range of each cell and its neighbours."""
+    return widened(grid) - widened(grid, np.minimum)
 
 
 def coarsened(fine: np.ndarray, join: np.ufunc = np.maximum) -> np.ndarray:

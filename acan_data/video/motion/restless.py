@@ -4,7 +4,7 @@ from collections import deque
 
 import numpy as np
 
-from acan_data.video.motion.changes import COARSER, Change, Grids, coarsened, widened
+from acan_data.video.motion.changes import COARSER, Change, Grids, coarsened, contrast_of, widened
 
 _SECONDS_KEPT, _SECONDS_TO_LEARN, _SECONDS_FOR_A_CLOCK = 60, 10, 2
 _SECONDS_BETWEEN_UPDATES, _SECONDS_OF_AN_EVENT = 3, 5
@@ -15,6 +15,7 @@ _STEPS_OF_A_COUNTER = 0.7
 _MARGIN, _SHARE_OF_A_COARSE_CELL = 1.5, 0.75
 _LARGEST_SCREEN, _TALLEST_CLOCK = 0.12, 1 / 6
 """As shares of the picture's area, and of its height."""
+_HARDLY_ANY = 0.02
 _MOST_FOR_WEATHER = 25
 """In grey levels of a coarse cell. Rain averages out over one, and a car or a person does not."""
 
@@ -46,6 +47,11 @@ class Restless:
         """By place. In rain, or under a camera that shakes, none is."""
         return (self.allowance[0] == 0) & ((self.allowance[0] > 0).mean() <= 2 * _LARGEST_SCREEN)
 
+    @property
+    def has_only_rain(self) -> np.ndarray:
+        """By place: thin changes are ignored there, and hardly any coarse ones are usual anywhere."""
+        return np.isinf(self.allowance[0]) & ~self.allowance[1:].any(0) & ((self.allowance[1] > 0).mean() < _HARDLY_ANY)
+
     def unusual(self, amounts: Grids) -> Grids:
         """Which fine and which coarse cells have changed by more than is usual there."""
         fine, coarse = amounts
@@ -67,7 +73,7 @@ class Restless:
         if self.count < _SECONDS_TO_LEARN:
             self.steps, self.steps_changed = self.steps + 1, self.steps_changed + widened(amounts.max(0) > 0)
         if change.time >= self.since + 1:
-            fine, coarse = (widened(grid) - widened(grid, np.minimum) for grid in change.picture)
+            fine, coarse = map(contrast_of, change.picture)
             second = [
                 *map(widened, self.largest),
                 widened(coarsened(fine)),

@@ -8,19 +8,11 @@ from itertools import count
 from typing import NamedTuple
 
 import numpy as np
-from numpy.linalg import norm
 
 from acan_data.boxes import Box
-from acan_data.video.motion.changes import (
-    COARSER,
-    LEAST_CHANGES,
-    SHARE_OF_BRIGHTNESS,
-    SLOW_STEP,
-    Change,
-    Grids,
-    coarsened,
-    widened,
-)
+from acan_data.video.motion.changes import COARSER, SLOW_STEP, Change, Grids, widened
+from acan_data.video.motion.comparing import is_another_scene, is_beyond_sway, is_left_changed
+from acan_data.video.motion.places import area_of, boxes_of, places_of
 from acan_data.video.motion.restless import Restless
 
 _LONGEST_REST = 1.0
@@ -33,15 +25,10 @@ A slow thing shows only its edges, which lie further apart.
 _LEAP = 0.4
 """How far a thing may get in one step, as a share of the picture's short side."""
 _TALL, _STEPS_OF_A_JERK, _SLOW_CAMERA = 1 / 8, 5, 0.7
-_SWAY, _BEYOND_SWAY, _SHARE_OF_CONTRAST = 1 / 40, (6, 2), 0.2
-"""As a share of the picture's short side, in grey levels of fine and of coarse cells, and of the contrast nearby."""
+"""As a share of the picture's height, in steps, and in seconds between frames."""
 _LONGEST_SWAY, _LONGEST_SLIGHT, _LONGEST_DOUBT = 3, 4, 8
 """In seconds: of sway that ends an event, of a slight motion that can be one, and that an unsure track keeps."""
 _DRIFTS_FOR_CERTAIN = 4
-_FEW_CELLS = 3, 1
-"""Where it is not calm, this many fine or coarse cells have to be beyond sway, in two steps."""
-_SAME_SCENE, _CHANGED_BY_A_CUT = 0.7, 0.2
-"""The least correlation between two pictures of one scene, and the least share of places that a cut changes."""
 
 
 class Sighting(NamedTuple):
@@ -115,14 +102,14 @@ class Tracker:
 
     def add(self, change: Change) -> Iterator[Track]:
         """The tracks that end."""
-        is_unlike, self.last = self.last and _is_another_scene(self.last, change), change
+        is_unlike, self.last = self.last and is_another_scene(self.last, change), change
         if is_unlike and self.steps_alike >= _STEPS_OF_A_JERK:
             yield from self._start_anew()
             change = change._replace(amounts=list(map(np.zeros_like, change.amounts)), drift=None)
         self.steps_alike = 0 if is_unlike else self.steps_alike + 1
         in_events = np.zeros(change.picture[1].shape, bool)
         for track in filter(lambda track: track.is_certain, self.tracks):
-            in_events[_area(track.recent_box)] = True
+            in_events[area_of(track.recent_box)] = True
         self.restless.learn(change, in_events)
         self.waiting.append(change)
         while self.waiting and not self.restless.is_unsure:
@@ -150,15 +137,8 @@ class Tracker:
             return track.is_certain
         if track.stop - track.start > _LONGEST_SLIGHT and not track.sightings[-1].is_slow:
             return False
-        area, now = _area(box := Box.around(each.box for each in track.sightings)), self.recent[-1][0].picture
-        fine, coarse = (
-            abs(after - before) > least + SHARE_OF_BRIGHTNESS * before
-            for before, after, least in zip(
-                track.before, _in_the_light_of(track.before, now), LEAST_CHANGES, strict=True
-            )
-        )
-        is_changed = coarse[area].any() or coarsened(fine.astype(int), np.add)[area].sum() >= _FEW_CELLS[0]
-        if not is_changed or not self._is_calm(box):
+        box = Box.around(each.box for each in track.sightings)
+        if not (self._is_calm(box) and is_left_changed(track.before, self.recent[-1][0].picture, box)):
             return False
         self.busy_until = track.stop
         return True
@@ -168,8 +148,8 @@ class Tracker:
         if self.recent and any(each.any() for each in cells):
             for box, since in self._moving(change, cells):
                 yield from self._seen(Sighting(since.time, now, box), since.picture, change.picture, cells)
-        if self.recent and change.drift and (places := _places(drifted := self._unusual(change.drift))).any():
-            for box in _boxes(places):
+        if self.recent and change.drift and (places := places_of(drifted := self._unusual(change.drift))).any():
+            for box in boxes_of(places):
                 sighting = Sighting(now - 1.5 * SLOW_STEP, now - 0.5 * SLOW_STEP, box, is_slow=True)
                 yield from self._seen(sighting, self.recent[0][0].picture, change.picture, drifted)
         self.recent.append((change, cells))
@@ -181,7 +161,7 @@ class Tracker:
                 yield from [track] * self._was_an_event(track)
 
     def _is_calm(self, box: Box) -> bool:
-        return not self.recent[-1][0].shakes and bool(self.restless.is_calm[_area(box)].mean() > 0.5)
+        return not self.recent[-1][0].shakes and bool(self.restless.is_calm[area_of(box)].mean() > 0.5)
 
     def _unusual(self, amounts: Grids) -> Grids:
         fine, coarse = self.restless.unusual(amounts)
@@ -191,26 +171,26 @@ class Tracker:
 
     def _moving(self, change: Change, cells: Grids) -> Iterator[tuple[Box, Change]]:
         """Where something moves, and the last change before it did. One place has to change in two steps running."""
-        (last, before), places = self.recent[-1], _places(cells)
-        twice = _places([now & widened(then) for now, then in zip(cells, before, strict=True)])
-        boxes = _boxes(places)
+        (last, before), places = self.recent[-1], places_of(cells)
+        twice = places_of([now & widened(then) for now, then in zip(cells, before, strict=True)])
+        boxes = boxes_of(places)
         for box in boxes:
             since: Change | None
-            if twice[_area(box)].any():
+            if twice[area_of(box)].any():
                 since = self.recent[-2][0]
             elif not (since := self._since_a_jerk(change, cells[1], box)):
                 continue
             # A fast thing has left this place as it was, and shows at another one of about its size.
-            in_all, at_last = (abs(change.picture[1] - each.picture[1])[_area(box)].sum() for each in (since, last))
+            in_all, at_last = (abs(change.picture[1] - each.picture[1])[area_of(box)].sum() for each in (since, last))
             leaps = (each for each in boxes if each != box and each.gap_to(box) <= _LEAP * min(places.shape))
             alike = (each for each in leaps if in_all < at_last / 2 and 0.5 <= each.height / box.height <= 2)
             yield Box.around([box, *sorted(alike, key=box.gap_to)[:1]]), since
 
     def _since_a_jerk(self, change: Change, coarse: np.ndarray, box: Box) -> Change | None:
         """A slow camera, whose frames may be repeated, shows a whole fall as one change. It is taller than text."""
-        if coarse[_area(box)].any(1).sum() <= _TALL * len(coarse) or coarse.mean() >= 0.5:
+        if coarse[area_of(box)].any(1).sum() <= _TALL * len(coarse) or coarse.mean() >= 0.5:
             return None
-        if again := [at for at, (_, then) in enumerate(self.recent) if (widened(then[1]) & coarse)[_area(box)].any()]:
+        if again := [at for at, (_, then) in enumerate(self.recent) if (widened(then[1]) & coarse)[area_of(box)].any()]:
             return self.recent[max(again[-1] - 1, 0)][0]
         return last if change.time - (last := self.recent[-1][0]).time > _SLOW_CAMERA else None
 
@@ -219,9 +199,8 @@ class Tracker:
         box, reach = sighting.box, (_LEAST_REACH * min(now[1].shape), _SIZES_IF_SLOW if sighting.is_slow else _SIZES)
         near = [track for track in self.tracks if track.reaches(box, *reach)]
         is_calm = self._is_calm(box)
-        is_more = _is_beyond_sway(
-            near[0].before if near else before, now, cells, box, (1, 1) if is_calm else _FEW_CELLS
-        )
+        is_more = is_beyond_sway(near[0].before if near else before, now, cells, box, is_calm)
+        is_more |= bool((cells[1] & self.restless.has_only_rain)[area_of(box)].sum() > 1)
         if not (is_more or sighting.is_slow):  # A branch beside a person must not become part of their event.
             near = [track for track in near if track.reaches(box, 0, 0)]
         if not near:
@@ -242,51 +221,3 @@ class Tracker:
         if (is_more and (is_calm or track.hints > 1)) or (is_calm and track.travels()):
             track.moved_at = self.busy_until = max(track.moved_at or 0, sighting.stop)
             track.before = track.before if sighting.is_slow else before
-
-
-def _in_the_light_of(before: Grids, now: Grids) -> Grids:
-    gain = (now[1].mean() + 4) / (before[1].mean() + 4)
-    return [(grid + 4) / gain - 4 for grid in now]
-
-
-def _is_another_scene(last: Change, now: Change) -> bool:
-    first, second = (each.picture[1] - each.picture[1].mean() for each in (last, now))
-    return bool(
-        (now.amounts[1] > 0).mean() > _CHANGED_BY_A_CUT
-        and np.vdot(first, second) < _SAME_SCENE * norm(first) * norm(second)
-    )
-
-
-def _places(cells: Grids) -> np.ndarray:
-    return coarsened(cells[0]) | cells[1]
-
-
-def _area(box: Box, cells_a_place: int = 1) -> tuple[slice, slice]:
-    left, top, right, bottom = (int(side) * cells_a_place for side in box)
-    return slice(top, bottom), slice(left, right)
-
-
-def _boxes(places: np.ndarray) -> list[Box]:
-    """Around each group of places that touch, or nearly do."""
-    from scipy import ndimage  # Late, because an empty scene never needs it.
-
-    groups, _ = ndimage.label(widened(places), np.ones((3, 3)))
-    return [
-        Box(across.start, down.start, across.stop, down.stop) for down, across in ndimage.find_objects(groups * places)
-    ]
-
-
-def _is_beyond_sway(before: Grids, now: Grids, cells: Grids, box: Box, fewest: tuple[int, int]) -> bool:
-    """Whether enough changed cells are brighter or darker than all that was near them before."""
-    for scale, area in enumerate((_area(box, COARSER), _area(box))):
-        least = most = before[scale]
-        for _ in range(radius := math.ceil(_SWAY * min(least.shape))):
-            least, most = widened(least, np.minimum), widened(most)
-        inside = np.pad(
-            cells[scale][radius:-radius, radius:-radius], radius
-        )  # A shake brings new things into the edges.
-        level = _in_the_light_of(before, now)[scale][area]
-        beyond = np.maximum(level - most[area], least[area] - level) - _SHARE_OF_CONTRAST * (most - least)[area]
-        if (beyond * inside[area] > _BEYOND_SWAY[scale]).sum() >= fewest[scale]:
-            return True
-    return False
