@@ -211,6 +211,7 @@ def test_outdoors(monkeypatch, capsys, raw, frozen_run, tmp_path):
     staged = list(benchmark_outdoors.recordings(raw, tmp_path, "development"))
     benchmark_outdoors.detectors(staged, others=())
     benchmark_outdoors.classes(staged, raw, frozen_run.path)
+    benchmark_outdoors.limits(raw, [48])
     assert re.search(r"ours: \d of 6 seen.*\nRight of 3", capsys.readouterr().out)
 
 

@@ -41,6 +41,8 @@ def choice_or_file(given: Classes) -> Choice | Path:
 
 def chosen(videos: Sequence[Listed], choice: Choice) -> list[Listed]:
     """A class that already has one of the new names stays too, and so do the videos without a label."""
+    if not choice:
+        raise AcanError("--classes names no class.")
     present, names = {_key(video.label): video.label for video in videos if video.label}, dict[str, str]()
     for old, new in choice:
         if _key(old) not in present and not any(_key(old) == _key(other) for each, other in choice if each != other):

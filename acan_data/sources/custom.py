@@ -48,10 +48,9 @@ def custom_collection(
     videos = named_by_file(videos, class_file) if class_file else videos
     videos += listed_by_domain(domains, roots, class_file, headings)
     headings.refuse_unused()
-    if isinstance(choice, Path):  # Where it has named no number, it lists the classes to keep.
-        has_named = any(video.was_numbered for video in videos)
-        choice = [] if has_named else [(name, name) for name in read_class_names(choice).values()]
-    videos = chosen(videos, choice) if choice else videos
+    if classes and not (class_file and any(video.was_numbered for video in videos)):  # Unless it has named numbers.
+        listed = [(name, name) for name in read_class_names(choice).values()] if isinstance(choice, Path) else choice
+        videos = chosen(videos, listed)
     if roots and all(path.is_dir() or is_video(path) for path in filter(None, [source, *(p for _, p in domains)])):
         log.warning("--root does nothing here: it says where the videos of a list are, and no list was given.")
     if rate and not any(video.path.is_dir() for video in videos):

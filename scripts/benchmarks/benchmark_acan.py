@@ -28,7 +28,7 @@ SMALL = {"encoder": "small", "weights": "none", "flip": False, "optimizer": ADAM
 SETTINGS = {
     "small": {"recipe": "paper/acan", "frames": 8, "size": 44, "max_steps": 300, **SMALL},
     "pretrained": {"recipe": "finetune", "frames": 4, "size": 64, "frozen_stages": 3, "max_steps": 150},
-    "ucf-hmdb": {"recipe": "finetune", "frames": 4, "size": 112, "frozen_stages": 3, "max_steps": 100},
+    "ucf-hmdb": {"recipe": "finetune", "frames": 4, "size": 64, "frozen_stages": 3, "max_steps": 80},
 }
 PAPERS = {"attention": "dot", "pcd_self_pairs": True}
 ROWS = {

@@ -1,6 +1,6 @@
 """Events in wide scenes in which something always moves, as in docs/results.md.
 
-    python scripts/benchmarks/benchmark_outdoors.py RAW OUT development|held-out [detectors] [classes MODEL]
+    python scripts/benchmarks/benchmark_outdoors.py RAW OUT development|held-out [detectors] [limits] [classes MODEL]
 
 RAW is as for build_test_bed.py. Real clips are shrunk to a quarter of the picture's height, and set into a still scene
 that is tiled from other clips' frames. `detectors` needs OpenCV. MODEL was trained on J-HMDB's five actions.
@@ -17,6 +17,7 @@ from staged_recordings import NUISANCES, RATE, frames_of, outdoors, record, set_
 import acan_train
 from acan_data.spans import Windows
 from acan_data.video.footage import Footage
+from acan_data.video.live import ArrayFootage
 from acan_data.video.motion.events import EventRules, events_in
 from acan_data.video.scaling import Scaling
 from acan_data.video.survey import survey
@@ -94,6 +95,29 @@ def detectors(staged, others=(("MOG2", 0.0003), ("MOG2", 0.002), ("KNN", 0.0003)
         )
 
 
+def limits(raw, heights=(240, 720)):
+    """A plain figure, 40 grey levels off a real scene, and real clips of sitting down at a quarter of their speed."""
+
+    def is_found(frames, rate):
+        return any(events_in(ArrayFootage(with_noise(frames, 2), rate), EventRules(Windows()), Scaling()))
+
+    def figure(scene, height, speed):
+        for number in range(60):
+            frame, left = scene.copy(), scene.shape[1] // 3 + round(speed * min(max(number / 5 - 1, 0), 10))
+            own = frame[len(scene) // 3 :][:height, left : left + height // 3 + 1]
+            own += 40
+            yield frame
+
+    for side in heights:
+        scenes = [frames_of(path, (side * 4 // 3, side))[0].clip(0, 215) for path in videos(raw / "surveillance")[::60]]
+        trials = [*((height, height) for height in (6, 8, 12, 16)), *((side // 3, speed) for speed in (1, 2, 4, 8))]
+        for height, speed in trials:
+            found = sum(is_found(figure(scene, height, speed), 5) for scene in scenes)
+            print(f"{side}p, {height} pixels tall, {speed} a second: {found} of {len(scenes)}")
+    sitting = [frames_of(clip.path) for clip in sample(arid(raw / "arid"), 10) if clip.class_name == "sit"]
+    print(f"Slow sitting down: {sum(is_found(iter(clip), 30 / 4) for clip in sitting)} of {len(sitting)}")
+
+
 def classes(staged, raw, model):
     """Each clip alone at the same size, the event that is found for it, and the whole wide picture at its time."""
     model, labels, right = acan_train.load_model(model), {clip.path: clip.class_name for clip in arid(raw / "arid")}, []
@@ -119,5 +143,7 @@ if __name__ == "__main__":
     staged = list(recordings(raw, out, half))
     if "detectors" in parts:
         detectors(staged)
+    if "limits" in parts:
+        limits(raw)
     if "classes" in parts:
         classes(staged, raw, parts[-1])

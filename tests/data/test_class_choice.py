@@ -62,6 +62,7 @@ def test_names_alone_choose(labels_with, classes):
         ("walking=,run", "give a class"),
         ("WalkingWithDog=walk,", "'one' has none"),
         (b"walking,walk,extra\nrun,run\n", "line 1"),
+        (b"from,to\n", "names no class"),
         ("absent.txt", "no file"),
     ],
 )

@@ -15,7 +15,8 @@ _STEPS_OF_A_COUNTER = 0.7
 _MARGIN, _SHARE_OF_A_COARSE_CELL = 1.5, 0.75
 _LARGEST_SCREEN, _TALLEST_CLOCK = 0.12, 1 / 6
 """As shares of the picture's area, and of its height."""
-_HARDLY_ANY = 0.02
+_HARDLY_ANY, _WIDE_DRIZZLE = 0.02, 0.4
+"""As shares of the places."""
 _MOST_FOR_WEATHER = 25
 """In grey levels of a coarse cell. Rain averages out over one, and a car or a person does not."""
 
@@ -40,7 +41,9 @@ class Restless:
     @property
     def is_unsure(self) -> bool:
         """Something may have moved from the very start, and it is too early to tell whether it always does."""
-        return self.count < _SECONDS_FOR_A_CLOCK or (self.count < _SECONDS_TO_LEARN and bool(self._always(1).any()))
+        if not _SECONDS_FOR_A_CLOCK <= self.count < _SECONDS_TO_LEARN:
+            return self.count < _SECONDS_FOR_A_CLOCK
+        return bool(self._always(1).any() or self._drizzle().mean() > _LARGEST_SCREEN)
 
     @property
     def is_calm(self) -> np.ndarray:
@@ -89,10 +92,16 @@ class Restless:
     def _always(self, share: float, kinds: slice = slice(2)) -> np.ndarray:
         return np.mean([second[kinds].any(0) for second in self.seconds], 0) >= share
 
+    def _drizzle(self) -> np.ndarray:
+        """The places with only thin changes lately, if there were some in every second. Few drops hit any one."""
+        thin = np.array([(second[0] > 0) & (second[2] == 0) for second in list(self.seconds)[-_SECONDS_TO_LEARN:]])
+        return thin.max(0) & thin.any((1, 2)).all()
+
     def _allowance(self, history: np.ndarray) -> np.ndarray:
         allowance, is_learned = np.zeros_like(self.allowance), self.count >= _SECONDS_TO_LEARN
         often = min(max(int(_OFTEN * len(history)), _SECONDS_OF_AN_EVENT), len(history) - 1)
-        if not (history[:, :2].any(1).sum(0) > often).any():
+        is_drizzle = self._drizzle().mean() > _WIDE_DRIZZLE
+        if not (is_drizzle or (history[:, :2].any(1).sum(0) > often).any()):
             return allowance
         from scipy import ndimage  # Late, because an empty scene never needs it.
 
@@ -102,7 +111,7 @@ class Restless:
             counts = is_always[..., None] | (np.moveaxis(history[:, 5], 0, -1) == 0)
             usual = _MARGIN * np.sort(changes * counts)[..., -1 - often]
             allowance, weather = np.minimum(usual, contrasts), is_always
-            if (is_often := usual.any(0)).mean() > _LARGEST_SCREEN:
+            if (is_often := usual.any(0) | is_drizzle).mean() > _LARGEST_SCREEN:
                 weather, is_always = widened(widened(widened(is_often))), self._always(_ALWAYS, slice(1, 3))
             coarse = np.minimum(widened(widened(usual[1])), _MOST_FOR_WEATHER)
             allowance = np.maximum(allowance, np.where(weather, [coarse + np.inf, coarse, usual[2]], 0))
