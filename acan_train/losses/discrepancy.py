@@ -47,7 +47,8 @@ def local_mmd(source: Tensor, target: Tensor, source_labels: Tensor, target_prob
     It is a mean over the classes that have a source clip. Shapes: source (S, D), target (T, D).
     """
     kernel = _five_kernels(squared_distances(source, target))
-    return _mmd_by_class(kernel, source_labels, target_probs).sum() / len(source_labels.unique())
+    classes = (1 / (source_labels[:, None] == source_labels).sum(1)).sum()  # `unique` would wait for a GPU.
+    return _mmd_by_class(kernel, source_labels, target_probs).sum() / classes
 
 
 @full_precision

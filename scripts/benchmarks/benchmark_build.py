@@ -52,7 +52,7 @@ def against_decoding(folder: Path) -> None:
             with open_video(video) as container:
                 deque(container.decode(video_track(container, container.streams.video[0].index)), maxlen=0)
             decoded = time.process_time()
-            _prepare([Record(video, video.name, "any", "train", "any")], Path(scratch), Scaling(), None)
+            _prepare([Record(video, video.name, "any", "train", "any")], Path(scratch), Scaling(), None, None)
             decoding, building = decoding + decoded - start, building + time.process_time() - decoded
     print(
         f"{len(videos)} videos: {building / len(videos):.3f} CPU-s each, {building / decoding:.1f} times their decoding"

@@ -30,7 +30,7 @@ def staged_set(paths, folder, rest):
     """Five recordings, each with its own noise and trouble, and the seconds of each clip in them."""
     folder.mkdir(parents=True, exist_ok=True)
     for number, trouble in enumerate(TROUBLES):
-        own, video = paths[number :: len(TROUBLES)], folder / f"{number}.mp4"
+        own, video = paths[number :: len(TROUBLES)], folder / f"{number}00.mp4"
         clips = [frames_of(path)[:100] for path in own]
         if not video.exists():
             record(video, staged(clips, rest, 2 + number, trouble, number))
