@@ -22,7 +22,7 @@ from acan_train.events.scoring import Event, Recording, score_events
 
 TROUBLES = ("clock", "clock flicker", "counter exposure", "clock bands", "")
 EVENTS, REST, CLIPS_A_CLASS = 40, 15, 6
-EMPTY_SCENES = {(1920, 1080): 30, (320, 240): 300}
+EMPTY_SCENES = {(1920, 1080): 20, (320, 240): 120}
 """Seconds at each size."""
 
 
@@ -85,6 +85,7 @@ def speed(raw, out):
         scene = frames_of(videos(raw / "surveillance")[0], size)[:1]
         if not (video := out / f"empty-{size[1]}.mp4").exists():
             record(video, staged([scene], seconds, 6, "clock"))
+        model.predict(video)  # The first call imports modules.
         start = time.process_time()
         with open_video(video) as container:
             frames = sum(1 for _ in container.decode(video_track(container, 0)))
